@@ -1,0 +1,1 @@
+"""How a coordinator and its workers meet on Redis."""

@@ -1,0 +1,74 @@
+"""A run's place on Redis: who holds each attempt, and the events on their way to the coordinator.
+
+The board is a copy of what the coordinator knows. It lapses when the coordinator stops renewing it, and the
+coordinator writes it again if Redis loses it.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ursid.messages import AttemptId, Event, Started, decode_event, encode_event
+
+# What an attempt's field holds, when it is not a worker's name.
+OFFERED = ""
+UNKNOWN = "?"
+
+_OPEN = "open"
+_IF_OPEN = f"if redis.call('HEXISTS', KEYS[1], '{_OPEN}') == 0 then return 0 end\n"
+_PUSH = "redis.call('RPUSH', KEYS[2], ARGV[1]) redis.call('PEXPIRE', KEYS[2], redis.call('PTTL', KEYS[1])) return 1"
+_REPORT = _IF_OPEN + _PUSH
+_CLAIM = (
+    "if redis.call('HGET', KEYS[1], ARGV[2]) ~= '' then return 0 end\n"
+    "redis.call('HSET', KEYS[1], ARGV[2], ARGV[3])\n" + _PUSH
+)
+_MARK = _IF_OPEN + "redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) return 1"
+_RENEW = _IF_OPEN + "redis.call('PEXPIRE', KEYS[1], ARGV[1]) redis.call('PEXPIRE', KEYS[2], ARGV[1]) return 1"
+
+
+class Board:
+    def __init__(self, client: Any, run: str, epoch: int) -> None:
+        self._client = client
+        self._attempts, self._events = (f"ursid:run:{run}:{epoch}:{part}" for part in ("attempts", "events"))
+
+    def _script(self, script: str, *arguments: object) -> bool:
+        return bool(self._client.eval(script, 2, self._attempts, self._events, *arguments))
+
+    # The coordinator's side.
+
+    def open(self, holders: Mapping[AttemptId, str], seconds: float) -> None:
+        fields = {_OPEN: "1"} | {str(attempt): holder for attempt, holder in holders.items()}
+        with self._client.pipeline() as batch:
+            batch.hset(self._attempts, mapping=fields).pexpire(self._attempts, int(seconds * 1000)).execute()
+
+    def renew(self, seconds: float) -> bool:
+        """False if the board is gone."""
+        return self._script(_RENEW, int(seconds * 1000))
+
+    def mark(self, attempt: AttemptId, holder: str) -> bool:
+        return self._script(_MARK, str(attempt), holder)
+
+    def remove(self, attempts: Sequence[AttemptId]) -> None:
+        """Whoever holds these must stop, and need not report them again."""
+        self._client.hdel(self._attempts, *map(str, attempts))
+
+    def take_events(self, timeout: float) -> list[Event]:
+        if not (first := self._client.blpop([self._events], timeout)):
+            return []
+        return [decode_event(each) for each in (first[1], *(self._client.lpop(self._events, 500) or ()))]
+
+    def close(self) -> None:
+        self._client.delete(self._attempts, self._events)
+
+    # A worker's side.
+
+    def claim(self, started: Started) -> bool:
+        """True for exactly one of the workers that receive an attempt."""
+        return self._script(_CLAIM, encode_event(started), str(started.attempt), started.worker)
+
+    def report(self, event: Event) -> None:
+        self._script(_REPORT, encode_event(event))
+
+    def holders(self, attempts: Sequence[AttemptId]) -> list[str | None] | None:
+        """What each attempt's field holds; None for the lot if the board is gone."""
+        is_open, *holders = self._client.hmget(self._attempts, [_OPEN, *map(str, attempts)])
+        return holders if is_open else None

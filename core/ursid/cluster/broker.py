@@ -1,0 +1,77 @@
+"""The Celery app and the Redis client. Celery only carries tasks; leases and retries are Ursid's own."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from celery import Celery
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from ursid.errors import UrsidError
+
+SOCKET_TIMEOUT = 5
+
+
+def queue_key(queue: str) -> str:
+    return f"ursid.{queue}"
+
+
+def own_queue(worker: str) -> str:
+    """The queue that only this worker takes from."""
+    return f"worker.{worker}"
+
+
+def celery_app(broker: str) -> Any:
+    app = Celery("ursid", set_as_current=False, fixups=[])
+    app.conf.update(
+        broker_url=broker,
+        accept_content=["json"],
+        task_serializer="json",
+        task_ignore_result=True,
+        task_publish_retry=False,
+        # A late acknowledgement would deliver a long step again when its visibility timeout ran out.
+        task_acks_late=False,
+        worker_disable_prefetch=True,
+        worker_prefetch_multiplier=1,
+        worker_send_task_events=True,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "socket_timeout": SOCKET_TIMEOUT,
+            "socket_connect_timeout": SOCKET_TIMEOUT,
+            "socket_keepalive": True,
+            "unacked_key": "ursid:unacked",
+            "unacked_index_key": "ursid:unacked_index",
+            "unacked_mutex_key": "ursid:unacked_mutex",
+        },
+    )
+    return app
+
+
+def connect(broker: str) -> Any:
+    """A client that has reached the broker once. It never repeats a command by itself."""
+    try:
+        client = redis.Redis.from_url(
+            broker,
+            decode_responses=True,
+            socket_timeout=SOCKET_TIMEOUT,
+            socket_connect_timeout=SOCKET_TIMEOUT,
+            socket_keepalive=True,
+            retry=Retry(NoBackoff(), 0),
+        )
+        memory: Any = client.info("memory")
+    except (redis.RedisError, ValueError) as error:
+        raise UrsidError(f"Redis at {address(broker)} cannot be used: {error}", "Check URSID_BROKER.") from None
+    if memory.get("maxmemory") and (policy := memory.get("maxmemory_policy")) != "noeviction":
+        cause = f"Redis at {address(broker)} may drop queues when it is full: its maxmemory-policy is {policy}."
+        raise UrsidError(cause, "Set it to noeviction.")
+    return client
+
+
+def address(url: str) -> str:
+    """The URL without its password."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -1,0 +1,160 @@
+""".bruin.yml: environments and their connections."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from ursid.errors import UrsidError, did_you_mean, listing
+from ursid.project.definition import Definition, OneOrMany
+from ursid.project.documents import Document, line_of, read_yaml
+from ursid.project.layout import CONFIG_NAME
+
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+_SWITCHES = ("read_only", "use_application_default_credentials")
+
+
+def as_switch(value: object) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(value.strip() if isinstance(value, str) else value)
+    except ValidationError:
+        raise ValueError(f"`{value}` is neither true nor false.") from None
+
+
+@dataclass(frozen=True)
+class Connection:
+    name: str
+    type: str
+    # As the file has them, with `${VAR}` not yet expanded.
+    written: dict[str, Any] = field(repr=False)
+    config_file: Path
+    line: int
+
+    @property
+    def variables(self) -> set[str]:
+        return set(_REFERENCE.findall(str(self.written)))
+
+    @property
+    def max_concurrent_assets(self) -> int | None:
+        limit = str(expand(self.written.get("max_concurrent_assets")))
+        return int(limit) or None if limit.isdigit() else None
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        if unset := sorted(self.variables - os.environ.keys()):
+            raise self.error(f"needs the variable {listing(unset)}, which is not set", "Set it, or use --env-file.")
+        fields: dict[str, Any] = expand(self.written)
+        try:
+            fields |= {key: as_switch(fields[key]) for key in _SWITCHES if key in fields}
+        except ValueError as error:
+            raise self.error(f"has a bad switch: {error}".rstrip(".")) from None
+        if str(fields.get("port")).isdigit():
+            fields["port"] = int(fields["port"])
+        if self.type == "duckdb" and (path := str(fields.get("path", ""))) and not path.startswith(":memory:"):
+            fields["path"] = str((self.config_file.parent / Path(path).expanduser()).resolve())
+        return fields
+
+    def require(self, key: str) -> Any:
+        if self.fields.get(key) in (None, ""):
+            raise self.error(f"has no `{key}`", "Add it.")
+        return self.fields[key]
+
+    def error(self, cause: str, remedy: str = "") -> UrsidError:
+        return UrsidError(f"The connection `{self.name}` {cause}.", remedy, str(self.config_file), self.line)
+
+
+def expand(value: Any) -> Any:
+    """Fills in each `${VAR}` that is set, and leaves the others as they are."""
+    if isinstance(value, dict):
+        return {key: expand(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [expand(each) for each in value]
+    return _REFERENCE.sub(lambda found: os.environ.get(found[1], found[0]), value) if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    schema_prefix: str = ""
+    full_refresh_restricted: bool = False
+    connections: dict[str, Connection] = field(default_factory=dict)
+    config_file: Path | None = None
+
+    def connection(self, name: str) -> Connection:
+        if name in self.connections:
+            return self.connections[name]
+        if not self.config_file:
+            remedy = f"Create {CONFIG_NAME} in the project root, or give --config-file."
+            raise UrsidError(f"The connection `{name}` is needed, and there is no {CONFIG_NAME}.", remedy)
+        remedy = did_you_mean(name, self.connections, f"Add it, or use one of these: {listing(self.connections)}.")
+        raise UrsidError(f"The environment `{self.name}` has no connection `{name}`.", remedy, str(self.config_file))
+
+
+class _Restrictions(Definition):
+    full_refresh_restricted: bool = False
+
+
+class _EnvironmentEntry(Definition):
+    connections: dict[str, Annotated[list[dict[str, Any]], OneOrMany]] = {}
+    schema_prefix: str = ""
+    config: _Restrictions = Field(default_factory=_Restrictions)
+
+
+class _ConfigFile(Definition):
+    default_environment: str = ""
+    environments: dict[str, _EnvironmentEntry | None] = {}
+
+
+@dataclass(frozen=True)
+class Config:
+    file: Path | None = None
+    default_environment: str = "default"
+    environments: dict[str, Environment] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, file: Path | None) -> Self:
+        """A project need not have a config file."""
+        if not file:
+            return cls()
+        document = read_yaml(file := file.absolute(), str(file))
+        read = _ConfigFile.read(document)
+        environments = {
+            name: _environment(name, entry or _EnvironmentEntry(), document)
+            for name, entry in read.environments.items()
+        }
+        only = next(iter(environments)) if len(environments) == 1 else "default"
+        return cls(file, expand(read.default_environment) or only, environments)
+
+    def environment(self, name: str = "") -> Environment:
+        name = name or self.default_environment
+        if found := self.environments.get(name):
+            if unset := _REFERENCE.findall(found.schema_prefix):
+                cause = f"The `schema_prefix` of `{name}` needs the variable {listing(unset)}, which is not set."
+                raise UrsidError(cause, "Set it, or use --env-file.", str(self.file))
+            return found
+        if not self.environments:
+            return Environment(name, config_file=self.file)
+        remedy = f"Choose one with --environment: {listing(self.environments)}."
+        raise UrsidError(f"There is no environment `{name}`.", remedy, str(self.file))
+
+    @property
+    def connections(self) -> list[Connection]:
+        return [each for environment in self.environments.values() for each in environment.connections.values()]
+
+
+def _environment(name: str, entry: _EnvironmentEntry, document: Document) -> Environment:
+    file, connections = Path(document.file), dict[str, Connection]()
+    for kind, each in entry.connections.items():
+        for index, written in enumerate(each):
+            line = line_of(document.lines, ("environments", name, "connections", kind, index))
+            if not (called := str(written.get("name") or "")):
+                raise UrsidError("This connection has no `name`.", "Add one.", document.file, line)
+            if called in connections:
+                remedy = f"Rename this one or the one on line {connections[called].line}."
+                raise UrsidError(f"Two connections are called `{called}`.", remedy, document.file, line)
+            connections[called] = Connection(called, kind, written, file, line)
+    return Environment(name, expand(entry.schema_prefix), entry.config.full_refresh_restricted, connections, file)

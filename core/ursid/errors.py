@@ -1,0 +1,59 @@
+"""Mistakes that a user can mend. They are reported without a traceback."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Problem:
+    cause: str
+    remedy: str = ""
+    file: str = ""
+    line: int | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file
+
+    def __str__(self) -> str:
+        headline = f"{self.place}: {self.cause}" if self.place else self.cause
+        return f"{headline}\n{self.remedy}" if self.remedy else headline
+
+
+class UrsidError(Exception):
+    def __init__(self, cause: str, remedy: str = "", file: str = "", line: int | None = None) -> None:
+        self.problems = [Problem(cause, remedy, file, line)]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class ProjectError(UrsidError):
+    """Everything that is wrong with a project, at once."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+
+
+class UsageError(UrsidError):
+    """The command itself was used wrongly."""
+
+
+class TransientError(UrsidError):
+    """Nothing was written, and the same work may well succeed in a moment."""
+
+
+def errors_in(problems: Iterable[Problem]) -> list[Problem]:
+    return [problem for problem in problems if problem.severity == "error"]
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    nearest = get_close_matches(word, list(known), n=1)
+    return f"Did you mean `{nearest[0]}`?" if nearest else otherwise
+
+
+def listing(names: Iterable[object]) -> str:
+    return ", ".join(f"`{name}`" for name in names) or "none"

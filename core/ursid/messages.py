@@ -1,0 +1,155 @@
+"""What passes between the coordinator and the workers. It is JSON, and holds names but never secrets."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field, TypeAdapter
+
+from ursid.windows import Window
+
+PROTOCOL = 1
+
+
+class StepKind(StrEnum):
+    EXTRACT = "extract"
+    LOAD = "load"
+    SQL = "sql"
+    CHECK = "check"
+    POKE = "poke"
+    METADATA = "metadata"
+
+    @property
+    def task_name(self) -> str:
+        return f"ursid.{self}"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One unit of work for one asset and window."""
+
+    kind: StepKind
+    asset: str
+    window: Window
+    check: str = ""
+
+    @property
+    def id(self) -> str:
+        """Unique within a run, and the same when the run is continued."""
+        return f"{self.window.start:%Y%m%dT%H%M%S}/{self.asset}/{self.kind}" + (f"/{self.check}" if self.check else "")
+
+
+@dataclass(frozen=True)
+class Staged:
+    """An Arrow file in object storage."""
+
+    key: str
+    size: int
+    rows: int
+
+
+class AttemptId(NamedTuple):
+    step: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.step}#{self.number}"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at a step: the argument of a task."""
+
+    run: str
+    epoch: int
+    pipeline: str
+    step: Step
+    number: int
+    environment: str
+    schema_prefix: str
+    staged: Staged | None = None
+    # The id that the DuckDB file of each connection must carry. An empty one asks for the file's id.
+    duckdb_ids: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def id(self) -> AttemptId:
+        return AttemptId(self.step.id, self.number)
+
+
+@dataclass(frozen=True)
+class Started:
+    attempt: AttemptId
+    worker: str
+    type: Literal["started"] = "started"
+
+
+@dataclass(frozen=True)
+class Printed:
+    attempt: AttemptId
+    lines: list[str]
+    type: Literal["printed"] = "printed"
+
+
+@dataclass(frozen=True)
+class Succeeded:
+    attempt: AttemptId
+    rows: int | None = None
+    staged: Staged | None = None
+    duckdb_ids: dict[str, str] = field(default_factory=dict)
+    type: Literal["succeeded"] = "succeeded"
+
+
+@dataclass(frozen=True)
+class NotReady:
+    """A sensor's answer while what it waits for is not there."""
+
+    attempt: AttemptId
+    awaited: str
+    type: Literal["not ready"] = "not ready"
+
+
+@dataclass(frozen=True)
+class Failed:
+    attempt: AttemptId
+    error: str
+    transient: bool = False
+    type: Literal["failed"] = "failed"
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The attempt's lease ran out. Whether its work was done is unknown."""
+
+    attempt: AttemptId
+    type: Literal["lost"] = "lost"
+
+
+Outcome = Succeeded | NotReady | Failed | Lost
+Event = Started | Printed | Outcome
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+_ANY_EVENT = Annotated[Event, Field(discriminator="type")]
+
+
+def encode_event(event: Event) -> bytes:
+    return _adapter(_ANY_EVENT).dump_json(event)
+
+
+def decode_event(data: bytes | str) -> Event:
+    event: Event = _adapter(_ANY_EVENT).validate_json(data)
+    return event
+
+
+def encode_attempt(attempt: Attempt) -> dict[str, Any]:
+    return dict(_adapter(Attempt).dump_python(attempt, mode="json"))
+
+
+def decode_attempt(data: object) -> Attempt:
+    attempt: Attempt = _adapter(Attempt).validate_python(data)
+    return attempt

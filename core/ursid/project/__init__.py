@@ -1,0 +1,1 @@
+"""A Bruin project, read from disk and checked."""

@@ -1,0 +1,144 @@
+"""The warnings of `ursid validate`: things that run, but likely not as meant."""
+
+import ast
+import re
+import sys
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+
+from ursid.config import Environment
+from ursid.errors import Problem, UrsidError, did_you_mean
+from ursid.project.asset import Asset, Kind
+from ursid.project.graph import Graph, reach
+from ursid.project.layout import relative
+from ursid.project.loading import LoadedPipeline
+from ursid.project.python_code import PythonCode
+from ursid.project.sql_analysis import AssetFinder, parsed_body, tables_in
+from ursid.project.validation import unsupported_type
+from ursid.runs import RunSpec
+from ursid.scope import Scope
+from ursid.sqltext import tokens
+
+# Modules whose package has quite another name, or that a common package always brings along.
+_PROVIDERS = {
+    "attr": "attrs",
+    "botocore": "boto3",
+    "bs4": "beautifulsoup4",
+    "certifi": "requests httpx",
+    "cv2": "opencv",
+    "dateutil": "pandas boto3 matplotlib",
+    "googleapiclient": "google_api_python_client",
+    "numpy": "pandas scipy scikit_learn matplotlib",
+    "pandas": "bruin_sdk geopandas seaborn yfinance db_dtypes",
+    "pil": "pillow matplotlib",
+    "pytz": "pandas",
+    "sklearn": "scikit_learn",
+    "urllib3": "requests boto3",
+}
+_WRITING_CALL = re.compile(r"to_(csv|parquet|json|excel|pickle|feather)|(write|sink)_\w+|dump|save\w*|urlretrieve")
+_FILE_NAME = re.compile(r"[\w*-]\.(csv|tsv|parquet|jsonl?|txt|xlsx?|pkl|pickle|joblib|arrow|feather|npy|zip|gz)$")
+
+
+def advice(loaded: LoadedPipeline, run: RunSpec, names: Collection[str], environment: Environment) -> Iterator[Problem]:
+    pipeline = loaded.pipeline
+    graph, finder = Graph(pipeline, symbolic=True), AssetFinder(pipeline)
+    written: dict[str, Asset] = {}
+    named: dict[str, set[str]] = {}
+    missing: dict[str, Problem] = {}
+    for asset in (asset for asset in pipeline.assets if asset.name in names):
+        scope = Scope(run, asset, run.request.window)
+        missing = dict(_missing_connections(scope, environment)) | missing
+        try:
+            if not scope.enabled:
+                continue
+            if asset.kind is Kind.UNSUPPORTED:
+                yield unsupported_type(asset, warning=True)
+            elif asset.kind is Kind.SQL:
+                yield from _undeclared_reads(scope, graph, finder)
+                words = list(tokens(scope.sql))
+                named[asset.name] = _file_names([word.unquoted for word in words if word.kind == "string"])
+                if any(word.word == "copy" for word in words) and any(word.word == "to" for word in words):
+                    written |= dict.fromkeys(named[asset.name] - written.keys(), asset)
+            elif asset.kind is Kind.SEED:
+                named[asset.name] = _file_names([str(scope.parameters.get("path"))])
+            elif asset.kind is Kind.PYTHON:
+                code = PythonCode(asset, loaded.root)
+                yield from _missing_packages(asset, code, loaded.root)
+                named[asset.name] = _file_names([word for module in code.modules.values() for word in module.words])
+                if _writes_files(code):
+                    written |= dict.fromkeys(named[asset.name] - written.keys(), asset)
+        except UrsidError as error:
+            yield from error.problems
+    yield from missing.values()
+    yield from _passed_files(written, named, graph, pipeline.by_name)
+
+
+def _missing_connections(scope: Scope, environment: Environment) -> Iterator[tuple[str, Problem]]:
+    """A warning only, since workers have config files of their own."""
+    asset = scope.asset
+    needed = {secret.key: "secrets" for secret in asset.secrets if asset.kind is Kind.PYTHON}
+    if asset.kind not in (Kind.MARKER, Kind.UNSUPPORTED):
+        needed[scope.connection] = "connection"
+    for name, key in needed.items():
+        if name and environment.config_file and name not in environment.connections:
+            cause = f"The environment `{environment.name}` has no connection `{name}`."
+            remedy = did_you_mean(name, environment.connections, f"Add it to {environment.config_file.name}.")
+            yield name, asset.problem((key,), cause, remedy, warning=True)
+
+
+def _undeclared_reads(scope: Scope, graph: Graph, finder: AssetFinder) -> Iterator[Problem]:
+    asset, pipeline = scope.asset, scope.run.pipeline
+    read = {finder.find(table) for tree in parsed_body(scope) for table in tables_in(tree)}
+    for name in sorted(filter(None, read - {asset.name, *graph.upstream[asset.name]})):
+        other = pipeline.by_name[name]
+        # To depend on an asset further down would close a circle: such a read is meant to see the last run's rows.
+        if pipeline.connection_of(other) in ("", scope.connection) and name not in reach(
+            graph.downstream, [asset.name]
+        ):
+            cause = f"The SQL reads `{name}`, which is missing from `depends`."
+            yield asset.problem(("depends",), cause, "Add it, so that it runs first.", warning=True)
+
+
+def _missing_packages(asset: Asset, code: PythonCode, root: Path) -> Iterator[Problem]:
+    requirements = code.requirements
+    given = requirements.packages | ({"pyarrow"} if asset.is_staged else set())
+    where = relative(requirements.file, root) if requirements.file else "a requirements.txt beside the asset"
+    needed = {each.package: each for each in reversed(code.imports) if not each.optional}
+    for package, found in sorted(needed.items()):
+        hints = [package.lower(), *_PROVIDERS.get(package.lower(), "").split()]
+        # Packages wrap a module's name in many ways: PyYAML, python-dotenv, psycopg2-binary, google-cloud-storage.
+        provided = any(hint in name for hint in hints for name in given) or requirements.local_packages
+        if not provided and package not in sys.stdlib_module_names:
+            cause = f"`{package}` is imported, but the requirements do not list it."
+            yield Problem(cause, f"Add its package to {where}.", relative(found.file, root), found.line, "warning")
+
+
+def _file_names(words: list[str]) -> set[str]:
+    return {PurePosixPath(word).name for word in words if "://" not in word and _FILE_NAME.search(word)}
+
+
+def _writes_files(code: PythonCode) -> bool:
+    calls = [node for module in code.modules.values() for node in module.nodes if isinstance(node, ast.Call)]
+    for call in calls:
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+        modes = [getattr(each, "value", None) for each in (*call.args, *(word.value for word in call.keywords))]
+        if _WRITING_CALL.fullmatch(name) or (name == "open" and any(mode in ("w", "wb", "a") for mode in modes)):
+            return True
+    return False
+
+
+def _passed_files(
+    written: dict[str, Asset], named: dict[str, set[str]], graph: Graph, assets: dict[str, Asset]
+) -> Iterator[Problem]:
+    """One warning is enough: the remedy is the same for the whole pipeline."""
+    for reader, files in named.items():
+        for file in sorted(files & written.keys()):
+            writer = written[file].name
+            ends = [(writer, reader), (reader, writer)]
+            for first, later in ends if writer != reader else []:
+                if first in reach(graph.upstream, [later]):
+                    cause = (
+                        f"`{first}` seems to pass {file} on to `{later}`, and on a cluster they may not share a disk."
+                    )
+                    yield assets[later].problem((), cause, "Run this pipeline with --one-worker there.", warning=True)
+                    return

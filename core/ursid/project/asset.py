@@ -1,0 +1,254 @@
+"""An asset, as its header defines it."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, field_validator, model_validator
+
+from ursid.errors import Problem, did_you_mean, listing
+from ursid.platforms import PLATFORMS, Platform
+from ursid.project.definition import Definition, Lowered, OneOrMany, Seconds, TimeText
+from ursid.project.documents import KeyPath, line_of
+
+
+class Kind(StrEnum):
+    PYTHON = "python"
+    SQL = "sql"
+    SEED = "seed"
+    TABLE_SENSOR = "sensor.table"
+    QUERY_SENSOR = "sensor.query"
+    KEY_SENSOR = "sensor.key_sensor"
+    MARKER = "marker"
+    UNSUPPORTED = "unsupported"
+
+
+SENSORS = (Kind.TABLE_SENSOR, Kind.QUERY_SENSOR, Kind.KEY_SENSOR)
+_DASHBOARDS = "looker looker_studio tableau metabase powerbi qliksense qlikview quicksight superset grafana redash"
+_DASHBOARDS += " domo gooddata modebi sisense amplitude appsflyer dashboard"
+KINDS = {
+    "python": Kind.PYTHON,
+    "s3.sensor.key_sensor": Kind.KEY_SENSOR,
+    **dict.fromkeys(["empty", *_DASHBOARDS.split()], Kind.MARKER),
+    **{
+        f"{prefix}.{kind}": kind
+        for prefix in PLATFORMS
+        for kind in (Kind.SQL, Kind.SEED, Kind.TABLE_SENSOR, Kind.QUERY_SENSOR)
+    },
+}
+
+
+def kind_of(asset_type: str) -> Kind:
+    if asset_type.endswith((".source", ".dashboard", ".worksheet")):
+        return Kind.MARKER
+    return KINDS.get(asset_type, Kind.UNSUPPORTED)
+
+
+class Strategy(StrEnum):
+    CREATE_REPLACE = "create+replace"
+    TRUNCATE_INSERT = "truncate+insert"
+    APPEND = "append"
+    DELETE_INSERT = "delete+insert"
+    MERGE = "merge"
+    TIME_INTERVAL = "time_interval"
+    DDL = "ddl"
+    SCD2_BY_COLUMN = "scd2_by_column"
+    SCD2_BY_TIME = "scd2_by_time"
+
+    @property
+    def is_incremental(self) -> bool:
+        return self not in (Strategy.CREATE_REPLACE, Strategy.TRUNCATE_INSERT, Strategy.DDL)
+
+    @property
+    def keeps_history(self) -> bool:
+        return self in (Strategy.SCD2_BY_COLUMN, Strategy.SCD2_BY_TIME)
+
+    @property
+    def matches_keys(self) -> bool:
+        return self is Strategy.MERGE or self.keeps_history
+
+
+HISTORY_COLUMNS = ("_valid_from", "_valid_until", "_is_current")
+
+
+class Materialization(Definition):
+    descriptive_keys = frozenset({"partition_by", "cluster_by"})
+    short_form = "type"
+
+    type: Annotated[Literal["table", "view", "none"], Lowered] = "none"
+    strategy: Strategy = Strategy.CREATE_REPLACE
+    incremental_key: str = ""
+    incremental_predicate: str = ""
+    time_granularity: Annotated[Literal["date", "timestamp"] | None, Lowered] = None
+
+    @field_validator("strategy", mode="before")
+    @classmethod
+    def _known_strategy(cls, given: object) -> str:
+        name, known = str(given).strip().lower(), [strategy.value for strategy in Strategy]
+        if name.startswith("datavault"):
+            raise ValueError("The Data Vault strategies are not supported. Use `merge` or `append`.")
+        if name not in known:
+            raise ValueError(f"`{given}` is not a strategy. {did_you_mean(name, known, f'Use {listing(known)}.')}")
+        return name
+
+
+class Dependency(Definition):
+    descriptive_keys = frozenset({"columns", "type"})
+    short_form = "asset"
+
+    asset: str = ""
+    uri: str = ""
+    mode: Annotated[Literal["full", "symbolic"], Lowered] = "full"
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.asset or self.uri):
+            raise ValueError("A dependency needs `asset` or `uri`.")
+        return self
+
+
+class Check(Definition):
+    descriptive_keys = frozenset({"description", "notifications"})
+
+    name: str
+    value: Any = None
+    blocking: bool = True
+    retries: NonNegativeInt | None = None
+
+
+class ColumnCheck(Check):
+    short_form = "name"
+
+
+class CustomCheck(Check):
+    query: str
+    count: NonNegativeInt | None = None
+
+
+class ColumnReference(Definition):
+    table: str
+    column: str
+
+
+class Column(Definition):
+    descriptive_keys = frozenset({"tags", "owner", "domains", "meta", "extends", "collation", "source_column", "mask"})
+    short_form = "name"
+
+    name: str
+    type: str = ""
+    description: str = ""
+    primary_key: bool = False
+    update_on_merge: bool = False
+    merge_sql: str = ""
+    nullable: bool = True
+    default: Any = None
+    precision: int | None = None
+    scale: int | None = None
+    length: int | None = None
+    foreign_key: ColumnReference | None = None
+    checks: Annotated[list[ColumnCheck], OneOrMany] = []
+    upstreams: Annotated[list[ColumnReference], OneOrMany] = []
+
+    @property
+    def full_type(self) -> str:
+        """The type with its `precision`, `scale` or `length` written in."""
+        sizes = [size for size in (self.precision or self.length, self.scale) if size is not None]
+        if "(" in self.type or not (self.type and (self.precision or self.length)):
+            return self.type
+        return f"{self.type}({','.join(map(str, sizes))})"
+
+
+class Secret(Definition):
+    short_form = "key"
+
+    key: str
+    inject_as: str = ""
+
+
+class Hook(Definition):
+    short_form = "query"
+
+    query: str
+
+
+class Hooks(Definition):
+    pre: Annotated[list[Hook], OneOrMany] = []
+    post: Annotated[list[Hook], OneOrMany] = []
+
+
+class IntervalModifiers(Definition):
+    start: str = ""
+    end: str = ""
+
+
+class Origin(BaseModel, frozen=True):
+    """Where an asset stands. Paths are relative to the project root."""
+
+    file: str
+    lines: dict[str, int]
+    # The same file, unless a YAML asset points to another with `run`.
+    code_file: str
+    sql: str = ""
+
+
+class Asset(Definition):
+    descriptive_keys = frozenset(
+        {"owner", "domains", "tier", "meta", "metadata", "notifications", "routing", "extends", "run", "unit_tests"}
+        | {"snowflake", "athena", "bigquery", "clickhouse"}
+    )
+
+    origin: Origin
+    name: str
+    type: Annotated[str, Lowered]
+    uri: str = ""
+    description: str = ""
+    connection: str = ""
+    enabled: Any = True
+    tags: Annotated[list[str], OneOrMany] = []
+    depends: Annotated[list[Dependency], OneOrMany] = []
+    materialization: Materialization = Field(default_factory=Materialization)
+    columns: Annotated[list[Column], OneOrMany] = []
+    custom_checks: Annotated[list[CustomCheck], OneOrMany] = []
+    parameters: dict[str, Any] = {}
+    secrets: Annotated[list[Secret], OneOrMany] = []
+    hooks: Hooks = Field(default_factory=Hooks)
+    interval_modifiers: IntervalModifiers = Field(default_factory=IntervalModifiers)
+    image: str = ""
+    instance: str = ""
+    retries: NonNegativeInt | None = None
+    rerun_cooldown: int | None = None
+    timeout: Seconds | None = None
+    start_date: TimeText | None = None
+    full_refresh_restricted: bool = Field(
+        False, validation_alias=AliasChoices("full_refresh_restricted", "refresh_restricted")
+    )
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.type)
+
+    @property
+    def platform(self) -> Platform | None:
+        return PLATFORMS.get(self.type.partition(".")[0])
+
+    @property
+    def is_staged(self) -> bool:
+        """Whether its rows travel as an Arrow file."""
+        return self.kind is Kind.SEED or (self.kind is Kind.PYTHON and self.materialization.type != "none")
+
+    @property
+    def is_materialized(self) -> bool:
+        return self.is_staged or (self.kind is Kind.SQL and self.materialization.type != "none")
+
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.custom_checks) or any(column.checks for column in self.columns)
+
+    @property
+    def primary_key(self) -> list[str]:
+        return [column.name for column in self.columns if column.primary_key]
+
+    def line(self, *path: str | int) -> int:
+        return line_of(self.origin.lines, path)
+
+    def problem(self, path: KeyPath, cause: str, remedy: str = "", *, warning: bool = False) -> Problem:
+        return Problem(cause, remedy, self.origin.file, self.line(*path), "warning" if warning else "error")

@@ -1,0 +1,93 @@
+"""The base of every model that users write in YAML, and the wording of what they get wrong."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from ursid.errors import Problem, ProjectError, did_you_mean
+from ursid.project.documents import Document, KeyPath
+from ursid.windows import parse_duration, parse_time
+
+_EXPECTED = {
+    "string_type": "text",
+    "dict_type": "a map of `key: value` lines",
+    "model_type": "a map of `key: value` lines",
+    "list_type": "a list",
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "int_parsing": "a whole number",
+    "int_type": "a whole number",
+    "int_from_float": "a whole number",
+}
+
+
+def as_list(value: object) -> list[Any]:
+    return [each for each in (value if isinstance(value, list) else [value]) if each is not None]
+
+
+def _checked_time(text: str) -> str:
+    parse_time(text)
+    return text
+
+
+OneOrMany = BeforeValidator(as_list)
+Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Seconds = Annotated[float, BeforeValidator(parse_duration)]
+TimeText = Annotated[str, AfterValidator(_checked_time)]
+
+
+class Definition(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True, defer_build=True)
+
+    # Keys that Bruin knows and that change nothing about a run.
+    descriptive_keys: ClassVar[frozenset[str]] = frozenset()
+    # The key that a bare value stands for, as in `depends: [orders]`.
+    short_form: ClassVar[str] = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            # A key with nothing after it counts as absent.
+            return {str(key): value for key, value in data.items() if value is not None and value != ""}
+        return {cls.short_form: data} if cls.short_form and isinstance(data, str | int) else data
+
+    @classmethod
+    def read(cls, document: Document) -> Self:
+        try:
+            return cls.model_validate(document.data)
+        except ValidationError as error:
+            raise ProjectError(_explain(each, document) for each in error.errors()) from None
+
+    def unknown_keys(self, document: Document, path: KeyPath = ()) -> Iterator[Problem]:
+        fields = type(self).model_fields
+        for key in self.model_extra or ():
+            if key not in self.descriptive_keys:
+                remedy = did_you_mean(key, [*fields, *self.descriptive_keys])
+                yield document.problem((*path, key), f"The key `{key}` is unknown and ignored.", remedy, warning=True)
+        for name in fields:
+            value = getattr(self, name)
+            if isinstance(value, Definition):
+                yield from value.unknown_keys(document, (*path, name))
+            elif isinstance(value, list):
+                for index, item in enumerate(value):
+                    if isinstance(item, Definition):
+                        yield from item.unknown_keys(document, (*path, name, index))
+
+
+def _explain(error: ErrorDetails, document: Document) -> Problem:
+    path, given = error["loc"], error["input"]
+    key = ".".join(part for part in path if isinstance(part, str))
+    context = error.get("ctx", {})
+    if error["type"] == "missing":
+        return document.problem(path, f"`{key}` is missing.", "Add it.")
+    if error["type"] == "value_error":
+        return document.problem(path, f"`{key}`: {context['error']}" if key else str(context["error"]))
+    if error["type"] == "literal_error":
+        choices = context["expected"].replace("'", "`")
+        return document.problem(path, f"`{key}` cannot be `{given}`.", f"Use {choices}.")
+    if expected := _EXPECTED.get(error["type"]):
+        return document.problem(path, f"`{key}` must be {expected}.")
+    return document.problem(path, f"`{key}`: {error['msg']}.")

@@ -1,0 +1,75 @@
+"""Where things lie: the project's root, its pipelines and their files."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ursid.errors import UsageError, listing
+
+CONFIG_NAME = ".bruin.yml"
+_NEVER_SOURCE = {"__pycache__", "node_modules"}
+
+
+def find_root(start: Path) -> Path:
+    folder = start if start.is_dir() else start.parent
+    for marker in (".git", CONFIG_NAME):
+        for candidate in (folder, *folder.parents):
+            if (candidate / marker).exists():
+                return candidate
+    pipeline = enclosing_pipeline(start)
+    return pipeline.parent if pipeline else folder
+
+
+def find_config(start: Path) -> Path | None:
+    """The project root's config file. Failing that, one that a project inside a larger repository keeps to itself."""
+    root = find_root(start)
+    folders = [root, *(folder for folder in (start, *start.parents) if folder.is_relative_to(root))]
+    return next((file for folder in folders if (file := folder / CONFIG_NAME).is_file()), None)
+
+
+def yaml_file(folder: Path, stem: str) -> Path | None:
+    return next((file for suffix in ("yml", "yaml") if (file := folder / f"{stem}.{suffix}").is_file()), None)
+
+
+def enclosing_pipeline(path: Path) -> Path | None:
+    return next((file for folder in (path, *path.parents) if (file := yaml_file(folder, "pipeline"))), None)
+
+
+def find_pipelines(path: Path) -> list[Path]:
+    """The pipeline.yml of each pipeline below a path, or else of the one around it."""
+    if not path.exists():
+        raise UsageError(f"{path} does not exist.", "Give the path of a pipeline's folder or of an asset.")
+    named = (file for file in source_files(path) if file.name in ("pipeline.yml", "pipeline.yaml"))
+    # A file of that name among another pipeline's assets is an asset.
+    below = [file for file in named if not _is_among_assets(file)]
+    if found := below or list(filter(None, [enclosing_pipeline(path)])):
+        return found
+    raise UsageError(f"There is no pipeline.yml in or above {path}.", "Give a pipeline's path, or run `ursid init`.")
+
+
+def find_pipeline(path: Path) -> Path:
+    if path.exists() and (around := enclosing_pipeline(path)):
+        return around
+    first, *others = find_pipelines(path)
+    if others:
+        folders = listing(os.path.relpath(file.parent) for file in (first, *others))
+        raise UsageError(f"There are several pipelines in {path}.", f"Give one of them: {folders}.")
+    return first
+
+
+def _is_among_assets(file: Path) -> bool:
+    return any(folder.name == "assets" and yaml_file(folder.parent, "pipeline") for folder in file.parents)
+
+
+def source_files(folder: Path) -> Iterator[Path]:
+    """The files below a folder, in order, less hidden ones and Python environments."""
+    for parent, folders, files in os.walk(folder):
+        if "pyvenv.cfg" in files:
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NEVER_SOURCE)
+        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+
+
+def relative(path: Path, root: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()

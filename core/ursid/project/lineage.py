@@ -1,0 +1,76 @@
+"""Which columns each column comes from: those that a header declares, and those that its SQL shows."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlglot import MappingSchema, exp
+from sqlglot.errors import SqlglotError
+from sqlglot.lineage import lineage
+
+from ursid.names import snake_case
+from ursid.project.asset import Asset
+from ursid.project.graph import Graph
+from ursid.project.sql_analysis import AssetFinder, dialect_of, parsed_body, tables_in
+from ursid.runs import RunSpec
+from ursid.scope import Scope
+
+
+class ColumnId(NamedTuple):
+    table: str
+    column: str
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.column}"
+
+
+class ColumnLineage:
+    def __init__(self, run: RunSpec, names: set[str]) -> None:
+        """Covers the named assets, which must include all of their upstream."""
+        self.columns: dict[str, list[str]] = {}
+        self.upstream: dict[ColumnId, list[ColumnId]] = defaultdict(list)
+        self.downstream: dict[ColumnId, list[ColumnId]] = defaultdict(list)
+        self._finder = AssetFinder(run.pipeline)
+        for name in Graph(run.pipeline).order():
+            if name in names:
+                self._add(Scope(run, run.pipeline.by_name[name], run.request.window))
+
+    def _add(self, scope: Scope) -> None:
+        asset = scope.asset
+        sources = self._inferred(scope)
+        for column in asset.columns:
+            declared = [ColumnId(each.table, each.column.lower()) for each in column.upstreams]
+            sources.setdefault(_stored_name(asset, column.name), []).extend(declared)
+        self.columns[asset.name] = list(sources)
+        for name, found in sources.items():
+            for source in dict.fromkeys(found):
+                self.upstream[ColumnId(asset.name, name)].append(source)
+                self.downstream[source].append(ColumnId(asset.name, name))
+
+    def _inferred(self, scope: Scope) -> dict[str, list[ColumnId]]:
+        bodies = [tree.expression if isinstance(tree, exp.Create | exp.Insert) else tree for tree in parsed_body(scope)]
+        if not (queries := [body for body in bodies if isinstance(body, exp.Query)]):
+            return {}
+        # sqlglot wants every table's name to have the same number of parts, so each gets a plain stand-in.
+        query, tables, schema = queries[-1].copy(), dict[str, str](), MappingSchema()
+        for table in list(tables_in(query)):
+            name = self._finder.find(table) or ".".join(part.name for part in table.parts)
+            tables[stand_in := f"_table{len(tables)}"] = name
+            table.replace(exp.table_(stand_in, alias=table.alias_or_name))
+            if self.columns.get(name):
+                schema.add_table(stand_in, dict.fromkeys(self.columns[name], "unknown"))
+        with suppress(SqlglotError, RecursionError):
+            return {
+                column.lower(): sorted(
+                    ColumnId(tables[leaf.source.name], exp.to_column(leaf.name).name.lower())
+                    for leaf in node.walk()
+                    if isinstance(leaf.source, exp.Table) and leaf.source.name in tables
+                )
+                for column, node in lineage(None, query, schema, dialect=dialect_of(scope)).items()
+            }
+        return {}
+
+
+def _stored_name(asset: Asset, column: str) -> str:
+    is_renamed = asset.is_staged and asset.parameters.get("schema_naming") != "direct"
+    return snake_case(column) if is_renamed else column.lower()

@@ -1,0 +1,166 @@
+"""From a pipeline's folder to a `Pipeline`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ursid.errors import Problem, ProjectError, UrsidError
+from ursid.project.asset import Asset, Kind, Origin, kind_of
+from ursid.project.definition import as_list
+from ursid.project.documents import MAX_BYTES, Document, line_of, read_text, read_yaml
+from ursid.project.glossary import Glossary
+from ursid.project.headers import Header, find_header
+from ursid.project.layout import relative, source_files
+from ursid.project.pipeline import Pipeline, PipelineFile
+from ursid.project.variables import resolve_variables
+from ursid.templating.renderer import Renderer
+
+# Keys whose templates are filled in at once, from the variables alone. The others wait for a window.
+_PIPELINE_TEMPLATES = ("name", "schedule", "start_date", "default_connections")
+_ASSET_TEMPLATES = (
+    *("name", "type", "uri", "connection", "depends", "tags"),
+    *("secrets", "image", "instance", "start_date"),
+)
+_LIST_KEYS = ("depends", "tags", "secrets", "columns", "custom_checks")
+_YAML_ASSET = re.compile(r"(^|\.)(asset|task)\.ya?ml$")
+_TYPE_LINE = re.compile(rb"""(?:^|[{,])\W{0,3}type["']?[ \t]*:[ \t]*["']?([\w.]+)""", re.MULTILINE)
+_NAME_LINE = re.compile(r"""^\W*(?:@bruin\.)?name:[ \t]*["']?([^\s"',]+)""", re.MULTILINE)
+
+
+@dataclass
+class LoadedPipeline:
+    root: Path
+    pipeline: Pipeline
+    problems: list[Problem]
+    # What the files that could not be read seem to be called, so that their dependents are not blamed too.
+    broken_names: set[str] = field(default_factory=set)
+
+
+def read_settings(
+    document: Document, variant: str, overrides: Sequence[str] = ()
+) -> tuple[PipelineFile, dict[str, Any], list[Problem]]:
+    """pipeline.yml, the values of its variables, and any warnings."""
+    variables, warnings = resolve_variables(document, variant, overrides)
+    settings = PipelineFile.read(_fill_templates(document, _PIPELINE_TEMPLATES, {"var": variables, "variant": variant}))
+    return settings, variables, [*warnings, *settings.unknown_keys(document)]
+
+
+def load_pipeline(file: Path, root: Path, variant: str = "", overrides: Sequence[str] = ()) -> LoadedPipeline:
+    """Raises if pipeline.yml itself is wrong. What is wrong with an asset's file is among the result's problems."""
+    document = read_yaml(file, relative(file, root))
+    settings, variables, problems = read_settings(document, variant, overrides)
+    values = {"var": variables, "variant": variant}
+    reader = _AssetReader(root, file.parent / "assets", settings.default, values, Glossary.find(root, file.parent))
+    assets, broken = [], set[str]()
+    if not reader.folder.is_dir():
+        problems.append(document.problem((), "There is no assets/ folder beside this file.", "Create it."))
+    for path in source_files(reader.folder):
+        try:
+            if header := reader.header_of(path):
+                asset, warnings = reader.read(path, header)
+                assets.append(asset)
+                problems += warnings
+        except UrsidError as error:
+            problems += error.problems
+            broken |= reader.likely_names(path)
+    macro_files = (path for path in source_files(file.parent / "macros") if path.suffix == ".sql")
+    macros = {(name := relative(path, root)): read_text(path, name) for path in macro_files}
+    pipeline = Pipeline(
+        file=document.file, settings=settings, variant=variant, variables=variables, macros=macros, assets=assets
+    )
+    return LoadedPipeline(root, pipeline, problems, broken)
+
+
+@dataclass(frozen=True)
+class _AssetReader:
+    root: Path
+    folder: Path
+    defaults: dict[str, Any]
+    values: dict[str, Any]
+    glossary: Glossary
+
+    def header_of(self, path: Path) -> Header | None:
+        file, suffix = relative(path, self.root), path.suffix.lower()
+        if suffix in (".sql", ".py"):
+            return find_header(read_text(path, file), file, suffix) if b"@bruin" in _opening(path) else None
+        if _YAML_ASSET.search(path.name):
+            return Header(read_yaml(path, file), "")
+        if suffix in (".yml", ".yaml") and any(map(_is_asset_type, _TYPE_LINE.findall(_opening(path)))):
+            document = read_yaml(path, file)
+            return Header(document, "") if _is_asset_type(str(document.data.get("type")).encode()) else None
+        return None
+
+    def read(self, path: Path, header: Header) -> tuple[Asset, list[Problem]]:
+        document, code, body = header.document, path, header.body
+        if run := document.data.get("run"):
+            code = path.parent / str(run)
+            body = read_text(code, relative(code, self.root))
+        is_python = code.suffix.lower() == ".py"
+        data = {"name": self._name_from(path), **_with_defaults(document.data, self.defaults)}
+        if is_python and not document.data.get("type"):
+            data["type"] = "python"
+        data["origin"] = Origin(
+            file=document.file,
+            lines=document.lines,
+            code_file=relative(code, self.root),
+            sql="" if is_python else body,
+        )
+        document = self.glossary.extend(_fill_templates(replace(document, data=data), _ASSET_TEMPLATES, self.values))
+        asset = Asset.read(document)
+        if is_python != (asset.kind is Kind.PYTHON) and asset.kind in (Kind.PYTHON, Kind.SQL):
+            remedy = "Python assets are .py files, and SQL assets are .sql files."
+            raise ProjectError([asset.problem(("type",), f"This file cannot be of type `{asset.type}`.", remedy)])
+        return asset, list(asset.unknown_keys(document))
+
+    def likely_names(self, path: Path) -> set[str]:
+        return {self._name_from(path), *_NAME_LINE.findall(_opening(path).decode(errors="replace"))[:1]}
+
+    def _name_from(self, path: Path) -> str:
+        return ".".join(path.relative_to(self.folder).with_suffix("").parts).removesuffix(".asset")
+
+
+def _opening(path: Path) -> bytes:
+    """Enough of a file to tell an asset from a helper, whose size and encoding are its own business."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        # Without its NULs, UTF-16 shows the marker too, and so gets an error instead of being passed over.
+        return file.read(MAX_BYTES).replace(b"\0", b"")
+
+
+def _is_asset_type(text: bytes) -> bool:
+    name = text.decode(errors="replace")
+    return kind_of(name) is not Kind.UNSUPPORTED or bool(re.fullmatch(r"ingestr|\w+\.(sql|seed|sensor\.\w+)", name))
+
+
+def _with_defaults(own: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    merged = {key: value for key, value in own.items() if value is not None}
+    for key, default in defaults.items():
+        mine = merged.get(key)
+        if mine is None:
+            merged[key] = default
+        elif isinstance(mine, dict) and isinstance(default, dict):
+            # An asset's own `pre` or `post` hooks stand in place of the default's.
+            merged[key] = default | mine if key == "hooks" else _with_defaults(mine, default)
+        elif key in _LIST_KEYS or isinstance(default, list):
+            taken = [_identity(item) for item in as_list(mine)]
+            merged[key] = as_list(mine) + [item for item in as_list(default) if _identity(item) not in taken]
+    return merged
+
+
+def _identity(item: Any) -> Any:
+    if isinstance(item, dict):
+        return next((item[key] for key in ("name", "inject_as", "key", "asset") if item.get(key)), item)
+    return item
+
+
+def _fill_templates(document: Document, keys: Sequence[str], values: dict[str, Any]) -> Document:
+    renderer = Renderer(values)
+    filled = {
+        key: renderer.render_all(document.data[key], document.file, line_of(document.lines, (key,)))
+        for key in keys
+        if key in document.data
+    }
+    return replace(document, data=document.data | filled)

@@ -1,0 +1,67 @@
+"""A pipeline: its pipeline.yml, and the assets and macros beside it."""
+
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, NonNegativeInt, PositiveInt
+
+from ursid.platforms import WAREHOUSE_TYPES
+from ursid.project.asset import Asset, Kind
+from ursid.project.definition import Definition, TimeText
+
+
+class PipelineFile(Definition):
+    descriptive_keys = frozenset(
+        {"id", "description", "owner", "tags", "domains", "meta", "agent", "catchup", "notifications", "schedule"}
+    )
+
+    name: str
+    start_date: TimeText | None = None
+    default_connections: dict[str, str] = {}
+    variables: dict[str, Any] = {}
+    variants: dict[str, Any] = {}
+    default: dict[str, Any] = {}
+    retries: NonNegativeInt = 0
+    rerun_cooldown: int = 0
+    concurrency: PositiveInt = 1
+    max_active_steps: NonNegativeInt = 0
+    metadata_push: dict[str, bool] = {}
+
+
+class Pipeline(BaseModel, frozen=True, defer_build=True):
+    # Relative to the project root.
+    file: str
+    settings: PipelineFile
+    variant: str
+    variables: dict[str, Any]
+    macros: dict[str, str]
+    assets: list[Asset]
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @cached_property
+    def by_name(self) -> dict[str, Asset]:
+        return {asset.name: asset for asset in self.assets}
+
+    def connection_of(self, asset: Asset) -> str:
+        """The connection that an asset works on; empty if it has none."""
+        defaults = self.settings.default_connections
+        if asset.connection:
+            return asset.connection
+        if platform := asset.platform:
+            return defaults.get(platform.connection_type, platform.default_connection)
+        if asset.kind is Kind.KEY_SENSOR:
+            return defaults.get("aws") or defaults.get("s3") or "aws-default"
+        if asset.is_staged or asset.has_checks:
+            warehouses = [name for kind, name in defaults.items() if kind in WAREHOUSE_TYPES]
+            return warehouses[0] if len(warehouses) == 1 else ""
+        return ""
+
+    @cached_property
+    def connections(self) -> tuple[str, ...]:
+        """Every connection that the pipeline names."""
+        named = {*self.settings.default_connections.values(), *map(self.connection_of, self.assets)}
+        named |= {secret.key for asset in self.assets for secret in asset.secrets}
+        return tuple(sorted(named - {""}))

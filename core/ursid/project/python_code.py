@@ -1,0 +1,111 @@
+"""What can be told of a Python asset without running it."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from ursid.project.asset import Asset
+from ursid.project.requirements import Requirements
+
+
+@dataclass(frozen=True)
+class Import:
+    package: str
+    file: Path
+    line: int
+    # Inside `try`, where code expects that it may be missing.
+    optional: bool
+
+
+@dataclass(frozen=True)
+class Module:
+    path: Path
+    tree: ast.Module
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return list(ast.walk(self.tree))
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Its names and string constants, less the docstring that holds the header."""
+        header = {id(node.value) for node in self.tree.body if isinstance(node, ast.Expr)}
+        found = (
+            getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "value", None)
+            for node in self.nodes
+            if id(node) not in header
+        )
+        return [word for word in found if isinstance(word, str)]
+
+
+def read_module(path: Path) -> Module:
+    """A file that this Python cannot parse may still suit the asset's own, so it reads as empty."""
+    try:
+        return _parsed(path, path.read_bytes())
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return Module(path, ast.Module([], []))
+
+
+@lru_cache(maxsize=512)
+def _parsed(path: Path, source: bytes) -> Module:
+    with warnings.catch_warnings(action="ignore"):
+        return Module(path, ast.parse(source))
+
+
+class PythonCode:
+    """An asset's file, together with every module of the project that it imports."""
+
+    def __init__(self, asset: Asset, root: Path) -> None:
+        self.requirements = Requirements.of(asset, root)
+        self.modules: dict[Path, Module] = {}
+        self.imports: list[Import] = []
+        file, folder = root / asset.origin.code_file, self.requirements.working_folder
+        # Besides the working folder, the places that scripts commonly add to `sys.path`.
+        self._bases = [folder, folder / "src", *(root / parent for parent in Path(asset.origin.code_file).parents)]
+        pending = [file]
+        while pending:
+            if (path := pending.pop()) not in self.modules:
+                self.modules[path] = read_module(path)
+                pending += self._follow(self.modules[path])
+
+    def _follow(self, module: Module) -> Iterator[Path]:
+        guarded = {id(inner) for node in module.nodes if isinstance(node, ast.Try) for inner in node.body}
+        for node in module.nodes:
+            bases = [*self._bases, module.path.parent]
+            if isinstance(node, ast.Import):
+                names = [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+                with suppress(IndexError):
+                    bases = [module.path.parents[node.level - 1]] if node.level else bases
+            else:
+                continue
+            for name in names:
+                files = [file for base in bases for file in _files_on_the_way(base, name)]
+                # A file cannot mean itself: `import duckdb` in assets/duckdb.py is the package.
+                if files := [file for file in files if file != module.path]:
+                    yield from files
+                elif not getattr(node, "level", 0):
+                    self.imports.append(Import(name.partition(".")[0], module.path, node.lineno, id(node) in guarded))
+
+    def imports_any(self, *packages: str) -> bool:
+        return any(each.package in packages for each in self.imports)
+
+    def mentions(self, *fragments: str) -> bool:
+        return any(part in word for module in self.modules.values() for word in module.words for part in fragments)
+
+    @property
+    def opens_duckdb(self) -> bool:
+        return self.imports_any("duckdb", "bruin")
+
+
+def _files_on_the_way(base: Path, dotted: str) -> Iterator[Path]:
+    for part in dotted.split("."):
+        base = base / part
+        yield from (file for file in (base.with_name(f"{part}.py"), base / "__init__.py") if file.is_file())
+        if not base.is_dir():
+            return

@@ -1,0 +1,62 @@
+"""What a SQL asset reads, as far as sqlglot can tell."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+
+import sqlglot
+from sqlglot import exp
+
+from ursid.errors import UrsidError
+from ursid.project.asset import Kind
+from ursid.project.pipeline import Pipeline
+from ursid.scope import Scope
+from ursid.sqltext import statements
+
+# sqlglot logs each statement that it does not know, and the warehouse is the judge of those.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+
+def dialect_of(scope: Scope) -> str | None:
+    return scope.asset.platform.sqlglot_dialect if scope.asset.platform else None
+
+
+def parse(sql: str, dialect: str | None) -> Iterator[exp.Expr]:
+    """The statements that can be parsed."""
+    for statement in statements(sql):
+        with suppress(sqlglot.errors.SqlglotError, RecursionError):
+            yield sqlglot.parse_one(statement, dialect=dialect)
+
+
+def parsed_body(scope: Scope) -> list[exp.Expr]:
+    try:
+        return list(parse(scope.sql, dialect_of(scope))) if scope.asset.kind is Kind.SQL else []
+    except UrsidError:
+        return []
+
+
+def tables_in(tree: exp.Expr) -> Iterator[exp.Table]:
+    """The tables that a statement names, less its own common table expressions."""
+    local = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    for table in tree.find_all(exp.Table):
+        if table.name and (table.db or table.name.lower() not in local):
+            yield table
+
+
+class AssetFinder:
+    """Finds the asset behind a table's name, which may have more or fewer parts than the asset's."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._names = {name.lower(): name for name in pipeline.by_name}
+        for name in pipeline.by_name:
+            if name.count(".") == 2:
+                self._names.setdefault(name.lower().partition(".")[2], name)
+
+    def find(self, table: exp.Table) -> str | None:
+        parts = [part.lower() for part in (table.catalog, table.db, table.name) if part]
+        spellings = [parts, parts[-2:]]
+        if table.db.lower() in ("main", "public"):
+            spellings.append(parts[-1:])
+        elif not table.db:
+            spellings += [["main", *parts], ["public", *parts]]
+        return next((self._names[name] for each in spellings if (name := ".".join(each)) in self._names), None)

@@ -1,0 +1,175 @@
+"""The mistakes that stop a run before anything starts."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+
+from ursid.errors import Problem, UrsidError, did_you_mean, listing
+from ursid.names import TableName, match_column
+from ursid.project.asset import HISTORY_COLUMNS, KINDS, SENSORS, Asset, CustomCheck, Kind, Strategy
+from ursid.project.checks import CHECKS_WITH_VALUE, COLUMN_CHECKS, checks_of
+from ursid.project.graph import Graph
+from ursid.project.loading import LoadedPipeline
+from ursid.project.pipeline import Pipeline
+from ursid.runs import RunSpec
+from ursid.scope import Scope
+
+SEED_FORMATS = {"csv": "csv", "tsv": "csv", "txt": "csv", "parquet": "parquet", "pq": "parquet", "avro": "avro"}
+SEED_FORMATS |= {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl"}
+_NEEDS_INCREMENTAL_KEY = (Strategy.DELETE_INSERT, Strategy.TIME_INTERVAL, Strategy.SCD2_BY_TIME)
+_REQUIRED_PARAMETERS = {
+    Kind.SEED: ["path"],
+    Kind.TABLE_SENSOR: ["table"],
+    Kind.QUERY_SENSOR: ["query"],
+    Kind.KEY_SENSOR: ["bucket_name", "bucket_key"],
+}
+
+
+def graph_problems(pipeline: Pipeline) -> Iterator[Problem]:
+    """What leaves the pipeline with no order to run in."""
+    first: dict[str, Asset] = {}
+    for asset in pipeline.assets:
+        if (other := first.setdefault(asset.name, asset)) is not asset:
+            cause = f"The name `{asset.name}` is taken by {other.origin.file}."
+            yield asset.problem(("name",), cause, "Rename one of them.")
+    for cycle in Graph(pipeline).cycles():
+        cause = f"These assets depend on one another in a circle: {' → '.join(cycle)}."
+        yield pipeline.by_name[cycle[0]].problem(("depends",), cause, "Remove one of the dependencies.")
+
+
+def asset_problems(loaded: LoadedPipeline, run: RunSpec, names: Collection[str]) -> Iterator[Problem]:
+    for asset in loaded.pipeline.assets:
+        if asset.name not in names:
+            continue
+        scope = Scope(run, asset, run.request.window)
+        yield from _dependency_problems(asset, loaded)
+        if asset.kind is not Kind.UNSUPPORTED:
+            yield from _materialization_problems(asset, scope)
+            yield from _check_problems(asset, scope)
+            yield from _template_problems(scope, loaded)
+
+
+def unsupported_type(asset: Asset, *, warning: bool = False) -> Problem:
+    remedy = did_you_mean(asset.type, KINDS) if "." not in asset.type else ""
+    remedy = remedy or "Ursid runs `python`, and `duckdb.` or `pg.` with `sql`, `seed` or `sensor.*`."
+    return asset.problem(("type",), f"Assets of type `{asset.type}` cannot be run.", remedy, warning=warning)
+
+
+def seed_format(scope: Scope) -> str:
+    def known(name: object) -> str:
+        if (found := str(name).lower()) not in SEED_FORMATS:
+            raise ValueError(f"A seed cannot be a `{name}` file. Use {listing(dict.fromkeys(SEED_FORMATS.values()))}.")
+        return SEED_FORMATS[found]
+
+    suffix = re.search(r"\.(\w+)$", scope.parameter("path", str).partition("?")[0].rpartition("/")[2])
+    is_spreadsheet = suffix and suffix[1].lower() in ("xlsx", "xls", "ods")
+    by_name = suffix[1] if suffix and (is_spreadsheet or suffix[1].lower() in SEED_FORMATS) else "csv"
+    return scope.parameter("file_type", known, by_name)
+
+
+def _dependency_problems(asset: Asset, loaded: LoadedPipeline) -> Iterator[Problem]:
+    known = loaded.pipeline.by_name
+    for index, dependency in enumerate(asset.depends):
+        if dependency.asset and dependency.asset not in known and dependency.asset not in loaded.broken_names:
+            cause = f"`{asset.name}` depends on `{dependency.asset}`, which is not an asset of this pipeline."
+            remedy = did_you_mean(dependency.asset, known.keys() - {asset.name}, "Add that asset, or remove the line.")
+            yield asset.problem(("depends", index), cause, remedy, warning=dependency.mode == "symbolic")
+
+
+def _materialization_problems(asset: Asset, scope: Scope) -> Iterator[Problem]:
+    how, strategy = asset.materialization, asset.materialization.strategy
+
+    def problem(cause: str, remedy: str, key: str = "strategy", *, warning: bool = False) -> Problem:
+        return asset.problem(("materialization", key), cause, remedy, warning=warning)
+
+    if not asset.is_materialized:
+        if asset.kind in (Kind.SQL, Kind.PYTHON) and "strategy" in how.model_fields_set:
+            cause = "`strategy` does nothing without `type: table`: the file runs as a script."
+            yield problem(cause, "Add `type: table`.", warning=True)
+        return
+    if not scope.connection:
+        remedy = "Add `connection: NAME`, or give pipeline.yml exactly one warehouse in `default_connections`."
+        yield problem("It is not clear which connection this table goes to.", remedy, "type")
+    if how.type == "view":
+        if asset.is_staged:
+            yield problem("Only a SQL asset can be a view.", "Use `type: table`.", "type")
+        elif strategy.is_incremental:
+            yield problem(f"A view cannot have the strategy `{strategy}`.", "Remove it, or use `type: table`.")
+        return
+    if asset.is_staged and strategy in (Strategy.TIME_INTERVAL, Strategy.DDL):
+        yield problem(f"`{strategy}` is for SQL assets only.", "Use `delete+insert` with an `incremental_key`.")
+        return
+    if strategy in _NEEDS_INCREMENTAL_KEY and not how.incremental_key:
+        yield problem(f"`{strategy}` needs an `incremental_key`.", "Name the column under `materialization`.")
+    if strategy is Strategy.TIME_INTERVAL and not how.time_granularity:
+        yield problem("`time_interval` needs a `time_granularity`.", "Add `time_granularity: date` or `timestamp`.")
+    if strategy.matches_keys and not asset.primary_key:
+        yield problem(f"`{strategy}` needs a primary key.", "Mark a column with `primary_key: true`.")
+    if strategy is Strategy.DDL and not (asset.columns and all(column.type for column in asset.columns)):
+        yield problem("`ddl` needs `columns`, each with a `type`.", "Declare them.")
+    if strategy.keeps_history and any(match_column(name, asset.primary_key) for name in HISTORY_COLUMNS):
+        yield problem(f"`{strategy}` fills {listing(HISTORY_COLUMNS)} itself.", "Leave them out of the primary key.")
+
+
+def _check_problems(asset: Asset, scope: Scope) -> Iterator[Problem]:
+    for placed in checks_of(asset).values():
+        check, column = placed.check, placed.column
+        if not column:
+            continue
+        if check.name not in COLUMN_CHECKS:
+            remedy = did_you_mean(check.name, COLUMN_CHECKS, f"Use {listing(COLUMN_CHECKS)}.")
+            yield asset.problem(placed.path, f"`{check.name}` is not a check.", remedy)
+        elif check.name in CHECKS_WITH_VALUE and check.value in (None, []):
+            yield asset.problem(placed.path, f"The check `{check.name}` needs a `value`.", "Add it.")
+        elif check.name == "relationships" and not column.foreign_key:
+            remedy = "Add `foreign_key: {table: NAME, column: NAME}` to the column."
+            yield asset.problem(placed.path, "The check `relationships` needs the column's `foreign_key`.", remedy)
+    if asset.has_checks and not scope.connection and not asset.is_materialized:
+        cause = "It is not clear which connection the checks run on."
+        yield asset.problem(("columns",), cause, "Add `connection: NAME`.")
+
+
+def _template_problems(scope: Scope, loaded: LoadedPipeline) -> Iterator[Problem]:
+    try:
+        uses = list(_uses(scope, loaded)) if scope.enabled else []
+    except UrsidError as error:
+        yield from error.problems
+        return
+    for use in uses:
+        try:
+            use()
+        except UrsidError as error:
+            yield from error.problems
+
+
+def _uses(scope: Scope, loaded: LoadedPipeline) -> Iterator[Callable[[], object]]:
+    """Everything that a worker will render or parse, so that each can fail here instead."""
+    asset = scope.asset
+    yield lambda: (scope.window, scope.parameters, scope.hooks("pre"), scope.hooks("post"))
+    if asset.is_materialized:
+        yield lambda: scope.table
+    if asset.kind is Kind.SQL:
+        has_query = asset.is_materialized and asset.materialization.strategy is not Strategy.DDL
+        yield lambda: scope.body if has_query else scope.sql
+    yield lambda: [scope.parameter(key, str) for key in _REQUIRED_PARAMETERS.get(asset.kind, [])]
+    if asset.kind in SENSORS:
+        yield lambda: (scope.poke_interval, scope.sensor_timeout)
+    if asset.kind is Kind.TABLE_SENSOR:
+        yield lambda: scope.parameter("table", lambda name: TableName.parse(str(name)))
+    if asset.is_staged:
+        yield lambda: scope.enforces_schema
+    if asset.kind is Kind.SEED:
+        yield lambda: _find_seed(scope, loaded)
+    yield lambda: [
+        scope.render(placed.check.query, *placed.path, "query")
+        for placed in checks_of(asset).values()
+        if isinstance(placed.check, CustomCheck)
+    ]
+
+
+def _find_seed(scope: Scope, loaded: LoadedPipeline) -> None:
+    seed_format(scope)
+    file = scope.seed_file(loaded.root)
+    # An upstream script may be what writes the file.
+    if file and not file.is_file() and not scope.asset.depends:
+        cause, line = f"There is no file {scope.parameters['path']}.", scope.asset.line("parameters", "path")
+        raise UrsidError(cause, "The path is relative to the asset's file.", scope.asset.origin.file, line)

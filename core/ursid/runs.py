@@ -1,0 +1,55 @@
+"""What a run is asked to do, and all that a worker must know about it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ursid.project.pipeline import Pipeline
+from ursid.project.selection import Selection
+from ursid.windows import Window
+
+Part = Literal["main", "checks", "push-metadata"]
+SensorMode = Literal["wait", "once", "skip"]
+
+
+class RunRequest(BaseModel, frozen=True, defer_build=True):
+    """The flags of a run. The run store keeps them for `--continue`."""
+
+    created_at: datetime
+    window: Window
+    start_was_given: bool = False
+    environment: str = ""
+    variant: str = ""
+    overrides: list[str] = []
+    selection: Selection = Field(default_factory=Selection)
+    parts: list[Part] = ["main", "checks"]
+    full_refresh: bool = False
+    apply_interval_modifiers: bool = False
+    sensor_mode: SensorMode = "wait"
+    workers: int | None = None
+    one_worker: bool = False
+
+
+class RunSpec(BaseModel, frozen=True, defer_build=True):
+    """A run with its pipeline already read, so that every step sees the code that the run began with."""
+
+    id: str
+    request: RunRequest
+    pipeline: Pipeline
+    # Counts the coordinators that have driven the run: `--continue` begins a new epoch.
+    epoch: int = 1
+    schema_prefix: str = ""
+    full_refresh_restricted: bool = False
+    commit_hash: str = ""
+    snapshot: str = ""
+    # Seed files that lie outside the project root, and where the snapshot has them.
+    moved_seeds: dict[str, str] = {}
+
+
+def storage_folder(run: str, epoch: int) -> str:
+    return f"runs/{run}/{epoch}"
+
+
+def spec_key(run: str, epoch: int) -> str:
+    return f"{storage_folder(run, epoch)}/spec.json"

@@ -1,0 +1,187 @@
+"""An asset within a run: the window that it sees, and its templates filled in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ursid.config import as_switch
+from ursid.errors import ProjectError, UrsidError
+from ursid.names import TableName
+from ursid.project.asset import Asset, Kind, Strategy
+from ursid.project.documents import KeyPath
+from ursid.runs import RunSpec
+from ursid.sqltext import is_query, statements
+from ursid.templating.dates import date_variables
+from ursid.templating.renderer import Renderer
+from ursid.windows import Window, parse_duration, parse_shift, parse_time
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Body:
+    """A materialized asset's SQL: its query, and any statements around it."""
+
+    before: list[str]
+    query: str
+    after: list[str]
+
+
+@dataclass(frozen=True)
+class Scope:
+    run: RunSpec
+    asset: Asset
+    run_window: Window
+
+    @cached_property
+    def restricted(self) -> bool:
+        return self.asset.full_refresh_restricted or self.run.full_refresh_restricted
+
+    @cached_property
+    def full_refresh(self) -> bool:
+        # A restricted asset keeps its strategy, so a template that selected all of history would double its rows.
+        always = str(self.asset.parameters.get("full_refresh")).lower() == "true"
+        return (self.run.request.full_refresh or always) and not self.restricted
+
+    @cached_property
+    def rebuilds(self) -> bool:
+        """Whether a full refresh replaces the asset's table."""
+        is_ddl = self.asset.materialization.strategy is Strategy.DDL
+        return self.full_refresh and self.asset.is_materialized and not is_ddl
+
+    @cached_property
+    def history_start(self) -> datetime | None:
+        """Where a rebuild begins, if anything says."""
+        if self.run.request.start_was_given:
+            return self.run_window.start
+        own = self.asset.start_date if self.asset.kind is Kind.PYTHON else None
+        written = own or self.run.pipeline.settings.start_date or self.asset.start_date
+        return parse_time(written) if written else None
+
+    @cached_property
+    def window(self) -> Window:
+        start, end = self.run_window.start, self.run_window.end
+        if self.rebuilds:
+            return self._parsed(("start_date",), lambda: Window.through(self.history_start or start, end))
+        if self.run.request.full_refresh or not self.run.request.apply_interval_modifiers:
+            return self.run_window
+        return self.modified_window()
+
+    def modified_window(self) -> Window:
+        path, modifiers = ("interval_modifiers",), self.asset.interval_modifiers
+        renderer, window = self._renderer(self.run_window), self.run_window
+        early, late = renderer.render_all(
+            [modifiers.start, modifiers.end], self.asset.origin.file, self.asset.line(*path)
+        )
+        return self._parsed(
+            path, lambda: Window.through(window.start + parse_shift(early), window.end + parse_shift(late))
+        )
+
+    @cached_property
+    def table(self) -> TableName:
+        return self._parsed(("name",), lambda: TableName.parse(self.asset.name)).prefixed(self.run.schema_prefix)
+
+    @cached_property
+    def this(self) -> str:
+        is_table = 1 <= self.asset.name.count(".") <= 2
+        return str(self.table) if self.run.schema_prefix and is_table else self.asset.name
+
+    @property
+    def connection(self) -> str:
+        return self.run.pipeline.connection_of(self.asset)
+
+    def values(self, window: Window) -> dict[str, Any]:
+        return {
+            **date_variables("start", window.start),
+            **date_variables("end", window.end),
+            **date_variables("execution", self.run.request.created_at),
+            "pipeline": self.run.pipeline.name,
+            "run_id": self.run.id,
+            "full_refresh": self.full_refresh,
+            "this": self.this,
+            "commit_hash": self.run.commit_hash,
+            "schema_prefix": self.run.schema_prefix,
+            "variant": self.run.pipeline.variant,
+            "var": self.run.pipeline.variables,
+        }
+
+    def _renderer(self, window: Window) -> Renderer:
+        return Renderer(self.values(window), self.run.pipeline.macros)
+
+    @cached_property
+    def renderer(self) -> Renderer:
+        return self._renderer(self.window)
+
+    def render(self, value: Any, *path: str | int) -> Any:
+        """Renders a value that stands at that key of the header."""
+        return self.renderer.render_all(value, self.asset.origin.file, self.asset.line(*path))
+
+    @cached_property
+    def enabled(self) -> bool:
+        if isinstance(self.asset.enabled, bool):
+            return self.asset.enabled
+        return self._parsed(("enabled",), lambda: as_switch(self.render(self.asset.enabled, "enabled")))
+
+    @cached_property
+    def sql(self) -> str:
+        return self.renderer.render(self.asset.origin.sql, self.asset.origin.code_file)
+
+    @cached_property
+    def body(self) -> Body:
+        found = statements(self.sql)
+        queries = [index for index, statement in enumerate(found) if is_query(statement)]
+        if len(queries) > 1 or not found or (len(found) > 1 and not queries):
+            cause = f"A materialized asset needs exactly one query, and this one has {len(queries)}."
+            remedy = "Write one SELECT, or remove `materialization` to run the file as a script."
+            raise UrsidError(cause, remedy, self.asset.origin.file, self.asset.line("materialization"))
+        at = queries[0] if queries else 0
+        return Body(found[:at], found[at], found[at + 1 :])
+
+    def hooks(self, moment: str) -> list[str]:
+        """The `pre` or `post` hooks."""
+        if self.asset.kind is not Kind.SQL:
+            return []
+        hooks = enumerate(getattr(self.asset.hooks, moment))
+        return [self.render(hook.query, "hooks", moment, index) for index, hook in hooks]
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        given = self.asset.parameters.items()
+        return {key: self.render(value, "parameters", key) for key, value in given if value is not None}
+
+    def parameter(self, key: str, parse: Callable[[Any], T], default: object = None) -> T:
+        value = self.parameters.get(key, default)
+        if value is None or value == "":
+            cause = f"An asset of type `{self.asset.type}` needs `parameters.{key}`."
+            raise ProjectError([self.asset.problem(("parameters",), cause, "Add it.")])
+        return self._parsed(("parameters", key), lambda: parse(value))
+
+    @property
+    def enforces_schema(self) -> bool:
+        return self.parameter("enforce_schema", as_switch, self.asset.kind is Kind.SEED)
+
+    @property
+    def poke_interval(self) -> float:
+        return max(0.1, self.parameter("poke_interval", parse_duration, 30))
+
+    @property
+    def sensor_timeout(self) -> float:
+        return self.parameter("timeout", parse_duration, self.asset.timeout or "24h")
+
+    def seed_file(self, root: Path) -> Path | None:
+        """The seed's file, unless it is a URL."""
+        path = self.parameter("path", str)
+        if path.lower().startswith(("http://", "https://")):
+            return None
+        if moved := self.run.moved_seeds.get(self.asset.name):
+            return root / moved
+        return (root / self.asset.origin.file).parent / path.replace("\\", "/")
+
+    def _parsed(self, path: KeyPath, parse: Callable[[], T]) -> T:
+        try:
+            return parse()
+        except (ValueError, OverflowError) as error:
+            raise ProjectError([self.asset.problem(path, f"`{path[-1]}`: {error}")]) from None

@@ -1,0 +1,71 @@
+"""The `URSID_*` settings."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from platformdirs import user_cache_path
+
+from ursid.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Settings:
+    cache: Path
+    broker: str = field(default="", repr=False)
+    storage: str = ""
+    storage_endpoint: str = ""
+    storage_key_id: str = ""
+    storage_secret: str = field(default="", repr=False)
+    state: str = field(default="", repr=False)
+    lease_seconds: float = 15
+
+    @classmethod
+    def read(cls, broker: str | None = None, storage: str | None = None, state: str | None = None) -> Self:
+        """The environment's settings, with any flags laid over them."""
+        settings = cls(
+            cache=Path(_variable("CACHE") or user_cache_path("ursid")).expanduser().absolute(),
+            broker=_variable("BROKER") if broker is None else broker,
+            storage=storage or _variable("STORAGE"),
+            storage_endpoint=_variable("STORAGE_ENDPOINT"),
+            storage_key_id=_variable("STORAGE_KEY_ID"),
+            storage_secret=_variable("STORAGE_SECRET"),
+            state=state or _variable("STATE"),
+            lease_seconds=_lease_seconds(),
+        )
+        if settings.broker and not settings.broker.startswith(("redis://", "rediss://")):
+            raise UsageError("The broker is not a Redis URL.", "Write it as redis://HOST:6379/0.")
+        if settings.broker and not settings.storage:
+            raise UsageError(
+                "A cluster needs storage that every machine can reach.",
+                "Set URSID_STORAGE or --storage to s3://BUCKET/PREFIX, or to a shared folder.",
+            )
+        return settings
+
+    @property
+    def heartbeat_seconds(self) -> float:
+        return min(1, self.lease_seconds / 5)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(f"URSID_{name}", "")
+
+
+def _lease_seconds() -> float:
+    try:
+        seconds = float(_variable("LEASE_SECONDS") or Settings.lease_seconds)
+    except ValueError:
+        seconds = 0
+    if not 1 <= seconds <= 86_400:
+        raise UsageError("URSID_LEASE_SECONDS must be a number of seconds, from 1 to 86400.")
+    return seconds
+
+
+def state_folder(root: Path) -> Path:
+    """The project's `.ursid/`, created so that git ignores it."""
+    folder = root / ".ursid"
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+    return folder

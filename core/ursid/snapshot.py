@@ -1,0 +1,162 @@
+"""The copy of a project that workers get: a tar file named by its content."""
+
+import hashlib
+import os
+import re
+import tarfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pathspec import GitIgnoreSpec
+
+from ursid import git
+from ursid.config import Config
+from ursid.errors import UrsidError
+from ursid.project.asset import Kind
+from ursid.project.documents import read_text
+from ursid.project.layout import relative
+from ursid.project.requirements import Requirements
+from ursid.runs import RunSpec
+from ursid.scope import Scope
+from ursid.storage import Storage
+
+MAX_BYTES = 200_000_000
+_NEVER = GitIgnoreSpec.from_lines(
+    [
+        *(".git", ".ursid/", ".venv/", "__pycache__/", "node_modules/", ".ssh/", ".aws/"),
+        *(".bruin.y*ml", ".env", ".env.*", "*.env", ".envrc", ".netrc", ".pgpass"),
+        *("*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "id_rsa", "id_ecdsa", "id_ed25519", "*.duckdb", "*.wal"),
+    ]
+)
+# Key files and DuckDB files go by any name, but each shows what it is in its first bytes.
+_PRIVATE_CONTENT = re.compile(
+    rb'\A.{8}DUCK..\0{6}|-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\n)+[\w+/]{8}|"type":\s*"authorized_user"', re.DOTALL
+)
+_TELLING_BYTES = 16_384
+
+
+def upload_snapshot(run: RunSpec, root: Path, config: Config, storage: Storage, private: Iterable[Path]) -> RunSpec:
+    """Stores the project, less the `private` files, and returns the run with its snapshot named."""
+    seeds = _seed_files(run, root)
+    moved = {name: f".ursid/seeds/{index}/{file.name}" for index, (name, file) in enumerate(seeds.items())}
+    moved = {name: place for name, place in moved.items() if not seeds[name].is_relative_to(root)}
+    files = {relative(file, root): file for file in (*_project_files(root), *_needed_files(run, root))}
+    files = {name: file for name, file in files.items() if file.resolve().is_relative_to(root.resolve())}
+    ignored = _ignore_file(root / ".ursidignore")
+    files = {name: file for name, file in files.items() if not ignored.match_file(name)}
+    files |= {moved.get(name) or relative(file, root): file for name, file in seeds.items()}
+    secret = {path.resolve() for path in (*private, *_files_named_in(config))}
+    files = {name: file for name, file in sorted(files.items()) if _may_travel(file, root, secret)}
+    _check_size(files)
+    with TemporaryDirectory(prefix="ursid-") as folder:
+        digest = _pack(files, archive := Path(folder, "snapshot.tar"))
+        if not storage.exists(snapshot_key(digest)):
+            storage.put(snapshot_key(digest), archive)
+    return run.model_copy(update={"snapshot": digest, "moved_seeds": moved})
+
+
+def unpack_snapshot(digest: str, storage: Storage, folder: Path) -> None:
+    with storage.fetched(snapshot_key(digest)) as archive:
+        if _digest(archive) != digest:
+            raise UrsidError(
+                f"The snapshot {snapshot_key(digest)} is damaged.", "Delete it from storage and run again."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        with tarfile.open(archive) as tar:
+            tar.extractall(folder, filter="data")
+
+
+def snapshot_key(digest: str) -> str:
+    return f"snapshots/{digest}.tar"
+
+
+def _project_files(folder: Path) -> Iterator[Path]:
+    listed = git.unignored_files(folder)
+    if listed is None:
+        yield from _walk(folder, [])
+    for name in listed or []:
+        # Git lists a submodule, or a link to a folder, as one entry.
+        yield from _walk(folder / name, []) if (folder / name).is_dir() else [folder / name]
+
+
+def _walk(folder: Path, rules: list[tuple[Path, GitIgnoreSpec]]) -> Iterator[Path]:
+    """The files that no .gitignore on the way excludes."""
+    if (folder / "pyvenv.cfg").exists() or any(folder.resolve() == base.resolve() for base, _ in rules):
+        return
+    rules = [*rules, (folder, _ignore_file(folder / ".gitignore"))]
+    for path in folder.iterdir():
+        tail = "/" if path.is_dir() else ""
+        if _NEVER.match_file(path.name + tail) or any(spec.match_file(relative(path, at) + tail) for at, spec in rules):
+            continue
+        leaves = path.is_symlink() and not path.resolve().is_relative_to(rules[0][0].resolve())
+        if not leaves:
+            yield from _walk(path, rules) if tail else [path]
+
+
+def _ignore_file(path: Path) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(read_text(path, str(path)).splitlines() if path.is_file() else [])
+
+
+def _needed_files(run: RunSpec, root: Path) -> Iterator[Path]:
+    """What an asset cannot run without, even if git ignores it."""
+    for asset in run.pipeline.assets:
+        if asset.kind is Kind.PYTHON:
+            yield root / asset.origin.code_file
+            yield from Requirements.of(asset, root).files
+
+
+def _seed_files(run: RunSpec, root: Path) -> dict[str, Path]:
+    files = {}
+    for asset in run.pipeline.assets:
+        # A seed that is wrong matters only if it is selected, and then validation has said so.
+        with suppress(UrsidError):
+            if asset.kind is Kind.SEED and (file := Scope(run, asset, run.request.window).seed_file(root)):
+                files[asset.name] = Path(os.path.normpath(file))
+    return {name: file for name, file in files.items() if file.is_file()}
+
+
+def _files_named_in(config: Config) -> Iterator[Path]:
+    if config.file:
+        yield config.file
+    for connection in config.connections:
+        for key, value in connection.written.items():
+            if isinstance(value, str) and re.search(r"(key|account|credentials)_(file|path)$", key):
+                yield connection.config_file.parent / value
+
+
+def _may_travel(file: Path, root: Path, secret: set[Path]) -> bool:
+    target = file.resolve()
+    names = [relative(path, base) for path, base in ((file, root), (target, root.resolve()))]
+    if not target.is_file() or target in secret or any(_NEVER.match_file(name) for name in names):
+        return False
+    with target.open("rb") as opened:
+        return not _PRIVATE_CONTENT.search(opened.read(_TELLING_BYTES))
+
+
+def _check_size(files: dict[str, Path]) -> None:
+    sizes = {name: file.stat().st_size for name, file in files.items()}
+    if (total := sum(sizes.values())) > MAX_BYTES:
+        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:5]
+        raise UrsidError(
+            f"The project is {total / 1e6:,.0f} MB, over the limit of {MAX_BYTES / 1e6:.0f} MB. Its largest files:"
+            + "".join(f"\n  {sizes[name] / 1e6:8,.1f} MB  {name}" for name in largest),
+            "List what the workers do not need in .ursidignore, in the project root.",
+        )
+
+
+def _pack(files: dict[str, Path], archive: Path) -> str:
+    with tarfile.open(archive, "w") as tar:
+        for name, file in files.items():
+            # Owners and times are left out, so that equal content has an equal name.
+            entry, status = tarfile.TarInfo(name), file.stat()
+            entry.size, entry.mode = status.st_size, 0o755 if status.st_mode & 0o100 else 0o644
+            with file.open("rb") as content:
+                tar.addfile(entry, content)
+    return _digest(archive)
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

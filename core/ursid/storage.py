@@ -1,0 +1,142 @@
+"""Object storage for snapshots and staged files: a folder, or S3."""
+
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ursid.errors import TransientError, UrsidError, UsageError
+from ursid.settings import Settings
+
+_SAME_EVERYWHERE = "URSID_STORAGE must name the same place for `ursid run` and for every worker."
+
+
+class Storage(ABC):
+    @abstractmethod
+    def put(self, key: str, file: Path) -> None:
+        """Stores the whole file or nothing. The file may be gone afterwards."""
+
+    @abstractmethod
+    @contextmanager
+    def fetched(self, key: str) -> Iterator[Path]:
+        """The object as a local file, for the length of the block."""
+
+    @abstractmethod
+    def exists(self, key: str) -> bool: ...
+
+    @abstractmethod
+    def delete(self, key: str) -> None: ...
+
+    @abstractmethod
+    def delete_folder(self, key: str) -> None: ...
+
+
+def open_storage(settings: Settings, default: Path | None = None) -> Storage:
+    if settings.storage.startswith("s3://"):
+        return S3Storage(settings)
+    if "://" in settings.storage:
+        raise UsageError(f"`{settings.storage}` is not supported as storage.", "Use s3://BUCKET/PREFIX or a folder.")
+    return FolderStorage(Path(settings.storage or default or "").expanduser().absolute())
+
+
+class FolderStorage(Storage):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def put(self, key: str, file: Path) -> None:
+        target = self._folder / key
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # A move between file systems is a copy, which others must not see half done.
+        partial = target.with_name(f".{uuid.uuid4().hex}")
+        try:
+            Path(shutil.move(file, partial)).replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def fetched(self, key: str) -> Iterator[Path]:
+        if not self.exists(key):
+            raise UrsidError(f"{self._folder / key} is missing from storage.", _SAME_EVERYWHERE)
+        yield self._folder / key
+
+    def exists(self, key: str) -> bool:
+        return (self._folder / key).is_file()
+
+    def delete(self, key: str) -> None:
+        (self._folder / key).unlink(missing_ok=True)
+
+    def delete_folder(self, key: str) -> None:
+        shutil.rmtree(self._folder / key, ignore_errors=True)
+        with suppress(OSError):
+            (self._folder / key).parent.rmdir()
+
+
+def s3_client(endpoint: str | None, key_id: str | None, secret: str | None, **more: str | None) -> Any:
+    """Whatever is not given comes from boto3's usual sources."""
+    import boto3
+    from botocore.config import Config
+
+    return boto3.Session().client(
+        "s3",
+        endpoint_url=endpoint or None,
+        aws_access_key_id=key_id or None,
+        aws_secret_access_key=secret or None,
+        config=Config(connect_timeout=5, max_pool_connections=64, retries={"mode": "standard"}),
+        **more,
+    )
+
+
+@contextmanager
+def s3_errors(place: str, remedy: str) -> Iterator[None]:
+    from boto3.exceptions import Boto3Error
+    from botocore import exceptions
+
+    try:
+        yield
+    except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+        raise TransientError(f"{place} cannot be reached: {error}", remedy) from None
+    except (exceptions.BotoCoreError, exceptions.ClientError, Boto3Error) as error:
+        raise UrsidError(f"{place} cannot be used: {error}", remedy) from None
+
+
+class S3Storage(Storage):
+    def __init__(self, settings: Settings) -> None:
+        self._bucket, _, prefix = settings.storage.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix.strip('/')}/".lstrip("/")
+        self._client = s3_client(settings.storage_endpoint, settings.storage_key_id, settings.storage_secret)
+
+    @contextmanager
+    def _reaching(self, key: str) -> Iterator[str]:
+        remedy = f"Check the bucket and the URSID_STORAGE_* settings. {_SAME_EVERYWHERE}"
+        with s3_errors(f"s3://{self._bucket}/{self._prefix}{key}", remedy):
+            yield self._prefix + key
+
+    def put(self, key: str, file: Path) -> None:
+        with self._reaching(key) as name:
+            self._client.upload_file(str(file), self._bucket, name)
+
+    @contextmanager
+    def fetched(self, key: str) -> Iterator[Path]:
+        with TemporaryDirectory(prefix="ursid-") as folder:
+            with self._reaching(key) as name:
+                self._client.download_file(self._bucket, name, str(file := Path(folder, "object")))
+            yield file
+
+    def exists(self, key: str) -> bool:
+        with self._reaching(key) as name:
+            found = self._client.list_objects_v2(Bucket=self._bucket, Prefix=name, MaxKeys=1).get("Contents", [])
+            return any(each["Key"] == name for each in found)
+
+    def delete(self, key: str) -> None:
+        with self._reaching(key) as name:
+            self._client.delete_object(Bucket=self._bucket, Key=name)
+
+    def delete_folder(self, key: str) -> None:
+        with self._reaching(f"{key}/") as name:
+            for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=name):
+                for each in page.get("Contents", []):
+                    self._client.delete_object(Bucket=self._bucket, Key=each["Key"])

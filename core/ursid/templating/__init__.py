@@ -1,0 +1,1 @@
+"""Jinja, as assets use it."""

@@ -1,0 +1,104 @@
+"""Rendering a user's text, with the pipeline's macros in scope and errors placed in the user's file."""
+
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import cache, lru_cache
+from typing import Any
+
+from jinja2 import Template, TemplateSyntaxError, UndefinedError, nodes
+
+from ursid.errors import UrsidError, did_you_mean
+from ursid.templating import builtin_macros
+from ursid.templating.sandbox import Sandbox, limit_size, metered
+
+_MARKUP = re.compile(r"\{[{%#]")
+_OWN_TEXT = "<template>"
+_sandbox = cache(Sandbox)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(source: str, name: str) -> Template:
+    return _sandbox().compile_metered(source, name)
+
+
+class Renderer:
+    def __init__(self, values: Mapping[str, Any], macros: Mapping[str, str] | None = None) -> None:
+        """`macros` maps the name of each macro file to its text."""
+        self._values, self._macros = values, macros or {}
+
+    def render(self, text: str, file: str, line: int = 1) -> str:
+        """`file` and `line` say where the text begins."""
+        if not _MARKUP.search(text):
+            return text
+        with self._placing_errors(file, line), metered():
+            template = _compiled(text, _OWN_TEXT)
+            pieces, size = [], 0
+            for piece in template.generate(self._namespace()):
+                limit_size(size := size + len(piece))
+                pieces.append(piece)
+            return "".join(pieces)
+
+    def render_all(self, value: Any, file: str, line: int) -> Any:
+        """Renders every text within a YAML value."""
+        if isinstance(value, dict):
+            return {key: self.render_all(each, file, line) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.render_all(each, file, line) for each in value]
+        return self.render(value, file, line) if isinstance(value, str) else value
+
+    def names_used(self, text: str) -> set[str]:
+        """Every name that the text mentions, itself or through the macros that it calls."""
+        definitions = {
+            macro.name: macro
+            for source in self._macros.values()
+            for macro in _sandbox().parse(source).find_all(nodes.Macro)
+        }
+        used: set[str] = set()
+        pending: list[nodes.Node] = [_sandbox().parse(text)]
+        while pending:
+            fresh = {name.name for name in pending.pop().find_all(nodes.Name)} - used
+            used |= fresh
+            pending += [definitions[name] for name in fresh & definitions.keys()]
+        return used
+
+    def _namespace(self) -> dict[str, Any]:
+        # A template can change a list that it is given, so each gets its own copy of the variables.
+        namespace = {**_sandbox().globals, "bruin": builtin_macros.BRUIN, **self._values}
+        namespace["var"] = deepcopy(namespace["var"])
+        for file, source in self._macros.items():
+            # All files share one namespace, so a macro can call one from any other.
+            module = _compiled(source, file).make_module(namespace, shared=True)
+            namespace |= {name: macro for name, macro in vars(module).items() if not name.startswith("_")}
+        return namespace
+
+    @contextmanager
+    def _placing_errors(self, file: str, line: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # Jinja puts the templates' own lines into the traceback.
+            places = [(frame.filename, frame.lineno or 1) for frame in traceback.extract_tb(error.__traceback__)]
+            if isinstance(error, TemplateSyntaxError):
+                places.append((error.filename or _OWN_TEXT, error.lineno))
+            ours = [place for place in places if place[0] == _OWN_TEXT or place[0] in self._macros]
+            name, number = ours[-1] if ours else (_OWN_TEXT, 1)
+            cause, remedy = self._explain(error)
+            if name == _OWN_TEXT:
+                raise UrsidError(f"The template does not render: {cause}.", remedy, file, line + number - 1) from None
+            raise UrsidError(f"The macro does not render: {cause}.", remedy, name, number) from None
+
+    def _explain(self, error: Exception) -> tuple[str, str]:
+        cause = str(getattr(error, "message", None) or error).rstrip(".")
+        if isinstance(error, RecursionError):
+            return "it calls itself without end", "Give the recursion a way out."
+        if isinstance(error, UndefinedError):
+            name = re.findall(r"'([^']*)'", f"'' {cause}")[-1]
+            if cause.startswith("'dict object'"):
+                return f"`{name}` is undefined", did_you_mean(name, self._values["var"], "Declare it in pipeline.yml.")
+            if name in self._values["var"]:
+                return cause, f"Did you mean `var.{name}`?"
+            return cause, did_you_mean(name, [*self._values, *vars(builtin_macros.BRUIN)])
+        return cause, ""

@@ -1,0 +1,73 @@
+"""Spans of time: a run's window, and the durations and shifts that users write."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from typing import Self
+
+from dateutil.relativedelta import relativedelta
+
+TICK = timedelta(microseconds=1)
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s|m|h|d)")
+
+
+@dataclass(frozen=True)
+class Window:
+    """Half-open: `stop` is the first instant that lies outside."""
+
+    start: datetime
+    stop: datetime
+
+    @classmethod
+    def through(cls, start: datetime, end: datetime) -> Self:
+        if start > end:
+            raise ValueError(f"The window starts ({start:%F %T}) after it ends ({end:%F %T}).")
+        # No datetime follows the last one, which people use to mean "for ever".
+        return cls(start, min(end, datetime.max.replace(tzinfo=end.tzinfo) - TICK) + TICK)
+
+    @classmethod
+    def day_before(cls, now: datetime) -> Self:
+        midnight = datetime.combine(now.astimezone(UTC), time(), UTC)
+        return cls(midnight - timedelta(days=1), midnight)
+
+    @property
+    def end(self) -> datetime:
+        """The last instant inside, which is the end that assets see."""
+        return self.stop - TICK
+
+    def __str__(self) -> str:
+        return f"{timestamp(self.start)}/{timestamp(self.end)}"
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def parse_time(text: str) -> datetime:
+    """An ISO date or time; one without an offset is in UTC."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError(f"`{text}` is not a date like 2024-01-31 or a time like 2024-01-31T18:30:00.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, from a number of them or from text like `1h30m`."""
+    text = str(value).replace(" ", "")
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if not text or _AMOUNT.sub("", text):
+        raise ValueError(f"`{value}` is not a duration like 90s, 1h30m or 2d.")
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in _AMOUNT.findall(text))
+
+
+def parse_shift(text: str) -> relativedelta:
+    """An interval modifier such as `-2h` or `1M`."""
+    found = re.fullmatch(r"([+-]?)(?:(\d+)M|(\d\w*[a-z])|0?)", text.strip())
+    if not found:
+        raise ValueError(f"`{text}` is not an interval modifier like -2h, 1d or 1M.")
+    sign = -1 if found[1] == "-" else 1
+    microseconds = round(parse_duration(found[3] or 0) * 1e6)
+    return relativedelta(months=sign * int(found[2] or 0), microseconds=sign * microseconds)
