@@ -1,0 +1,1 @@
+"""The side that decides: it plans a run, drives it, and records it."""

@@ -1,0 +1,213 @@
+"""Dispatch through Celery, with the leases that notice a lost worker or a lost message."""
+
+import threading
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from ursid.cluster import broker
+from ursid.cluster.board import OFFERED, UNKNOWN, Board
+from ursid.cluster.roster import Roster
+from ursid.errors import UrsidError
+from ursid.messages import (
+    PROTOCOL,
+    Attempt,
+    AttemptId,
+    Event,
+    Failed,
+    Lost,
+    Printed,
+    Started,
+    Succeeded,
+    encode_attempt,
+)
+from ursid.runs import RunSpec
+from ursid.settings import Settings
+from ursid_coordinator.dispatch import Deliver, Notice
+from ursid_coordinator.dispatch.routing import NoRoute, Route, Router
+from ursid_coordinator.plan import Placement, Plan
+from ursid_coordinator.store.runs import DuckDBFile, RunStore
+
+_OUTAGES = (RedisError, OperationalError, OSError)
+# Workers that were started together with the run get this long to appear before anything is said.
+_QUIET_SECONDS = 2
+
+
+@dataclass
+class _Flight:
+    attempt: Attempt
+    placement: Placement
+    # When it was last sent or heard of.
+    since: float
+    route: Route | None = None
+    holder: str = OFFERED
+    reported: bool = False
+
+
+class ClusterDispatcher:
+    def __init__(self, run: RunSpec, plan: Plan, store: RunStore, settings: Settings) -> None:
+        self._run, self._store, self._settings = run, store, settings
+        self._client = broker.connect(settings.broker)
+        self._app = broker.celery_app(settings.broker)
+        self._board, self._roster = Board(self._client, run.id, run.epoch), Roster(self._client)
+        self._router = Router(run, plan, store.duckdb_files(run))
+        self._members = self._roster.members()
+        self._flights: dict[AttemptId, _Flight] = {}
+        self._to_remove: list[AttemptId] = []
+        self._said: set[str] = set()
+        self._lock, self._closed = threading.Lock(), threading.Event()
+
+    def open(self, deliver: Deliver) -> None:
+        self._deliver = deliver
+        with suppress(*_OUTAGES):
+            self._members = self._roster.members()
+            self._board.open({}, self._settings.lease_seconds)
+        threading.Thread(target=self._listen, name="listener", daemon=True).start()
+
+    def send(self, attempt: Attempt, placement: Placement) -> None:
+        with self._lock:
+            self._flights[attempt.id] = flight = _Flight(attempt, placement, time.monotonic())
+            # What cannot go out now is sent by the next round of upkeep.
+            with suppress(*_OUTAGES):
+                self._publish(flight)
+
+    def revoke(self, attempt: AttemptId) -> None:
+        with self._lock:
+            self._remove([attempt])
+            if (flight := self._flights.pop(attempt, None)) and flight.holder == OFFERED:
+                self._deliver(Failed(attempt, "It was cancelled before it began."))
+
+    def settle(self, attempts: Sequence[AttemptId]) -> None:
+        with self._lock:
+            for attempt in attempts:
+                self._flights.pop(attempt, None)
+            self._remove(attempts)
+
+    def close(self) -> None:
+        with self._lock, suppress(*_OUTAGES):
+            self._closed.set()
+            self._board.close()
+
+    def _remove(self, attempts: Sequence[AttemptId]) -> None:
+        self._to_remove += attempts
+        if self._to_remove:
+            with suppress(*_OUTAGES):
+                self._board.remove(self._to_remove)
+                self._to_remove.clear()
+
+    def _publish(self, flight: _Flight) -> None:
+        route = self._router.route(flight.placement, self._members)
+        if isinstance(route, NoRoute):
+            return
+        # Only the first sending may offer it: by a later one, a worker may just have claimed it.
+        if not flight.route and not self._board.mark(flight.attempt.id, OFFERED):
+            return
+        flight.route, flight.since = route, time.monotonic()
+        known = self._router.known_files
+        ids = {name: known[name].file_id if name in known else "" for name in route.files}
+        attempt = replace(flight.attempt, duckdb_ids=ids)
+        self._app.send_task(
+            attempt.step.kind.task_name,
+            kwargs={"protocol": PROTOCOL, "attempt": encode_attempt(attempt)},
+            kwargsrepr=f"{attempt.pipeline} {attempt.step.asset} {attempt.step.check} {attempt.step.window}",
+            task_id=str(uuid.uuid4()),
+            queue=broker.queue_key(route.queue),
+        )
+
+    def _listen(self) -> None:
+        beat, next_upkeep, was_away = self._settings.heartbeat_seconds, 0.0, False
+        while not self._closed.is_set():
+            try:
+                began = time.monotonic()
+                events = self._board.take_events(beat / 2)
+                with self._lock:
+                    for event in events:
+                        self._hear(event)
+                    if (now := time.monotonic()) >= next_upkeep and not self._closed.is_set():
+                        # Silence counts against a worker only while this side was listening.
+                        self._keep_up(now, deaf=was_away or now - began > 3 * beat)
+                        next_upkeep, was_away = now + beat / 2, False
+                        self._said.discard("away")
+            except _OUTAGES as error:
+                was_away = True
+                self._say(
+                    "away", f"Redis at {broker.address(self._settings.broker)} is away ({error}). Waiting for it."
+                )
+                self._closed.wait(beat / 2)
+
+    def _hear(self, event: Event) -> None:
+        if flight := self._flights.get(event.attempt):
+            flight.since = time.monotonic()
+            if isinstance(event, Started):
+                if flight.holder == event.worker:
+                    return
+                if flight.holder == UNKNOWN:
+                    self._board.mark(event.attempt, event.worker)
+                flight.holder = event.worker
+            elif not isinstance(event, Printed):
+                flight.reported = True
+            if isinstance(event, Succeeded) and flight.route:
+                self._remember_files(event.duckdb_ids, flight.route)
+        self._deliver(event)
+
+    def _remember_files(self, ids: dict[str, str], route: Route) -> None:
+        for name, file_id in ids.items():
+            if self._router.known_files.get(name) != (file := DuckDBFile(file_id, route.files.get(name, ""))):
+                # If the store is away, the next step on that file tries again.
+                with suppress(UrsidError):
+                    self._store.remember_duckdb_file(self._run, name, file)
+                    self._router.known_files[name] = file
+
+    def _keep_up(self, now: float, *, deaf: bool) -> None:
+        lease = self._settings.lease_seconds
+        if not self._board.renew(lease):
+            self._restore_board()
+            deaf = True
+        self._remove([])
+        self._members = self._roster.members()
+        lengths: dict[str, int] = {}
+        for flight in self._flights.values():
+            if deaf:
+                flight.since = now
+            if flight.reported:
+                continue
+            if flight.holder == UNKNOWN and now - flight.since > lease:
+                flight.holder, flight.route = OFFERED, None
+            if flight.holder == OFFERED:
+                self._follow_up(flight, now, lengths)
+            elif now - flight.since > lease:
+                flight.reported = True
+                self._deliver(Lost(flight.attempt.id))
+
+    def _restore_board(self) -> None:
+        for flight in self._flights.values():
+            # A worker may have claimed it just before Redis lost the news, and gets a lease's time to say so.
+            if flight.route and flight.holder == OFFERED:
+                flight.holder = UNKNOWN
+        holders = {id: flight.holder for id, flight in self._flights.items() if flight.route}
+        self._board.open(holders, self._settings.lease_seconds)
+
+    def _follow_up(self, flight: _Flight, now: float, lengths: dict[str, int]) -> None:
+        """Looks after an attempt that no worker has claimed."""
+        route = self._router.route(flight.placement, self._members)
+        if isinstance(route, NoRoute):
+            if now - flight.since > _QUIET_SECONDS:
+                self._say(route.reason, f"{route.reason} Waiting.")
+        elif not flight.route or flight.route.queue != route.queue:
+            self._publish(flight)
+        elif now - flight.since > self._settings.lease_seconds:
+            if route.queue not in lengths:
+                lengths[route.queue] = self._client.llen(broker.queue_key(route.queue))
+            # A worker that dies as it takes a message takes the message with it.
+            if not lengths[route.queue]:
+                self._publish(flight)
+
+    def _say(self, topic: str, text: str) -> None:
+        if topic not in self._said and not self._closed.is_set():
+            self._said.add(topic)
+            self._deliver(Notice(text))

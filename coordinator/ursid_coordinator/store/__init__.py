@@ -1,0 +1,1 @@
+"""The run store: the truth about every run, in SQLite or Postgres."""

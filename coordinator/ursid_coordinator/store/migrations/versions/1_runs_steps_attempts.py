@@ -1,0 +1,39 @@
+"""Runs, their steps and attempts, and the DuckDB files that they wrote to."""
+
+from alembic import op
+from sqlalchemy import JSON, BigInteger, Column, Double, Integer, Text
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "ursid_runs",
+        Column("id", Text, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("pipeline", "pipeline_file", "environment", "status")),
+        *(Column(name, JSON, nullable=False) for name in ("request", "assets")),
+        Column("epoch", Integer, nullable=False),
+        *(Column(name, Double, nullable=False) for name in ("created_at", "begun_at", "heartbeat_at", "lease_seconds")),
+        Column("ended_at", Double),
+    )
+    op.create_index("ursid_runs_by_pipeline", "ursid_runs", ["pipeline", "environment", "status"])
+    op.create_table(
+        "ursid_steps",
+        *(Column(name, Text, primary_key=True) for name in ("run", "id")),
+        *(Column(name, Text, nullable=False) for name in ("asset", "kind", "state", "detail")),
+        Column("rows", BigInteger),
+    )
+    op.create_table(
+        "ursid_attempts",
+        *(Column(name, Text, primary_key=True) for name in ("run", "step")),
+        *(Column(name, Integer, primary_key=True) for name in ("epoch", "number")),
+        *(Column(name, Text) for name in ("worker", "outcome", "error")),
+        Column("queued_at", Double, nullable=False),
+        *(Column(name, Double) for name in ("started_at", "ended_at")),
+    )
+    op.create_table(
+        "ursid_duckdb_files",
+        *(Column(name, Text, primary_key=True) for name in ("pipeline", "environment", "connection")),
+        *(Column(name, Text, nullable=False) for name in ("file_id", "location")),
+    )

@@ -1,0 +1,65 @@
+"""The run store's tables. A change here needs a migration, and `REVISION` must name it."""
+
+from sqlalchemy import JSON, BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+
+REVISION = "1"
+VERSION_TABLE = "ursid_version"
+
+metadata = MetaData()
+
+runs = Table(
+    "ursid_runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("pipeline", Text, nullable=False),
+    Column("pipeline_file", Text, nullable=False),
+    Column("environment", Text, nullable=False),
+    Column("request", JSON, nullable=False),
+    Column("assets", JSON, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("epoch", Integer, nullable=False),
+    # Times are seconds since 1970, by the store's clock.
+    Column("created_at", Double, nullable=False),
+    Column("begun_at", Double, nullable=False),
+    Column("heartbeat_at", Double, nullable=False),
+    Column("lease_seconds", Double, nullable=False),
+    Column("ended_at", Double),
+    Index("ursid_runs_by_pipeline", "pipeline", "environment", "status"),
+)
+
+steps = Table(
+    "ursid_steps",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("asset", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("rows", BigInteger),
+)
+
+attempts = Table(
+    "ursid_attempts",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("step", Text, primary_key=True),
+    Column("epoch", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("worker", Text),
+    Column("outcome", Text),
+    Column("error", Text),
+    Column("queued_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("ended_at", Double),
+)
+
+duckdb_files = Table(
+    "ursid_duckdb_files",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("environment", Text, primary_key=True),
+    Column("connection", Text, primary_key=True),
+    Column("file_id", Text, nullable=False),
+    Column("location", Text, nullable=False),
+)
