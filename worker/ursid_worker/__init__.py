@@ -1,0 +1,1 @@
+"""The side that works: it runs steps, on threads of `ursid run` or as a Celery worker."""

@@ -1,0 +1,1 @@
+"""What runs inside an asset's own process. It imports nothing of Ursid."""

@@ -1,0 +1,276 @@
+"""Turns what `materialize()` gives into Arrow streams, batch by batch, starting a new one where the schema changes.
+
+Left to itself, pyarrow takes a column's type from its first values and bends the rest to fit, so Python values are
+typed here.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from enum import Enum
+from itertools import accumulate, chain
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+import pyarrow as pa
+
+BATCH_ROWS = 65_536
+_DICTS_PER_BATCH = 10_000
+# Beyond this, a dict's keys are data and not a structure.
+_MOST_FIELDS = 200
+_BASES = (bool, int, float, Decimal, str, bytes, datetime, date, time, timedelta, UUID, dict, list)
+_SIMPLE = {bool: pa.bool_(), float: pa.float64(), str: pa.string(), bytes: pa.binary(), date: pa.date32()}
+_AS_IS = {*_BASES, type(None)}
+
+
+class Unloadable(Exception):
+    pass
+
+
+def write_parts(result: Any, folder: str) -> None:
+    if isinstance(result, Mapping):
+        raise Unloadable("materialize() returned one dict. Return a list of dicts, or a DataFrame.")
+    writer, schema, count = None, None, 0
+    try:
+        for table in _tables(result):
+            if not table.num_columns:
+                continue
+            if writer is None or table.schema != schema:
+                if writer:
+                    writer.close()
+                schema, count = table.schema, count + 1
+                writer = pa.ipc.new_stream(os.path.join(folder, f"{count:09}"), schema)
+            writer.write_table(table, BATCH_ROWS)
+    finally:
+        if writer:
+            writer.close()
+
+
+def _tables(result: Any) -> Iterator[Any]:
+    rows: list[Mapping[Any, Any]] = []
+    for piece in _pieces(result):
+        is_row = isinstance(piece, (dict, Mapping))
+        if is_row:
+            # A generator may fill and yield the same dict again and again.
+            rows.append(dict(piece))
+        if rows and (not is_row or len(rows) >= _DICTS_PER_BATCH):
+            yield _from_dicts(rows)
+            rows = []
+        if not is_row:
+            yield piece
+    if rows:
+        yield _from_dicts(rows)
+
+
+def _pieces(result: Any) -> Iterator[Any]:
+    """Dicts and Arrow tables, from however they are wrapped."""
+    library = {kind.__module__.partition(".")[0] for kind in type(result).__mro__}
+    if isinstance(result, pa.Table):
+        yield result
+    elif isinstance(result, pa.RecordBatch):
+        yield pa.Table.from_batches([result])
+    elif isinstance(result, pa.RecordBatchReader):
+        yield result.schema.empty_table()
+        yield from (pa.Table.from_batches([batch]) for batch in result)
+    elif "pandas" in library and hasattr(result, "columns"):
+        yield from _from_pandas(result)
+    elif "polars" in library and (hasattr(result, "collect") or hasattr(result, "iter_slices")):
+        yield _from_polars(result.collect() if hasattr(result, "collect") else result)
+    elif hasattr(result, "__arrow_c_stream__") and not library & {"pandas", "polars"}:
+        yield from _pieces(pa.RecordBatchReader.from_stream(result))
+    elif isinstance(result, Iterable) and not isinstance(result, (str, bytes)):
+        for item in result:
+            if isinstance(item, (dict, Mapping)):
+                yield item
+            elif item is not None:
+                yield from _pieces(item)
+    else:
+        raise Unloadable(
+            f"materialize() gave a value of type {type(result).__name__} where rows were expected. "
+            "Return or yield a DataFrame, an Arrow table, or dicts."
+        )
+
+
+def _from_dicts(rows: list[Mapping[Any, Any]]) -> Any:
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    return pa.table([_column(key, [row.get(key) for row in rows]) for key in keys], names=list(map(str, keys)))
+
+
+def _from_polars(frame: Any) -> Any:
+    plain = (
+        _column(each.name, each.to_list()) if str(each.dtype) in ("Object", "Int128") else each.to_arrow()
+        for each in frame
+    )
+    return pa.table(list(plain), names=frame.columns)
+
+
+def _from_pandas(frame: Any) -> Iterator[Any]:
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(level=named)
+    names = [
+        "_".join(str(part) for part in each if part != "") if isinstance(each, tuple) else str(each) for each in frame
+    ]
+    for start in range(0, len(frame) or 1, BATCH_ROWS):
+        piece = frame.iloc[start : start + BATCH_ROWS]
+        yield pa.table([_from_series(name, piece.iloc[:, at]) for at, name in enumerate(names)], names=names)
+
+
+def _from_series(name: str, series: Any) -> Any:
+    kind = str(series.dtype)
+    # In pandas a NaN is a missing value, and a column of nothing else says nothing of its type.
+    if kind == "float64" and series.isna().all():
+        return pa.nulls(len(series))
+    if kind in ("object", "category", "geometry") or kind.startswith(("period", "interval", "Sparse")):
+        return _column(name, [None if gap else value for value, gap in zip(series.tolist(), series.isna().tolist())])
+    return pa.array(series, from_pandas=True)
+
+
+def _column(name: object, values: list[Any]) -> Any:
+    try:
+        return _array(values, str(name))
+    except (pa.ArrowException, OverflowError, UnicodeError, TypeError) as error:
+        raise Unloadable(f"The column `{name}` cannot be loaded: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    """The value as one of the standard library's own types."""
+    kind = type(value)
+    if kind in _AS_IS:
+        return value
+    if kind.__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, Enum):
+        return _plain(value.value)
+    if kind.__module__ == "numpy":
+        is_time = value.dtype.kind in "mM"
+        return pa.array(value.reshape(-1)).to_pylist()[slice(None) if value.ndim else 0] if is_time else value.tolist()
+    if isinstance(value, (PurePath, str)) or kind.__name__ in ("Period", "Interval") or hasattr(value, "wkt"):
+        return str(value)
+    if isinstance(value, (tuple, set, frozenset, list)):
+        return list(value)
+    if isinstance(value, (bytearray, memoryview)):
+        return bytes(value)
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+def _base(kind: type) -> type:
+    if found := next((base for base in _BASES if issubclass(kind, base)), None):
+        return found
+    raise TypeError(f"it holds a {kind.__name__}. Turn that into a number, text, a date, a list or a dict.")
+
+
+def _array(values: list[Any], name: str) -> Any:
+    found = set(map(type, values))
+    if not found <= _AS_IS:
+        values = list(map(_plain, values))
+        found = set(map(type, values))
+    kinds = {_base(kind) for kind in found - {type(None)}}
+    if float in kinds and not kinds <= {int, float, Decimal}:
+        # Among values that are not numbers, NaN is how pandas says that one is missing.
+        values = [None if isinstance(value, float) and math.isnan(value) else value for value in values]
+        kinds = {_base(kind) for kind in set(map(type, values)) - {type(None)}}
+    if not kinds:
+        return pa.nulls(len(values))
+    if len(kinds) == 1 and (simple := _SIMPLE.get(next(iter(kinds)))):
+        return pa.array(values, simple)
+    if kinds <= {int, float, Decimal}:
+        return _numbers(values, kinds)
+    if kinds <= {date, datetime}:
+        return _timestamps(values)
+    if kinds == {timedelta}:
+        return pa.array(values, pa.duration(_unit(values, "nanoseconds")))
+    if kinds == {time} and not any(value and value.tzinfo for value in values):
+        return pa.array(values, pa.time64("us"))
+    if kinds == {UUID} and hasattr(pa, "uuid"):
+        return pa.ExtensionArray.from_storage(
+            pa.uuid(), pa.array([each and each.bytes for each in values], pa.binary(16))
+        )
+    if kinds & {dict, list}:
+        return _nested(values, kinds, name)
+    if len(kinds) > 1:
+        print(
+            f"Warning: `{name}` mixes {' and '.join(sorted(kind.__name__ for kind in kinds))}, so it is loaded as text."
+        )
+    return pa.array([None if value is None else _text(value) for value in values], pa.string())
+
+
+def _numbers(values: list[Any], kinds: set[type]) -> Any:
+    if Decimal not in kinds:
+        try:
+            return pa.array(values, pa.float64() if float in kinds else pa.int64())
+        except (OverflowError, pa.ArrowInvalid):
+            pass
+    exact = [None if value is None else Decimal(str(value)) for value in values]
+    if all(value is None or value.is_finite() for value in exact):
+        return pa.array(exact)
+    floats = [None if value is None else float(value) for value in exact]
+    if any(old and old.is_finite() and old != Decimal(str(new)) for old, new in zip(exact, floats)):
+        raise TypeError("no type holds both its NaN or infinity and all the digits of its other numbers.")
+    return pa.array(floats, pa.float64())
+
+
+def _timestamps(values: list[Any]) -> Any:
+    moments = [datetime.combine(each, time()) if each and not isinstance(each, datetime) else each for each in values]
+    zone = "UTC" if any(each and each.tzinfo for each in moments) else None
+    if zone:
+        moments = [each if not each or each.tzinfo else each.replace(tzinfo=timezone.utc) for each in moments]
+    return pa.array(moments, pa.timestamp(_unit(moments, "nanosecond"), zone))
+
+
+def _unit(values: list[Any], attribute: str) -> str:
+    return "ns" if any(getattr(value, attribute, 0) for value in values) else "us"
+
+
+def _nested(values: list[Any], kinds: set[type], name: str) -> Any:
+    missing = pa.array([value is None for value in values], pa.bool_())
+    if kinds == {list}:
+        items = [item for value in values for item in value or ()]
+        if _is_uniform(items):
+            offsets = pa.array([0, *accumulate(len(value or ()) for value in values)], pa.int32())
+            return pa.ListArray.from_arrays(offsets, _array(items, name), mask=missing)
+    if kinds == {dict}:
+        keys = list(dict.fromkeys(key for value in values for key in value or ()))
+        is_record = 0 < len({key.lower() for key in keys if isinstance(key, str) and key}) == len(keys) <= _MOST_FIELDS
+        fields = [[value.get(key) if value else None for value in values] for key in keys] if is_record else []
+        if fields and all(map(_is_uniform, fields)):
+            return pa.StructArray.from_arrays([_array(field, name) for field in fields], keys, mask=missing)
+    return json_array(values)
+
+
+def _is_uniform(values: list[Any]) -> bool:
+    kinds = {_base(type(value)) for value in map(_plain, values) if value is not None}
+    return len(kinds) <= 1 or kinds <= {int, float, Decimal} or kinds <= {date, datetime}
+
+
+def json_array(values: list[Any]) -> Any:
+    texts = pa.array([None if value is None else json_text(value) for value in values], pa.string())
+    return pa.ExtensionArray.from_storage(pa.json_(), texts) if hasattr(pa, "json_") else texts
+
+
+def json_text(value: Any) -> str:
+    """JSON with every digit of a number. What JSON has no type for, NaN included, becomes text."""
+    value = _plain(value)
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{json.dumps(_text(key))}:{json_text(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(json_text, value)) + "]"
+    if value is None or isinstance(value, int):
+        return json.dumps(value)
+    if isinstance(value, (float, Decimal)):
+        return str(value) if Decimal(value).is_finite() else f'"{Decimal(value)}"'
+    return json.dumps(_text(value), ensure_ascii=False)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, (date, time)):
+        return value.isoformat()
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,119 @@
+"""The first code in an asset's process: `runner.py ASSET_FILE REPORT_FILE [PARTS_FOLDER]`.
+
+With a parts folder it imports the asset and writes what `materialize()` gives; without, it runs the file as a script.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import ModuleType
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def main() -> None:
+    file, report, *parts = sys.argv[1:]
+    folder = os.getcwd()
+    sources = [path for path in (os.path.join(folder, "src"),) if os.path.isdir(path)]
+    sys.path[:] = [folder, *(path for path in sys.path if path != _HERE), *sources]
+    sys.argv[:] = [file]
+    try:
+        if parts:
+            _materialize(file, folder, parts[0])
+            _write_report(report, {})
+        else:
+            _execute(_spec_for(file, folder), "__main__")
+    except Exception as error:
+        _report_error(error, file, folder, report)
+        sys.exit(1)
+
+
+def _materialize(file: str, folder: str, parts: str) -> None:
+    spec = _spec_for(file, folder)
+    materialize = getattr(_execute(spec, spec.name), "materialize", None)
+    if not callable(materialize):
+        raise TypeError("An asset with `materialization` needs a function materialize() that returns its rows.")
+    result = materialize()
+    if hasattr(result, "__await__"):
+        import asyncio
+
+        result = asyncio.run(result)
+    if result is not None:
+        _execute(_file_spec("_ursid_frames", os.path.join(_HERE, "frames.py")), "_ursid_frames").write_parts(
+            result, parts
+        )
+
+
+def _file_spec(name: str, file: str) -> ModuleSpec:
+    spec = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, file))
+    assert spec
+    return spec
+
+
+def _spec_for(file: str, folder: str) -> ModuleSpec:
+    """Imports the packages around the file, so that relative imports work, and names the file as a module in them."""
+    folders = os.path.relpath(os.path.dirname(file), folder).split("/")
+    stem = os.path.splitext(os.path.basename(file))[0]
+    name, path = "", folder
+    for part in (part for part in folders if part != "."):
+        path = os.path.join(path, part)
+        name = _import_package(f"{name}.{part.replace('.', '_')}".lstrip("."), path)
+    return _file_spec(f"{name}.{stem.replace('.', '_')}".lstrip("."), file)
+
+
+def _import_package(name: str, path: str) -> str:
+    found = (
+        None if name in sys.modules and not hasattr(sys.modules[name], "__path__") else importlib.util.find_spec(name)
+    )
+    if found and path in (found.submodule_search_locations or ()):
+        importlib.import_module(name)
+        return name
+    # The folder has a dot in its name, or shares it with a library, as a pipeline called `duckdb` does.
+    name += "_"
+    sys.modules[name] = package = ModuleType(name)
+    package.__path__ = [path]
+    return name
+
+
+def _execute(spec: ModuleSpec, name: str) -> ModuleType:
+    module = importlib.util.module_from_spec(spec)
+    module.__name__ = name
+    sys.modules[name] = module
+    # From the source, since cached bytecode misses an edit made within the same second.
+    with open(str(spec.origin), "rb") as source:
+        code = compile(source.read(), str(spec.origin), "exec", dont_inherit=True)
+    exec(code, vars(module))
+    return module
+
+
+def _report_error(error: Exception, file: str, folder: str, report: str) -> None:
+    import traceback
+
+    frames = error.__traceback__
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == _HERE:
+        frames = frames.tb_next
+    if frames or isinstance(error, SyntaxError):
+        traceback.print_exception(type(error), error, frames)
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(frames)]
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or file, error.lineno))
+    own = [
+        each for each in places if each[0] == file or (each[0].startswith(folder + "/") and "-packages" not in each[0])
+    ]
+    place, line = own[-1] if own else (file, None)
+    message = f"{type(error).__name__}: {error}".rstrip(": ") if places else str(error)
+    _write_report(report, {"error": message, "file": place, "line": line})
+
+
+def _write_report(path: str, content: dict[str, object]) -> None:
+    import json
+
+    with open(path, "w", encoding="utf-8") as report:
+        json.dump(content, report)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""`ursid worker`: a Celery worker whose tasks are Ursid's steps."""
+
+import logging
+import os
+import shutil
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from celery import signals
+from celery.worker import state
+from redis import RedisError
+
+from ursid.cluster import broker
+from ursid.cluster.roster import Member, Roster
+from ursid.config import Config
+from ursid.errors import UrsidError
+from ursid.messages import PROTOCOL, Failed, StepKind, decode_attempt
+from ursid.settings import Settings
+from ursid.storage import open_storage
+from ursid_worker.cluster.copies import RunCopies
+from ursid_worker.cluster.leases import Leases
+from ursid_worker.execution import Executor
+from ursid_worker.job import Site
+
+log = logging.getLogger("ursid.worker")
+
+
+class StepFailed(Exception):
+    """Makes the task fail with its step, which is what Flower shows."""
+
+
+class WorkerService:
+    def __init__(self, config: Config, settings: Settings, queues: list[str], slots: int) -> None:
+        self.name = f"{socket.gethostname().partition('.')[0]}-{os.getpid()}"
+        self._settings, self._client = settings, broker.connect(settings.broker)
+        self._roster, self._leases = Roster(self._client), Leases(self._client, self.name, settings)
+        self._member = Member(name=self.name, queues=queues, slots=slots, duckdb_files=_duckdb_files(config))
+        self._home = settings.cache / "workers" / self.name
+        site = Site(config, open_storage(settings), settings.cache, on_cluster=True)
+        self._copies = RunCopies(site.storage, self._home / "runs")
+        self._executor = Executor(site, settings, self._copies.open)
+        self._stopped = threading.Event()
+
+    def serve(self) -> int:
+        """Works until it is told to stop, and returns the exit status."""
+        app = broker.celery_app(self._settings.broker)
+        for kind in StepKind:
+            app.task(name=kind.task_name, throws=(StepFailed,), shared=False)(self._task_function())
+        heart = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
+        signals.worker_ready.connect(lambda **_: heart.start(), weak=False)
+        # DuckDB looks for a relative path in the working folder before the run's, so this one must stay empty.
+        shutil.rmtree(self._home, ignore_errors=True)
+        (empty := self._home / "empty").mkdir(parents=True)
+        os.chdir(empty)
+        worker = app.Worker(
+            hostname=f"ursid@{self.name}",
+            pool="threads",
+            concurrency=self._member.slots,
+            queues=[broker.queue_key(queue) for queue in (broker.own_queue(self.name), *self._member.queues)],
+            without_mingle=True,
+            without_gossip=True,
+            quiet=True,
+            redirect_stdouts=False,
+        )
+        try:
+            worker.start()
+        finally:
+            self._await_acknowledgements()
+            self._stopped.set()
+            if heart.is_alive():
+                heart.join()
+            with suppress(RedisError):
+                self._roster.leave(self.name)
+            shutil.rmtree(self._home, ignore_errors=True)
+        return int(worker.exitcode or 0)
+
+    def _task_function(self) -> Any:
+        def step(protocol: int, attempt: dict[str, Any]) -> str:
+            return self._run(protocol, attempt)
+
+        return step
+
+    def _run(self, protocol: int, message: dict[str, Any]) -> str:
+        if protocol != PROTOCOL:
+            raise StepFailed(f"This worker speaks protocol {PROTOCOL}, and the task is in {protocol}.")
+        attempt = decode_attempt(message)
+        if not (lease := self._leases.claim(attempt.run, attempt.epoch, attempt.id)):
+            return "taken by another worker, or withdrawn"
+        began = time.monotonic()
+        lease.finish(outcome := self._executor.execute(attempt, lease, lease.report))
+        step = attempt.step
+        subject = " ".join(filter(None, (attempt.pipeline, step.asset, step.kind, step.check)))
+        log.info("%s: %s in %.2f s", subject, outcome.type, time.monotonic() - began)
+        if isinstance(outcome, Failed):
+            raise StepFailed(outcome.error)
+        return outcome.type
+
+    def _keep_beating(self) -> None:
+        log.info("%s is ready, with %d slots for %s", self.name, self._member.slots, ", ".join(self._member.queues))
+        while True:
+            with suppress(RedisError):
+                leaving = state.should_stop is not None or state.should_terminate is not None
+                joined = self._member.joined or self._roster.now()
+                self._member = self._member.model_copy(update={"joined": joined, "leaving": leaving})
+                self._roster.announce(self._member, self._settings.lease_seconds)
+                before = self._leases.runs
+                self._leases.beat()
+                self._copies.discard(before - self._leases.runs)
+            if self._stopped.wait(self._settings.heartbeat_seconds):
+                return
+
+    def _await_acknowledgements(self) -> None:
+        deadline = time.monotonic() + self._settings.lease_seconds
+        while self._leases.busy and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+
+def _duckdb_files(config: Config) -> dict[str, dict[str, str]]:
+    files: dict[str, dict[str, str]] = {name: {} for name in config.environments}
+    for name, environment in config.environments.items():
+        for connection in environment.connections.values():
+            if connection.type == "duckdb":
+                with suppress(UrsidError):
+                    files[name][connection.name] = f"{socket.gethostname()}:{connection.require('path')}"
+    return files

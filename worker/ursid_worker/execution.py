@@ -1,0 +1,67 @@
+"""Runs one attempt and turns whatever happens into its outcome. Threads and Celery tasks both come here."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from ursid.config import Environment
+from ursid.errors import TransientError, UrsidError
+from ursid.messages import Attempt, Failed, NotReady, Printed, Succeeded
+from ursid.runs import RunSpec
+from ursid.scope import Scope
+from ursid.settings import Settings
+from ursid_worker.job import Job, Site
+from ursid_worker.lease import Lease
+from ursid_worker.masking import Mask, known_secrets
+from ursid_worker.output import StepOutput
+from ursid_worker.steps import step_function
+
+_LONGEST_ERROR = 8000
+
+# Gives the run that an attempt belongs to, and the folder that its project is in.
+RunOpener = Callable[[Attempt], tuple[RunSpec, Path]]
+
+
+class Executor:
+    def __init__(self, site: Site, settings: Settings, open_run: RunOpener) -> None:
+        self._site, self._open_run = site, open_run
+        self._mask = Mask(known_secrets(site.config, settings))
+
+    def execute(
+        self, attempt: Attempt, lease: Lease, report: Callable[[Printed], None]
+    ) -> Succeeded | NotReady | Failed:
+        output = StepOutput(self._mask, lambda lines: report(Printed(attempt.id, lines)))
+        try:
+            run, root = self._open_run(attempt)
+            scope = Scope(run, run.pipeline.by_name[attempt.step.asset], attempt.step.window)
+            job = Job(attempt, scope, root, self._site, self._environment(attempt, run), lease, output)
+            outcome = step_function(attempt.step.kind)(job)
+            if isinstance(outcome, NotReady):
+                return replace(outcome, awaited=self._mask(outcome.awaited))
+            return replace(outcome, duckdb_ids=job.duckdb_ids)
+        except Exception as error:
+            text = self._mask(lease.reason or _describe(error))[:_LONGEST_ERROR]
+            transient = isinstance(error, TransientError) and not lease.reason
+            return Failed(attempt.id, text.encode(errors="replace").decode(), transient)
+        finally:
+            output.close()
+
+    def _environment(self, attempt: Attempt, run: RunSpec) -> Environment:
+        environment = self._site.config.environment(attempt.environment)
+        # A run that thinks it writes to a developer's schemas must never land in the real ones.
+        if environment.schema_prefix != attempt.schema_prefix:
+            ours, theirs = environment.schema_prefix or "none", attempt.schema_prefix or "none"
+            cause = f"The run's `schema_prefix` is {theirs}, but this worker's for `{environment.name}` is {ours}."
+        elif environment.full_refresh_restricted and run.request.full_refresh and not run.full_refresh_restricted:
+            cause = f"This worker's config restricts full refreshes in `{environment.name}`, and the run's does not."
+        else:
+            return environment
+        raise UrsidError(cause, "Make the two config files agree.")
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, UrsidError | OSError):
+        return str(error)
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error}\nUrsid did not expect this ({Path(where.filename).name}:{where.lineno})."

@@ -1,0 +1,61 @@
+"""All that a step has at hand while it runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ursid.config import Config, Environment
+from ursid.errors import UrsidError
+from ursid.messages import Attempt
+from ursid.project.asset import Asset
+from ursid.scope import Scope
+from ursid.storage import Storage
+from ursid_worker.lease import Lease
+from ursid_worker.output import StepOutput
+from ursid_worker.warehouses import Access, Warehouse, open_warehouse
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a process that runs steps brings of its own."""
+
+    config: Config
+    storage: Storage
+    cache: Path
+    on_cluster: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    attempt: Attempt
+    scope: Scope
+    # The project folder itself, or on a cluster the run's copy of it.
+    root: Path
+    site: Site
+    environment: Environment
+    lease: Lease
+    output: StepOutput
+    # The ids found in the DuckDB files that the attempt asked about.
+    duckdb_ids: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def asset(self) -> Asset:
+        return self.scope.asset
+
+    @property
+    def access(self) -> Access:
+        prefix, expected = self.environment.schema_prefix, self.attempt.duckdb_ids
+        return Access(self.root, self.lease, self.output.say, prefix, expected, self.duckdb_ids)
+
+    @contextmanager
+    def warehouse(self) -> Iterator[Warehouse]:
+        """A session on the asset's connection, under the asset's timeout."""
+        connection, platform = self.environment.connection(self.scope.connection), self.asset.platform
+        if platform and platform.connection_type != connection.type:
+            cause = (
+                f"An asset of type `{self.asset.type}` cannot use `{connection.name}`, a {connection.type} connection."
+            )
+            raise UrsidError(cause, "Change one of them.", self.asset.origin.file, self.asset.line("connection"))
+        with open_warehouse(connection, self.access) as warehouse, self.lease.time_limit(self.asset.timeout):
+            yield warehouse

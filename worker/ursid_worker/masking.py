@@ -1,0 +1,67 @@
+"""Keeps secret values out of whatever leaves a worker."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+from ursid.config import Config, expand
+from ursid.settings import Settings
+
+MASK = "***"
+# Masking anything shorter would garble ordinary output, and would give the value away by doing so.
+_SHORTEST = 4
+_SECRET_KEY = re.compile(r"pass|secret|token|credential|(^|_)key($|_id)|apikey|_json$|_base64$|^value$|webhook", re.I)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
+
+
+class Mask:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        forms = {form for secret in secrets for form in _forms(secret) if len(form) >= _SHORTEST}
+        self.longest = max(map(len, forms), default=0)
+        self._pattern = re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))) or "(?!)")
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(MASK, text)
+
+
+def known_secrets(config: Config, settings: Settings) -> list[str]:
+    found = [secret for each in config.connections for secret in _secrets_in(expand(each.written))]
+    passwords = (urlsplit(url).password for url in (settings.broker, settings.state))
+    return [*found, settings.storage_secret, *(unquote(password) for password in passwords if password)]
+
+
+def _secrets_in(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for inner, each in value.items():
+            yield from _secrets_in(each, str(inner))
+    elif isinstance(value, list):
+        for each in value:
+            yield from _secrets_in(each, key)
+    elif value is not None and str(value).lower() not in ("true", "false"):
+        yield from map(unquote, _URL_PASSWORD.findall(text := str(value)))
+        if _SECRET_KEY.search(key):
+            yield text
+            with suppress(ValueError):
+                yield from _secrets_in(json.loads(text) if text.lstrip().startswith("{") else None)
+
+
+def _forms(secret: str) -> Iterator[str]:
+    """The ways that a program is likely to print a value. Output is masked line by line."""
+    lines = [line.strip() for line in secret.splitlines()]
+    yield from (line for line in lines if len(lines) == 1 or len(line) >= 16)
+    if len(secret) < _SHORTEST:
+        return
+    yield from (secret, quote(secret), quote(secret, safe=""), quote_plus(secret))
+    yield from (json.dumps(secret)[1:-1], repr(secret)[1:-1])
+    # Inside longer base64, such as a Basic header, a value reads differently at each of three offsets.
+    data = secret.encode(errors="replace")
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield encode(data).decode().rstrip("=")
+        for offset in range(3):
+            whole = data[offset : offset + (len(data) - offset) // 3 * 3]
+            if len(whole) >= 6:
+                yield encode(whole).decode()

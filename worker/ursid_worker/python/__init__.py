@@ -1,0 +1,1 @@
+"""Running a Python asset: its environment, its variables and its process."""

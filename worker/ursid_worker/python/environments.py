@@ -1,0 +1,156 @@
+"""A uv environment for each distinct set of requirements, built once and then shared."""
+
+import hashlib
+import re
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from ursid.errors import UrsidError
+from ursid.project.layout import relative, source_files
+from ursid.project.requirements import Requirements
+from ursid_worker.job import Job
+from ursid_worker.python.processes import run_process
+from ursid_worker.python.variables import inherited_variables
+
+_OWN_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+_VERSIONS = [f"3.{minor}" for minor in (*range(11, 20), 10, 9)]
+_STAND_IN = "ursid-stand-in"
+_BUILD_LITTER = re.compile(r"(^|/)(build|[^/]+\.egg-info)/")
+
+
+@dataclass(frozen=True)
+class PythonEnvironment:
+    folder: Path
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "bin" / "python"
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        library = next((self.folder / "lib").glob("python3.*"))
+        return tuple(map(int, re.findall(r"\d+", library.name)))
+
+
+def environment_for(job: Job, requirements: Requirements, extras: list[str]) -> PythonEnvironment:
+    """`extras` are packages that Ursid adds to the asset's own."""
+    build = _Build(job, requirements, extras, _wanted_python(job, requirements))
+    link = job.site.cache / "environments" / build.digest()
+    # The link appears only when the environment is whole, so a build that was cut short is never used.
+    if not PythonEnvironment(link).python.exists():
+        with _locked(link.with_suffix(".lock"), job):
+            if not PythonEnvironment(link).python.exists():
+                build.into(link)
+    if (link / _STAND_IN).exists():
+        job.output.warn(f"Python {build.python} is not to be had here, so this asset runs on {_OWN_VERSION}.")
+    return PythonEnvironment(link.resolve())
+
+
+def _wanted_python(job: Job, requirements: Requirements) -> str:
+    if image := job.asset.image:
+        if not (found := re.fullmatch(r"python:(3\.\d+)(\.\d+)?(-[\w.-]+)?", image.strip())):
+            file, line = job.asset.origin.file, job.asset.line("image")
+            raise UrsidError(
+                f"The image `{image}` names no version of Python.", "Write it like python:3.12.", file, line
+            )
+        return found[1]
+    try:
+        allowed = SpecifierSet(requirements.requires_python)
+    except InvalidSpecifier:
+        assert requirements.file
+        cause = f"`requires-python` cannot be `{requirements.requires_python}`."
+        raise UrsidError(cause, 'Write it like ">=3.11".', relative(requirements.file, job.root)) from None
+    fitting = (each for each in _VERSIONS if any(allowed.contains(f"{each}.{patch}") for patch in range(40)))
+    return next(fitting, _VERSIONS[0])
+
+
+@contextmanager
+def _locked(file: Path, job: Job) -> Iterator[None]:
+    lock = FileLock(file)
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            job.lease.check()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@dataclass(frozen=True)
+class _Build:
+    job: Job
+    requirements: Requirements
+    extras: list[str]
+    python: str
+
+    def digest(self) -> str:
+        # With `image` the version is a demand, so such an asset must not share a stand-in's environment.
+        is_demand = bool(self.job.asset.image) and self.python != _OWN_VERSION
+        digest = hashlib.sha256(f"{self.python} {is_demand} {self.extras}".encode())
+        files = self.requirements.files
+        for package in self.requirements.local_packages:
+            below = source_files(package) if package.is_dir() else [package]
+            files += [file for file in below if not _BUILD_LITTER.search(relative(file, package))]
+        for file in filter(Path.is_file, files):
+            with file.open("rb") as content:
+                digest.update(file.name.encode() + hashlib.file_digest(content, "sha256").digest())
+        return digest.hexdigest()[:24]
+
+    def into(self, link: Path) -> None:
+        for leftover in link.parent.glob(f"{link.name}-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        folder = link.with_name(f"{link.name}-{uuid.uuid4().hex[:8]}")
+        file = self.requirements.file
+        if file or self.extras:
+            wanted = relative(file, self.job.root) if file else ", ".join(self.extras)
+            self.job.output.say(f"Building an environment for {wanted} on Python {self.python}.")
+        try:
+            self._create(folder)
+            self._install(folder)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder.name)
+
+    def _create(self, folder: Path) -> None:
+        create = ["venv", "--no-project", "--clear", str(folder), "--python"]
+        try:
+            self._uv(folder, *create, sys.executable if self.python == _OWN_VERSION else self.python)
+        except UrsidError:
+            if self.job.asset.image:
+                raise
+            self._uv(folder, *create, sys.executable)
+            (folder / _STAND_IN).touch()
+
+    def _install(self, folder: Path) -> None:
+        requirements, python = self.requirements, str(PythonEnvironment(folder).python)
+        # Nothing may point back into the project: a run's copy of it is soon gone.
+        options = ["--no-editable", "--python", python]
+        if requirements.lock_file and not (folder / _STAND_IN).exists():
+            self._uv(folder, "sync", "--frozen", "--no-install-project", *options)
+        listed = bool(requirements.file) and (not requirements.is_pyproject or "project" in requirements.pyproject)
+        if wanted := [*(["-r", str(requirements.file)] if listed else []), *self.extras]:
+            self._uv(folder, "pip", "install", *options, *wanted)
+
+    def _uv(self, folder: Path, *arguments: str) -> None:
+        from uv import find_uv_bin
+
+        job, said = self.job, bytearray()
+        variables = inherited_variables(job) | {"UV_PROJECT_ENVIRONMENT": str(folder), "NO_COLOR": "1"}
+        variables.pop("VIRTUAL_ENV", None)
+        command = [find_uv_bin(), "--quiet", *arguments]
+        if run_process(command, self.requirements.working_folder, variables, job.lease, said.extend):
+            file = self.requirements.file if arguments[0] != "venv" else None
+            cause = f"The environment cannot be built.\n{said.decode(errors='replace').strip()[-3000:]}"
+            raise UrsidError(cause, file=relative(file, job.root) if file else job.asset.origin.file)

@@ -1,0 +1,89 @@
+"""Runs a Python asset in a fresh process."""
+
+import json
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ursid.config import Connection, expand
+from ursid.errors import UrsidError
+from ursid.project.python_code import PythonCode
+from ursid_worker import child
+from ursid_worker.job import Job
+from ursid_worker.python.environments import environment_for
+from ursid_worker.python.processes import run_process
+from ursid_worker.python.variables import bruin_variables, inherited_variables
+from ursid_worker.warehouses.duckdb_files import close_idle_files, file_of
+
+_RUNNER = Path(child.__file__).with_name("runner.py")
+
+
+def run_python(job: Job, scratch: Path, parts: Path) -> None:
+    """If the asset is materialized, its rows are left in `parts`."""
+    code, asset = PythonCode(job.asset, job.root), job.asset
+    environment = environment_for(job, code.requirements, ["pyarrow"] if asset.is_staged else [])
+    variables = inherited_variables(job) | bruin_variables(job, environment.version)
+    variables |= {
+        "VIRTUAL_ENV": str(environment.folder),
+        "PATH": os.pathsep.join([str(environment.python.parent), variables.get("PATH", os.defpath)]),
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONIOENCODING": "utf-8",
+    }
+    report = scratch / "report.json"
+    command = [environment.python, _RUNNER, job.root / asset.origin.code_file, report, *([parts] * asset.is_staged)]
+    with _duckdb_files_free(job, code), job.lease.time_limit(asset.timeout):
+        status = run_process(command, code.requirements.working_folder, variables, job.lease, job.output.write)
+    told = json.loads(report.read_text(encoding="utf-8")) if report.exists() else None
+    if told and "error" in told:
+        file = Path(told["file"])
+        shown = file.relative_to(job.root).as_posix() if file.is_relative_to(job.root) else asset.origin.code_file
+        raise UrsidError(told["error"], _remedy(told["error"]), shown, told["line"])
+    if status:
+        how = f"was killed by {_signal_name(-status)}" if status < 0 else f"exited with status {status}"
+        remedy = "The machine may have run out of memory." if status == -signal.SIGKILL else ""
+        raise UrsidError(f"The asset's process {how}.", remedy, asset.origin.code_file)
+    if told is None and any(parts.iterdir()):
+        raise UrsidError("The asset's process exited before materialize() had finished.", file=asset.origin.code_file)
+
+
+def _signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in signal.valid_signals() and number < 32 else f"signal {number}"
+
+
+def _remedy(error: str) -> str:
+    return "If that is a package, add it to the asset's requirements." if error.startswith("ModuleNotFound") else ""
+
+
+@contextmanager
+def _duckdb_files_free(job: Job, code: PythonCode) -> Iterator[None]:
+    if not code.opens_duckdb:
+        # A script may still get at a file through dlt, SQLAlchemy or the like.
+        if not job.asset.is_staged:
+            close_idle_files()
+        yield
+        return
+    connections = []
+    for connection in job.environment.connections.values():
+        # A connection that is broken matters only to those who use it.
+        with suppress(UrsidError):
+            connections += [connection] if connection.type == "duckdb" and file_of(connection) else []
+    with ExitStack() as stack:
+        for connection in connections:
+            if connection.name in job.attempt.duckdb_ids:
+                # Opening it checks that it is the right file.
+                with file_of(connection).session(connection, job.access):
+                    _link(connection, job.root)
+        for file in sorted({file_of(each) for each in connections}, key=lambda file: file.path):
+            stack.enter_context(file.lent(job.lease))
+        yield
+
+
+def _link(connection: Connection, root: Path) -> None:
+    """Puts the file where code that knows its relative path will look for it."""
+    place = Path(os.path.normpath(root / expand(connection.written["path"])))
+    if place.is_relative_to(root):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            place.symlink_to(connection.fields["path"])

@@ -1,0 +1,57 @@
+"""The environment variables of an asset's process."""
+
+import json
+import os
+
+from ursid.config import Connection
+from ursid_worker.job import Job
+
+_TIMES = [f"{edge}_{form}" for edge in ("start", "end", "execution") for form in ("date", "datetime", "timestamp")]
+
+
+def inherited_variables(job: Job) -> dict[str, str]:
+    """This process's variables, less Ursid's own and, on a cluster, those that hold other connections' secrets."""
+    withheld: set[str] = set()
+    if job.site.on_cluster:
+        mine = {job.scope.connection, *(secret.key for secret in job.asset.secrets)}
+        withheld = {name for connection in job.site.config.connections for name in connection.variables}
+        withheld -= {
+            name for key, each in job.environment.connections.items() if key in mine for name in each.variables
+        }
+        withheld -= {"HOME", "PATH", "USER"}
+    return {name: value for name, value in os.environ.items() if not name.startswith("URSID_") and name not in withheld}
+
+
+def bruin_variables(job: Job, python_version: tuple[int, ...]) -> dict[str, str]:
+    scope, pipeline = job.scope, job.scope.run.pipeline
+    values = scope.values(scope.window)
+    shown = {name: values[name] for name in (*_TIMES, "run_id", "pipeline", "this", "commit_hash", "schema_prefix")}
+    if python_version < (3, 11):
+        # Before 3.11, `datetime.fromisoformat` refuses a Z.
+        shown |= {name: values[name].replace("Z", "+00:00") for name in _TIMES}
+    injected = _injected_connections(job)
+    shown |= {
+        "asset": scope.this,
+        "full_refresh": "1" if scope.full_refresh else "",
+        "vars": json.dumps(pipeline.variables),
+        "vars_schema": json.dumps(pipeline.settings.variables),
+        "connection_types": json.dumps({name: connection.type for name, connection in injected.items()}),
+    }
+    if scope.connection:
+        shown["connection"] = scope.connection
+    secrets = {name: _as_variable(connection) for name, connection in injected.items()}
+    return {f"BRUIN_{name.upper()}": value for name, value in shown.items()} | secrets
+
+
+def _injected_connections(job: Job) -> dict[str, Connection]:
+    names = {secret.inject_as or secret.key: secret.key for secret in job.asset.secrets}
+    if job.scope.connection:
+        names.setdefault(job.scope.connection, job.scope.connection)
+    return {variable: job.environment.connection(name) for variable, name in names.items()}
+
+
+def _as_variable(connection: Connection) -> str:
+    if connection.type != "generic":
+        return json.dumps(connection.fields)
+    value = connection.fields.get("value")
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,1 @@
+"""From what an asset or a seed gives to one Arrow file with one schema."""

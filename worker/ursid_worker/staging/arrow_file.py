@@ -1,0 +1,33 @@
+"""A staged file, read one batch at a time and as often as needed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+
+class ArrowFile:
+    def __init__(self, path: Path, names: list[str] | None = None, counter: str = "") -> None:
+        self._path, self._counter = path, counter
+        with pa.OSFile(str(path)) as source:
+            stored = pa.ipc.open_file(source).schema
+        fields = [field.with_name(name) for field, name in zip(stored, names or stored.names, strict=True)]
+        self.schema = pa.schema([*fields, pa.field(counter, pa.int64())] if counter else fields)
+
+    def renamed(self, names: list[str], counter: str = "") -> "ArrowFile":
+        """With a `counter`, a last column of that name numbers the rows."""
+        return ArrowFile(self._path, names, counter)
+
+    def batches(self) -> Iterator[Any]:
+        # Read and not mapped, so that a large file never counts as this process's memory.
+        with pa.OSFile(str(self._path)) as source:
+            reader, seen = pa.ipc.open_file(source), 0
+            for index in range(reader.num_record_batches):
+                batch = reader.get_batch(index)
+                numbers = [pa.arange(seen, seen + len(batch))] if self._counter else []
+                seen += len(batch)
+                yield pa.record_batch([*batch.columns, *numbers], schema=self.schema)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(requested_schema)

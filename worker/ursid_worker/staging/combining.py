@@ -1,0 +1,143 @@
+"""Joins the parts that an asset wrote, whose schemas may differ, into one file with one schema."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ursid.errors import UrsidError, listing
+from ursid.names import match_column
+from ursid.scope import Scope
+from ursid_worker.datatypes import NULL, TEXT, DataType, Family, parse_type, wider_types
+from ursid_worker.job import Job
+from ursid_worker.staging.arrow_types import from_arrow, to_arrow
+from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
+
+_NESTED = {Family.LIST, Family.STRUCT, Family.JSON}
+_LEFT_AS_GIVEN = (Family.OTHER, Family.STRUCT, Family.NULL)
+
+
+class Parts:
+    def __init__(self, folder: Path) -> None:
+        self._files = sorted(folder.iterdir())
+
+    def schemas(self) -> Iterator[Any]:
+        for file in self._files:
+            with pa.OSFile(str(file)) as source:
+                yield pa.ipc.open_stream(source).schema
+
+    def batches(self) -> Iterator[Any]:
+        for file in self._files:
+            with pa.OSFile(str(file)) as source:
+                yield from pa.ipc.open_stream(source)
+
+    def column(self, name: str) -> Iterator[Any]:
+        return (batch[name] for batch in self.batches() if name in batch.schema.names)
+
+
+def declared_types(scope: Scope, names: list[str]) -> dict[str, DataType]:
+    """The types that are to be enforced, under the names that the data has."""
+    declared = {}
+    for column in scope.asset.columns if scope.enforces_schema else ():
+        kind = parse_type(column.full_type, staged=True)
+        inner = kind.element if kind.family is Family.LIST else kind
+        if (name := match_column(column.name, names)) and inner.family not in _LEFT_AS_GIVEN:
+            declared[name] = kind
+    return declared
+
+
+def combine(job: Job, folder: Path, target: Path, origin: str) -> int:
+    """Returns the number of rows. `origin` is the file to blame for a bad value."""
+    parts = Parts(folder)
+    types = _column_types(job, parts, origin)
+    schema, rows = pa.schema([(name, to_arrow(kind)) for name, kind in types.items()]), 0
+    with pa.OSFile(str(target), "wb") as sink, pa.ipc.new_file(sink, schema) as writer:
+        for batch in parts.batches():
+            job.lease.check()
+            given = dict(zip(batch.schema.names, batch.columns, strict=True))
+            columns = [
+                _converted(given[name], name, kind, rows, origin)
+                if name in given
+                else pa.nulls(len(batch), to_arrow(kind))
+                for name, kind in types.items()
+            ]
+            writer.write_batch(pa.record_batch(columns, schema=schema))
+            rows += len(batch)
+    return rows
+
+
+def _converted(array: Any, name: str, kind: DataType, rows_before: int, origin: str) -> Any:
+    try:
+        return convert(array, kind)
+    except REFUSALS:
+        index = first_misfit(array, kind)
+        value = f"`{str(array[index])[:80]}` in row {rows_before + index + 1:,}"
+    if kind.written:
+        cause = f"The column `{name}` is declared as {kind.written}, and {value} does not fit that."
+        raise UrsidError(cause, "Correct the value, or declare a wider type.", origin)
+    cause = f"The column `{name}` needs to be {kind.family} for its other values, and {value} does not fit that."
+    raise UrsidError(cause, "Give all of the column's values one type.", origin)
+
+
+def _column_types(job: Job, parts: Parts, origin: str) -> dict[str, DataType]:
+    seen: dict[str, dict[DataType, None]] = {}
+    for schema in parts.schemas():
+        if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+            raise UrsidError(f"There are several columns called {listing(repeated)}.", "Rename them.", origin)
+        for field in schema:
+            seen.setdefault(field.name, {})[from_arrow(field.type)] = None
+    declared, types = declared_types(job.scope, list(seen)), {}
+    for name, kinds in seen.items():
+        if name in declared:
+            types[name] = with_digits(declared[name], parts.column(name))
+            continue
+        types[name] = kind = _settled(reduce(_common, kinds), parts, name)
+        if kind.family is Family.TEXT and len(families := {each.family for each in kinds} - {Family.NULL}) > 1:
+            job.output.warn(f"`{name}` mixes {' and '.join(sorted(families))}, so it is loaded as text.")
+    absent = [column.name for column in job.asset.columns if not match_column(column.name, seen)]
+    if absent and job.scope.enforces_schema:
+        job.output.warn(f"The header declares {listing(absent)}, but {origin} gives only {listing(seen)}.")
+    return types
+
+
+def _common(old: DataType, new: DataType) -> DataType:
+    families = {old.family, new.family}
+    if families in ({Family.LIST}, {Family.STRUCT}):
+        mine, theirs = dict(old.members), dict(new.members)
+        members = [(name, _common(mine.get(name, NULL), theirs.get(name, NULL))) for name in mine | theirs]
+        return DataType(old.family, members=tuple(members))
+    if wider := wider_types(old, new):
+        return wider[0]
+    return DataType(Family.JSON) if families <= _NESTED else TEXT
+
+
+def _settled(kind: DataType, parts: Parts, name: str) -> DataType:
+    """Not every warehouse keeps nanoseconds, so they stay only where a value has any."""
+    finest, coarse = _leaves_changed(kind, 9), _leaves_changed(kind, 6)
+    return coarse if coarse == finest or all(fits(array, coarse) for array in parts.column(name)) else finest
+
+
+def _leaves_changed(kind: DataType, digits: int) -> DataType:
+    members = ((name, TEXT if each == NULL else _leaves_changed(each, digits)) for name, each in kind.members)
+    is_fine = kind.family in (Family.TIME, Family.TIMESTAMP) and kind.size == 9
+    return replace(kind, size=digits if is_fine else kind.size, members=tuple(members))
+
+
+def with_digits(kind: DataType, arrays: Iterator[Any]) -> DataType:
+    """A decimal that does not say its digits gets as many places as its values have."""
+    if kind.family is not Family.DECIMAL or kind.size:
+        return kind
+    texts = (pc.unique(convert(array, TEXT).drop_null()) for array in arrays)
+    pattern = r"\.?(?P<fraction>\d*?)(?:[eE]-(?P<exponent>\d{1,2}))?\s*$"
+    found = (
+        each
+        for unique in texts
+        for each in pc.extract_regex(pc.replace_substring_regex(unique, r"^[^.eE]*", ""), pattern).to_pylist()
+    )
+    places = max((len(each["fraction"]) + int(each["exponent"] or 0) for each in found if each), default=0)
+    return replace(kind, size=38, scale=min(places, 37))

@@ -1,0 +1,182 @@
+"""Giving a CSV file's columns their types: the declared ones, or else the narrowest that changes no value."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from ursid.errors import UrsidError, listing
+from ursid_worker.child.frames import write_parts
+from ursid_worker.datatypes import DOUBLE, INSTANT, MOMENTS, NULL, NUMBERS, TEXT, DataType, Family
+from ursid_worker.job import Job
+from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
+from ursid_worker.staging.combining import Parts, declared_types, with_digits
+from ursid_worker.staging.csv_layout import CsvTable
+
+_ROWS_PER_BATCH = 20_000
+_LINES = "\0line"
+_WHOLE = r"-?(0|[1-9]\d*)"
+_ISO_DATE = r"\d{4}-\d\d-\d\d"
+_ISO_TIME = rf"{_ISO_DATE}([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
+_ISO_INSTANT = rf"{_ISO_TIME}(Z| UTC|[+-]\d\d(:?\d\d)?)?"
+_PLAIN_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i)[+-]?(nan|inf|infinity)"
+# `01234` and `+4930…` are codes, and `12E3` may be one.
+_FRACTION = rf"{_WHOLE}|({_WHOLE}|-?)\.\d+([eE][+-]?\d+)?|{_WHOLE}[eE][+-]\d+"
+_GROUPED = "(\\d+|[1-9]\\d{{0,2}}([{0} '\u2019\u00a0\u202f]\\d{{3}})+)"
+_POINT_STYLE, _COMMA_STYLE = (rf"[+-]?{_GROUPED.format(group)}(\{mark}\d+)?" for group, mark in (",.", ".,"))
+_INFERRED = [
+    (_WHOLE, DataType(Family.INTEGER, 64)),
+    (_WHOLE, DataType(Family.DECIMAL, 38)),
+    (_FRACTION, DOUBLE),
+    (_FRACTION, DataType(Family.DECIMAL)),
+    ("(?i)true|false", DataType(Family.BOOLEAN)),
+    (_ISO_DATE, DataType(Family.DATE)),
+    (_ISO_TIME, replace(INSTANT, zoned=False)),
+    (_ISO_INSTANT, INSTANT),
+]
+
+
+def typed_tables(job: Job, table: CsvTable, scratch: Path) -> Iterator[Any]:
+    if repeated := sorted({name for name in table.names if table.names.count(name) > 1}):
+        raise UrsidError(f"The header has {listing(repeated)} more than once.", "Rename the columns.", table.file)
+    (folder := scratch / "text").mkdir()
+    write_parts(_text_tables(job, table), str(folder))
+    parts, declared = Parts(folder), declared_types(job.scope, table.names)
+    columns = [_Column(name, parts, table) for name in table.names]
+    for column in columns:
+        column.declare(declared[column.name]) if column.name in declared else column.infer()
+    yield pa.table([convert(pa.nulls(0), column.kind) for column in columns], names=table.names)
+    for batch in parts.batches():
+        yield pa.table([column.typed(batch) for column in columns], names=table.names)
+
+
+def _text_tables(job: Job, table: CsvTable) -> Iterator[Any]:
+    rows = table.rows()
+    while chunk := list(islice(rows, _ROWS_PER_BATCH)):
+        job.lease.check()
+        lines, cells = zip(*chunk, strict=True)
+        columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip(*cells, strict=True)]
+        yield pa.table([*columns, pa.array(lines)], names=[*table.names, _LINES])
+
+
+def _matching(texts: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(texts, f"^(?:{pattern})$")
+
+
+def _without_grouping(texts: Any, mark: str) -> Any:
+    digits = pc.replace_substring_regex(texts, rf"[^\d+\{mark}-]", "")
+    return pc.replace_substring(digits, ",", ".")
+
+
+@dataclass
+class _Column:
+    name: str
+    parts: Parts
+    table: CsvTable
+    kind: DataType = TEXT
+    # Rewrites the column's own way of writing numbers or dates as the plain one.
+    respell: Callable[[Any], Any] = field(default=lambda texts: texts)
+
+    def _values(self) -> Iterator[Any]:
+        """The distinct values of each batch, less blanks."""
+        for texts in self.parts.column(self.name):
+            unique = pc.utf8_trim_whitespace(pc.unique(texts).drop_null())
+            yield unique.filter(pc.not_equal(unique, ""))
+
+    def _all(self, pattern: str) -> bool:
+        return all(pc.all(_matching(self.respell(texts), pattern), min_count=0).as_py() for texts in self._values())
+
+    def infer(self) -> None:
+        if not any(map(len, self._values())):
+            self.kind = TEXT if any(each.null_count < len(each) for each in self.parts.column(self.name)) else NULL
+            return
+        # Where commas do not separate the fields, they are how many countries write the decimal point.
+        if self.table.separator != "," and self._all(rf"{_WHOLE}(,\d+)?") and not self._all(_POINT_STYLE):
+            self.respell = lambda texts: pc.replace_substring(texts, ",", ".")
+        for pattern, candidate in _INFERRED:
+            if self._all(pattern):
+                kind = with_digits(candidate, map(self.respell, self._values()))
+                if all(_survives(self.respell(texts), kind) for texts in self._values()):
+                    self.kind = kind
+                    return
+        self.respell = lambda texts: texts
+
+    def declare(self, kind: DataType) -> None:
+        if kind.family in NUMBERS and not self._all(_PLAIN_NUMBER):
+            marks = [mark for mark, style in ((".", _POINT_STYLE), (",", _COMMA_STYLE)) if self._all(style)]
+            if len(marks) == 2 and (unclear := self._first(lambda text: bool(re.search("[.,]", text)))):
+                raise self._error(*unclear, "could have a decimal comma or a thousands comma", "Write it like 1234.5.")
+            if marks:
+                self.respell = lambda texts: _without_grouping(texts, marks[0])
+        if kind.family in MOMENTS and not self._all(_ISO_INSTANT):
+            day_first = self._day_comes_first()
+            self.respell = lambda texts: pa.array([_as_iso(each, day_first) for each in texts.to_pylist()], pa.string())
+        self.kind = with_digits(kind, map(self.respell, self._values()))
+
+    def _day_comes_first(self) -> bool:
+        """Told by a value like 25/04/2024. Without one, 03/04/2024 is an error."""
+        pairs = {pair for texts in self._values() for text in texts.to_pylist() if (pair := _day_and_month(text))}
+        day_first, month_first = (any(pair[place] > 12 for pair in pairs) for place in (0, 1))
+        if day_first == month_first and (unclear := self._first(_is_ambiguous)):
+            raise self._error(
+                *unclear, "is ambiguous: the day or the month could come first", "Write it like 2024-04-03."
+            )
+        return day_first
+
+    def _first(self, test: Callable[[str], bool]) -> tuple[str, int] | None:
+        for batch in self.parts.batches():
+            for text, line in zip(batch[self.name].to_pylist(), batch[_LINES].to_pylist(), strict=True):
+                if text and test(text):
+                    return text, line
+        return None
+
+    def typed(self, batch: Any) -> Any:
+        texts = self.respell(batch[self.name])
+        try:
+            return convert(texts, self.kind)
+        except REFUSALS:
+            index = first_misfit(texts, self.kind)
+        text, line = batch[self.name][index].as_py(), batch[_LINES][index].as_py()
+        raise self._error(text, line, f"does not fit the declared type {self.kind.written}", "Correct one of them.")
+
+    def _error(self, text: str, line: int, fault: str, remedy: str) -> UrsidError:
+        return UrsidError(f"`{text[:80]}` in the column `{self.name}` {fault}.", remedy, self.table.file, line)
+
+
+def _survives(texts: Any, kind: DataType) -> bool:
+    if kind != DOUBLE:
+        return fits(texts, kind)
+    # Up to 15 digits always fit a double, unless an exponent takes them out of its range.
+    doubtful = texts.filter(pc.match_substring_regex(texts, r".{16}|[eE]")).to_pylist()
+    return all(Decimal(repr(float(text))) == Decimal(text) for text in doubtful)
+
+
+def _day_and_month(text: str) -> tuple[int, int] | None:
+    found = re.match(r"\s*(\d\d?)[/.-](\d\d?)[/.-]\d", text)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def _is_ambiguous(text: str) -> bool:
+    pair = _day_and_month(text)
+    return pair is not None and pair[0] != pair[1] and max(pair) <= 12
+
+
+def _as_iso(text: str | None, day_first: bool) -> str | None:
+    """Text that is not a whole date with its century stays as it is, and is then refused."""
+    if not text or re.fullmatch(_ISO_INSTANT, text.strip()) or re.search(r"\.\d{7}|\d [A-Z]{3,4}$", text):
+        return text
+    with suppress(ValueError, OverflowError):
+        order = day_first and _day_and_month(text) is not None
+        first, second = (parser.parse(text, default=datetime(2001 + n, 1 + n, 1 + n), dayfirst=order) for n in (0, 1))
+        if first == second and str(first.year) in text:
+            return first.isoformat()
+    return text

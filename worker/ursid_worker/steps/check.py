@@ -1,0 +1,139 @@
+"""One quality check."""
+
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from ursid.errors import ProjectError, UrsidError, did_you_mean, listing
+from ursid.messages import Succeeded
+from ursid.names import TableName, match_column
+from ursid.project.asset import Check, Column, CustomCheck, Kind
+from ursid.project.checks import checks_of
+from ursid.project.definition import as_list
+from ursid_worker.datatypes import NUMBERS, TEXT, DataType
+from ursid_worker.job import Job
+from ursid_worker.steps.reading import select_from
+from ursid_worker.warehouses import Dialect, Relation, Warehouse
+from ursid_worker.writing.prefixes import enter_prefix, readable
+
+_SIGNS = {
+    "positive": ("<= 0", "not positive"),
+    "negative": (">= 0", "not negative"),
+    "non_negative": ("< 0", "negative"),
+}
+
+
+def run(job: Job) -> Succeeded:
+    label = job.attempt.step.check
+    placed = checks_of(job.asset)[label]
+    with job.warehouse() as db:
+        enter_prefix(db)
+        try:
+            if isinstance(placed.check, CustomCheck):
+                fault = _custom_check(db, placed.check, job.scope.render(placed.check.query, *placed.path, "query"))
+            else:
+                assert placed.column
+                fault = _column_check(job, db, placed.column, placed.check)
+        except UrsidError as error:
+            fault = f"it could not be run: {error}".rstrip(".")
+    if fault:
+        raise ProjectError([job.asset.problem(placed.path, f"The check `{label}` failed: {fault}.")])
+    return Succeeded(job.attempt.id)
+
+
+def _custom_check(db: Warehouse, check: CustomCheck, sql: str) -> str | None:
+    if check.count is not None:
+        ((count,),) = select_from(db, sql, "count(*)")
+        return None if count == check.count else f"its query returned {_rows(count)}, not {check.count:,}"
+    rows, wanted = select_from(db, sql, "*", limit=2), 0 if check.value is None else check.value
+    if len(rows) != 1 or len(rows[0]) != 1:
+        shape = "no rows" if not rows else "several rows" if len(rows) > 1 else "several columns"
+        return f"its query must return one value, and returned {shape}. To count rows instead, give `count`"
+    got = rows[0][0]
+    return (
+        None if _comparable(got) == _comparable(wanted) else f"its query returned {_shown(got)}, not {_shown(wanted)}"
+    )
+
+
+def _comparable(value: object) -> object:
+    try:
+        return Decimal(int(value) if isinstance(value, bool) else str(value))
+    except InvalidOperation:
+        return str(value)
+
+
+def _shown(value: object) -> str:
+    return "NULL" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
+
+
+def _column_check(job: Job, db: Warehouse, column: Column, check: Check) -> str | None:
+    table = readable(TableName.parse(job.asset.name), db)
+    relation = db.describe(table)
+    if not relation and job.asset.kind is Kind.PYTHON and job.asset.is_staged and "main" in job.scope.run.request.parts:
+        job.output.say(f"{job.attempt.step.check} has nothing to check: no rows have been loaded yet.")
+        return None
+    relation, name = _find_column(table, relation, column.name)
+    value = f"checked.{db.dialect.name(name)}"
+    if check.name == "unique":
+        ((count,),) = db.rows(f"SELECT count({value}) - count(DISTINCT {value}) FROM {relation.sql} AS checked")
+        return f"{_rows(count)} with a value that another row already has" if count else None
+    if check.name == "relationships":
+        broken, meaning = _orphaned(db, column, value)
+    else:
+        broken, meaning = _breach(db.dialect, check, value, relation.columns[name])
+    sample = db.dialect.cast(value, relation.columns[name], TEXT)
+    ((count, example),) = db.rows(f"SELECT count(*), min({sample}) FROM {relation.sql} AS checked WHERE {broken}")
+    such_as = "" if example is None else f", such as `{example[:80]}`"
+    return f"{_rows(count)} where it is {meaning}{such_as}" if count else None
+
+
+def _find_column(table: TableName, relation: Relation | None, declared: str) -> tuple[Relation, str]:
+    if not relation:
+        raise UrsidError(f"there is no table {table}")
+    if not (name := match_column(declared, relation.columns)):
+        hint = did_you_mean(declared, relation.columns, f"It has {listing(relation.columns)}.")
+        raise UrsidError(f"{table} has no column `{declared}`. {hint}")
+    return relation, name
+
+
+def _orphaned(db: Warehouse, column: Column, value: str) -> tuple[str, str]:
+    assert column.foreign_key
+    table = readable(TableName.parse(column.foreign_key.table), db)
+    parent, name = _find_column(table, db.describe(table), column.foreign_key.column)
+    found = f"SELECT 1 FROM {parent.sql} AS parent WHERE parent.{db.dialect.name(name)} = {value}"
+    return f"{value} IS NOT NULL AND NOT EXISTS ({found})", f"missing from {column.foreign_key.table}.{name}"
+
+
+def _breach(dialect: Dialect, check: Check, value: str, kind: DataType) -> tuple[str, str]:
+    """The condition that a bad row meets, and the same in words."""
+
+    def is_number(given: Any) -> bool:
+        number = _comparable(given)
+        return kind.family in NUMBERS and isinstance(number, Decimal) and number.is_finite()
+
+    def literal(given: Any) -> str:
+        return str(_comparable(given)) if is_number(given) else dialect.text(_shown(given))
+
+    as_text = dialect.cast(value, kind, TEXT)
+    match check.name:
+        case "not_null":
+            return f"{value} IS NULL", "NULL"
+        case "min":
+            return f"{value} < {literal(check.value)}", f"below {check.value}"
+        case "max":
+            return f"{value} > {literal(check.value)}", f"above {check.value}"
+        case "pattern":
+            return f"NOT ({dialect.matches(as_text, str(check.value))})", f"unlike {check.value}"
+        case "accepted_values":
+            accepted = as_list(check.value)
+            if all(map(is_number, accepted)):
+                return f"{value} NOT IN ({', '.join(map(literal, accepted))})", "not an accepted value"
+            return (
+                f"{as_text} NOT IN ({', '.join(dialect.text(_shown(each)) for each in accepted)})",
+                "not an accepted value",
+            )
+    comparison, meaning = _SIGNS[check.name]
+    return f"{value} {comparison}", meaning

@@ -1,0 +1,70 @@
+"""A SQL asset: a table, a view, or a script."""
+
+from ursid.errors import UrsidError
+from ursid.messages import Succeeded
+from ursid.names import TableName
+from ursid.project.asset import Strategy
+from ursid.sqltext import statements
+from ursid_worker.job import Job
+from ursid_worker.warehouses import QueryError, Warehouse
+from ursid_worker.writing.commit import commit_once, run_statements
+from ursid_worker.writing.ddl import create_table
+from ursid_worker.writing.prefixes import enter_prefix, with_prefix
+from ursid_worker.writing.tables import write_rows
+
+
+def run(job: Job) -> Succeeded:
+    with job.warehouse() as db:
+        enter_prefix(db)
+        try:
+            if job.asset.is_materialized:
+                return Succeeded(job.attempt.id, commit_once(job, db, lambda table: _materialize(job, db, table)))
+            _run_script(job, db)
+        except QueryError as error:
+            raise UrsidError(str(error), "", job.asset.origin.code_file, _line_of(error, job)) from None
+    return Succeeded(job.attempt.id)
+
+
+def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
+    how = job.asset.materialization
+    if how.type == "table" and how.strategy is Strategy.DDL:
+        db.execute(create_table(job.asset, db.dialect.table(table), db.dialect))
+        return None
+    body, rows = job.scope.body, None
+    run_statements(job, db, body.before)
+    query = with_prefix(body.query, db)
+    if how.type == "view":
+        if job.scope.restricted and (old := db.describe(table)) and not old.is_view:
+            cause = f"{table} is a table, and `full_refresh_restricted` keeps it from being dropped for a view."
+            raise UrsidError(cause, "Drop it yourself, or lift the restriction.")
+        db.replace_view(table, query)
+    elif how.strategy is Strategy.CREATE_REPLACE:
+        rows = db.replace_table(table, query)
+    else:
+        rows = write_rows(job, db, table, db.stage_query(query), db.describe(table))
+    run_statements(job, db, body.after)
+    return rows
+
+
+def _run_script(job: Job, db: Warehouse) -> None:
+    name = job.asset.name
+    # A script that creates the table it is named for can count on the schema, as a materialized asset can.
+    if name.count(".") == 1 and name.lower() in job.scope.sql.lower().replace('"', ""):
+        db.ensure_schema(db.locate(job.scope.table))
+    for text in (*job.scope.hooks("pre"), job.scope.sql, *job.scope.hooks("post")):
+        if statements(text):
+            db.execute(with_prefix(text, db))
+    if db.in_transaction():
+        cause = "The script leaves a transaction open, so its changes were rolled back."
+        raise UrsidError(cause, "End it with COMMIT.", job.asset.origin.code_file)
+
+
+def _line_of(error: QueryError, job: Job) -> int | None:
+    """Where the line that the warehouse objects to stands in the asset's file."""
+    if wanted := error.offending_line.strip():
+        for text in (job.asset.origin.sql, job.scope.sql):
+            lines = [line.strip() for line in text.split("\n")]
+            for fits in (wanted.__eq__, lambda line: wanted in line):
+                if number := next((number for number, line in enumerate(lines, 1) if fits(line)), None):
+                    return number
+    return None

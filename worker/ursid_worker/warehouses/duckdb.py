@@ -1,0 +1,184 @@
+"""DuckDB."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import count, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from ursid.config import Connection
+from ursid.errors import TransientError, UrsidError
+from ursid.names import TableName
+from ursid.sqltext import edited, quote_text, tokens
+from ursid_worker.datatypes import DataType, Family, parse_type
+from ursid_worker.warehouses import Access, Dialect, QueryError, Relation, Result, Row, Warehouse
+from ursid_worker.warehouses.duckdb_files import DuckDBFile, file_of, holding
+
+if TYPE_CHECKING:
+    from ursid_worker.staging.arrow_file import ArrowFile
+
+_INTEGERS = {8: "TINYINT", 16: "SMALLINT", 32: "INTEGER", 64: "BIGINT", 128: "HUGEINT"}
+_WRITES_A_FILE = re.compile(r"\b(copy|export|attach)\b", re.IGNORECASE)
+_creating_schema = threading.Lock()
+
+
+class DuckDBDialect(Dialect):
+    foreign_types = frozenset(
+        {"float32", "float64", "number", "bignumeric", "bigdecimal", "bytes", "jsonb", "str", "varchar2", "byteint"}
+        | {"serial", "smallserial", "bigserial", "mediumint", "uniqueidentifier", "datetime2", "datetimeoffset"}
+        | {"timestamp_ntz", "timestamp_tz", "timestamp_ltz"}
+    )
+
+    def spell(self, kind: DataType) -> str:
+        nanoseconds = "_NS" if kind.size == 9 else ""
+        match kind.family:
+            case Family.INTEGER:
+                return _INTEGERS[kind.size or 64]
+            case Family.FLOAT:
+                return "FLOAT" if kind.size == 32 else "DOUBLE"
+            case Family.DECIMAL:
+                return f"DECIMAL({kind.size},{kind.scale})" if kind.size else "DECIMAL(38,9)"
+            case Family.TIMESTAMP | Family.TIME:
+                return kind.family.upper() + ("TZ" if kind.zoned else "") + nanoseconds
+            case Family.LIST:
+                return f"{self.spell(kind.element)}[]"
+            case Family.STRUCT:
+                return f"STRUCT({', '.join(f'{self.name(name)} {self.spell(each)}' for name, each in kind.members)})"
+            case Family.OTHER:
+                return kind.written
+        return {Family.NULL: "VARCHAR", Family.TEXT: "VARCHAR", Family.BINARY: "BLOB"}.get(
+            kind.family, kind.family.upper()
+        )
+
+    def trial_cast(self, value: str, old: DataType, new: DataType) -> str:
+        # DuckDB has no savepoints, so a cast that raised would end the transaction.
+        return self.cast(value, old, new, "TRY_CAST")
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_matches({text}, {self.text(pattern)})"
+
+
+DIALECT = DuckDBDialect()
+
+
+class DuckDB(Warehouse):
+    dialect = DIALECT
+
+    def __init__(self, cursor: duckdb.DuckDBPyConnection, file: DuckDBFile, access: Access) -> None:
+        super().__init__(access)
+        self._cursor, self._file = cursor, file
+        self._stage_names = (f"_ursid_stage_{number}" for number in count())
+        settings = f"SET TimeZone = 'UTC'; SET file_search_path = {quote_text(str(access.folder))}"
+        ((self._catalog,),) = self.rows(f"{settings}; SET enable_progress_bar = false; SELECT current_database()")
+
+    def query(self, sql: str) -> Result:
+        self.access.lease.check()
+        try:
+            self._cursor.execute(sql := _with_absolute_targets(sql, self.access.folder))
+            columns = [column[0] for column in self._cursor.description or ()]
+            return Result(columns, self._cursor.fetchall() if columns else [])
+        except duckdb.Error as error:
+            raise QueryError(str(error), sql) from None
+
+    def trial(self, sql: str) -> list[Row] | None:
+        return self.rows(sql)
+
+    def in_transaction(self) -> bool:
+        return len({self.rows("SELECT current_transaction_id()")[0] for _ in range(2)}) == 1
+
+    def locate(self, table: TableName) -> TableName:
+        # In full, since in `raw.duckdb` a bare `raw` could be the database or a schema.
+        return TableName(table.name, table.schema or "main", table.catalog or self._catalog)
+
+    def describe(self, table: TableName) -> Relation | None:
+        return self._describe(self.dialect.table(table))
+
+    def _describe(self, name: str) -> Relation | None:
+        # A failed look-up through this call, unlike a failed query, leaves the transaction alive.
+        try:
+            found = self._cursor.table(name)
+        except (duckdb.CatalogException, duckdb.BinderException):
+            return None
+        columns = {column: parse_type(str(kind)) for column, kind in zip(found.columns, found.types, strict=True)}
+        return Relation(name, columns, is_view=found.type != "TABLE_RELATION")
+
+    def ensure_schema(self, table: TableName) -> None:
+        with _creating_schema:
+            self.execute(f"CREATE SCHEMA IF NOT EXISTS {self.dialect.table(replace(table, name=''))}")
+
+    def prefer_schema(self, schema: str) -> None:
+        path = ",".join(self.dialect.table(TableName(each, self._catalog)) for each in (schema, "main"))
+        self.execute(f"SET search_path = {quote_text(path)}")
+
+    @contextmanager
+    def transaction(self, table: TableName) -> Iterator[None]:
+        with holding(self._file.table_locks[str(table).lower()], self.access.lease):
+            self.execute("BEGIN")
+            try:
+                yield
+                self.execute("COMMIT")
+            except BaseException as error:
+                with suppress(duckdb.Error):
+                    self._cursor.execute("ROLLBACK")
+                if isinstance(error, QueryError) and re.match(r"Transaction.*conflict", str(error), re.IGNORECASE):
+                    raise TransientError(str(error)) from None
+                raise
+
+    def stage_query(self, query: str) -> Relation:
+        self.execute(f"CREATE TEMP TABLE {(name := next(self._stage_names))} AS\n{query}")
+        return self._staged(name)
+
+    def stage_arrow(self, file: "ArrowFile") -> Relation:
+        try:
+            self._cursor.register(name := next(self._stage_names), file)
+        except duckdb.Error as error:
+            wide = [field.name for field in file.schema if "decimal256" in str(field.type)]
+            cause = f"The column `{wide[0]}` needs more than the 38 digits that DuckDB has." if wide else str(error)
+            raise UrsidError(cause, "Return it as text, or round it.") from None
+        return self._staged(name)
+
+    def _staged(self, name: str) -> Relation:
+        return Relation(name, {row[0]: parse_type(row[1]) for row in self.rows(f"DESCRIBE {name}")})
+
+    def replace_table(self, table: TableName, query: str, *, staged: bool = False) -> int:
+        name = self._make_way(table, "TABLE")
+        self.execute(f"CREATE OR REPLACE TABLE {name} AS\n{query}")
+        return int(self.rows(f"SELECT count(*) FROM {name}")[0][0])
+
+    def replace_view(self, table: TableName, query: str) -> None:
+        self.execute(f"CREATE OR REPLACE VIEW {self._make_way(table, 'VIEW')} AS\n{query}")
+
+    def _make_way(self, table: TableName, kind: str) -> str:
+        """Drops a view that is to become a table, or the reverse."""
+        name, old = self.dialect.table(table), self.describe(table)
+        if not old or old.is_view:
+            # A view that no longer binds cannot be described, but is still in the way.
+            self.execute(f"DROP VIEW IF EXISTS {name}")
+        elif kind == "VIEW":
+            self.execute(f"DROP TABLE {name}")
+        return name
+
+
+def _with_absolute_targets(sql: str, folder: Path) -> str:
+    """`file_search_path` covers reading only, and the working folder belongs to the whole process."""
+    if not _WRITES_A_FILE.search(sql):
+        return sql
+    edits, verb = {}, ""
+    for before, token in pairwise(tokens(sql)):
+        verb = "" if before.text == ";" else verb or before.word
+        is_target = verb in ("copy", "export", "attach") and before.word in ("to", "database", "attach", "exists")
+        if is_target and token.text[0] == "'" and token.unquoted and not re.match(r"[/~]|.*[:=]", token.unquoted):
+            edits[token] = quote_text(str(folder / token.unquoted))
+    return edited(sql, edits)
+
+
+@contextmanager
+def connect(connection: Connection, access: Access) -> Iterator[DuckDB]:
+    file = file_of(connection)
+    with file.session(connection, access) as cursor, access.lease.stoppable(cursor.interrupt):
+        yield DuckDB(cursor, file, access)

@@ -1,0 +1,173 @@
+"""The DuckDB files of this process. DuckDB lets one process at a time have a file, so each is held briefly."""
+
+import atexit
+import threading
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ursid.config import Connection
+from ursid.errors import UrsidError
+from ursid_worker.lease import Lease
+from ursid_worker.warehouses import Access
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+IDLE_SECONDS = 1
+PATIENCE_SECONDS = 60
+_POLL_SECONDS = 0.1
+_ID_TABLE = "_ursid_file"
+
+
+class DuckDBFile:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.table_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._database: DuckDBPyConnection | None = None
+        self._read_only = False
+        self._id = ""
+        self._sessions = 0
+        self._lent = False
+        self._borrowers = 0
+        self._idle_since = 0.0
+        self._changed = threading.Condition()
+        self._opening = threading.Lock()
+
+    @contextmanager
+    def session(self, connection: Connection, access: Access) -> Iterator["DuckDBPyConnection"]:
+        read_only = bool(connection.fields.get("read_only"))
+        with self._changed:
+            self._await(
+                lambda: not self._borrowers and (not self._sessions or self._read_only == read_only), access.lease
+            )
+            if self._read_only != read_only:
+                self._close()
+            self._sessions, self._read_only = self._sessions + 1, read_only
+        try:
+            with holding(self._opening, access.lease):
+                self._database = self._database or self._open(connection, access)
+                self._check_id(self._database, connection, access)
+                cursor = self._database.cursor()
+            with cursor:
+                yield cursor
+        finally:
+            with self._changed:
+                self._sessions -= 1
+                self._idle_since = time.monotonic()
+                self._changed.notify_all()
+
+    @contextmanager
+    def lent(self, lease: Lease) -> Iterator[None]:
+        """Keeps the file closed, for a child process that opens it itself."""
+        with self._changed:
+            self._borrowers += 1
+        try:
+            with self._changed:
+                self._await(lambda: not self._sessions and not self._lent, lease)
+                self._close()
+                self._lent = True
+            try:
+                yield
+            finally:
+                self._lent = False
+        finally:
+            with self._changed:
+                self._borrowers -= 1
+                self._changed.notify_all()
+
+    def close_if_idle(self) -> None:
+        with self._changed:
+            if not self._sessions:
+                self._close()
+
+    def _await(self, condition: Callable[[], bool], lease: Lease) -> None:
+        while not self._changed.wait_for(condition, _POLL_SECONDS):
+            lease.check()
+
+    def _close(self) -> None:
+        # An in-memory database would take its tables with it.
+        if self._database and not self.path.startswith(":memory:"):
+            self._database.close()
+            self._database, self._id = None, ""
+
+    def _open(self, connection: Connection, access: Access) -> "DuckDBPyConnection":
+        import duckdb
+
+        if connection.name in access.expected_duckdb_ids and not Path(self.path).exists():
+            self._refuse_another(connection, access, found="")
+        if not self._read_only:
+            Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+        deadline, told = time.monotonic() + PATIENCE_SECONDS, False
+        while True:
+            try:
+                database = duckdb.connect(self.path, read_only=self._read_only)
+            except duckdb.Error as error:
+                if "lock on file" not in str(error):
+                    raise connection.error(f"cannot be opened: {error}".rstrip(".")) from None
+                if time.monotonic() > deadline:
+                    raise UrsidError(str(error), "Close the program that has the file open, and run again.") from None
+                if not told:
+                    access.say(f"Waiting for {self.path}, which another process has open.")
+                told = True
+                access.lease.sleep(_POLL_SECONDS)
+            else:
+                threading.Thread(target=self._close_when_idle, args=[database], name="idle", daemon=True).start()
+                return database
+
+    def _close_when_idle(self, database: "DuckDBPyConnection") -> None:
+        while True:
+            time.sleep(_POLL_SECONDS)
+            with self._changed:
+                if not self._sessions and self._database is not database:
+                    return
+                if not self._sessions and time.monotonic() - self._idle_since >= IDLE_SECONDS:
+                    self._close()
+                    return
+
+    def _check_id(self, database: "DuckDBPyConnection", connection: Connection, access: Access) -> None:
+        """On a cluster, makes sure that this is the file that the pipeline has been writing to."""
+        if connection.name not in access.expected_duckdb_ids or self._read_only or self.path.startswith(":memory:"):
+            return
+        if not self._id:
+            if not database.execute(f"FROM duckdb_tables() WHERE table_name = '{_ID_TABLE}'").fetchall():
+                self._refuse_another(connection, access, found="")
+                database.execute(f"CREATE TABLE main.{_ID_TABLE} AS SELECT '{uuid.uuid4().hex}' AS id")
+            self._id = database.execute(f"SELECT id FROM main.{_ID_TABLE}").fetchall()[0][0]
+        self._refuse_another(connection, access, self._id)
+        access.found_duckdb_ids[connection.name] = self._id
+
+    def _refuse_another(self, connection: Connection, access: Access, found: str) -> None:
+        if access.expected_duckdb_ids[connection.name] not in ("", found):
+            raise connection.error(
+                f"leads to {self.path} on this worker, which is not the DuckDB file that earlier runs wrote to",
+                "Start the worker that has that file. To go on with this one instead, run with --new-duckdb-file.",
+            )
+
+
+_files: dict[str, DuckDBFile] = {}
+
+
+def file_of(connection: Connection) -> DuckDBFile:
+    path = str(connection.require("path"))
+    return _files.get(path) or _files.setdefault(path, DuckDBFile(path))
+
+
+@atexit.register
+def close_idle_files() -> None:
+    for file in list(_files.values()):
+        file.close_if_idle()
+
+
+@contextmanager
+def holding(lock: threading.Lock, lease: Lease) -> Iterator[None]:
+    while not lock.acquire(timeout=_POLL_SECONDS):
+        lease.check()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,313 @@
+"""Postgres, from version 15 on."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import psycopg2
+from psycopg2 import errorcodes
+from psycopg2.extensions import TRANSACTION_STATUS_IDLE
+
+from ursid.config import Connection
+from ursid.errors import TransientError, UrsidError
+from ursid.names import TableName
+from ursid.sqltext import quote_text
+from ursid_worker.datatypes import DataType, Family, parse_type
+from ursid_worker.warehouses import Access, Columns, Dialect, QueryError, Relation, Result, Row, Warehouse
+from ursid_worker.warehouses.postgres.dependents import grants_on, views_set_aside
+
+if TYPE_CHECKING:
+    from ursid_worker.staging.arrow_file import ArrowFile
+
+MAX_NAME_BYTES = 63
+_INTEGERS = {8: "smallint", 16: "smallint", 32: "integer", 64: "bigint", 128: "numeric(39,0)"}
+_SESSION = "SET TimeZone = 'UTC'; SET standard_conforming_strings = on; SET extra_float_digits = 1"
+# The classes of error after which the same transaction may succeed: connection, deadlock, shutdown.
+_PASSING = ("08", "40", "57P")
+_LASTING_REFUSAL = re.compile(r"password|authentication|does not exist|pg_hba|invalid|SSL|permission denied")
+_VIEW_IN_THE_WAY = (
+    errorcodes.DEPENDENT_OBJECTS_STILL_EXIST,
+    errorcodes.FEATURE_NOT_SUPPORTED,
+    errorcodes.INVALID_TABLE_DEFINITION,
+)
+
+
+class PostgresDialect(Dialect):
+    foreign_types = frozenset(
+        {"string", "str", "nvarchar", "varchar2", "int1", "int16", "int32", "int64", "int128", "tinyint", "byteint"}
+        | {"short", "long", "mediumint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint", "uhugeint"}
+        | {"double", "float32", "float64", "number", "bignumeric", "bigdecimal", "blob", "bytes", "binary"}
+        | {"varbinary", "datetime", "datetime2", "datetimeoffset", "timestamp_ntz", "timestamp_tz", "timestamp_ltz"}
+        | {"timestamp_s", "timestamp_ms", "timestamp_us", "guid", "uniqueidentifier", "logical"}
+    )
+
+    def name(self, name: str) -> str:
+        if len(name.encode()) > MAX_NAME_BYTES:
+            raise _too_long(name)
+        return super().name(name)
+
+    def fold(self, name: str) -> str:
+        is_plain = re.fullmatch(r"[^\W\d][\w$]*", name)
+        return re.sub("[A-Z]+", lambda found: found[0].lower(), name) if is_plain else name
+
+    def spell(self, kind: DataType) -> str:
+        match kind.family:
+            case Family.INTEGER:
+                return _INTEGERS[kind.size or 64]
+            case Family.FLOAT:
+                return "real" if kind.size == 32 else "double precision"
+            case Family.DECIMAL:
+                return f"numeric({kind.size},{kind.scale})" if kind.size else "numeric"
+            case Family.TIMESTAMP:
+                return "timestamptz" if kind.zoned else "timestamp"
+            case Family.LIST if kind.element.family not in (Family.LIST, Family.STRUCT, Family.JSON):
+                return f"{self.spell(kind.element)}[]"
+            case Family.LIST | Family.STRUCT | Family.JSON:
+                return "jsonb"
+            case Family.OTHER:
+                return kind.written
+        return {Family.NULL: "text", Family.BINARY: "bytea"}.get(kind.family, kind.family)
+
+    def same(self, left: str, right: str) -> str:
+        # Postgres can join on IS NOT DISTINCT FROM only by comparing every pair of rows.
+        return f"ARRAY[{left}] = ARRAY[{right}]"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} ~ {self.text(pattern)}"
+
+
+DIALECT = PostgresDialect()
+
+
+class PostgresError(QueryError):
+    def __init__(self, error: psycopg2.Error, sql: str) -> None:
+        super().__init__(str(error), sql)
+        self.code = error.pgcode or ""
+        self.may_pass = self.code.startswith(_PASSING) if self.code else isinstance(error, psycopg2.OperationalError)
+
+
+class Postgres(Warehouse):
+    dialect = DIALECT
+
+    def __init__(self, session: Any, schema: str, access: Access) -> None:
+        super().__init__(access)
+        self._session, self._cursor = session, session.cursor()
+        self._stage_names = (f"pg_temp._ursid_stage_{number}" for number in count())
+        search = ", ".join(self.dialect.name(self.dialect.fold(each.strip())) for each in schema.split(",") if each)
+        path = f"SET search_path = {search}, public;" if search else ""
+        ((current,),) = self.rows(f"{_SESSION}; {path} SELECT current_schema()")
+        self._schema = self.dialect.fold(schema.split(",")[0].strip()) or current or "public"
+
+    def query(self, sql: str) -> Result:
+        self.access.lease.check()
+        try:
+            self._cursor.execute(sql)
+            columns = [column.name for column in self._cursor.description or ()]
+            return Result(columns, self._cursor.fetchall() if columns else [])
+        except psycopg2.Error as error:
+            raise PostgresError(error, sql) from None
+
+    def _attempt(self, sql: str, tolerated: tuple[str, ...]) -> list[Row] | None:
+        """The rows, or None after an error whose code begins with one of those."""
+        try:
+            return self.rows(f"SAVEPOINT attempt;\n{sql}")
+        except PostgresError as error:
+            if not error.code.startswith(tolerated):
+                raise
+            self.execute("ROLLBACK TO attempt")
+            return None
+
+    def trial(self, sql: str) -> list[Row] | None:
+        return self._attempt(sql, ("22", "23", errorcodes.CANNOT_COERCE, errorcodes.UNDEFINED_FUNCTION, "0A"))
+
+    def in_transaction(self) -> bool:
+        return bool(self._session.get_transaction_status() != TRANSACTION_STATUS_IDLE)
+
+    def locate(self, table: TableName) -> TableName:
+        if table.catalog and table.catalog.lower() != (database := self._session.info.dbname).lower():
+            raise UrsidError(f"`{table}` is not in the connection's database, `{database}`.", "Use another connection.")
+        exact = TableName(table.name, table.schema or self._schema)
+        folded = TableName(self.dialect.fold(exact.name), self.dialect.fold(table.schema) or self._schema)
+        return exact if exact == folded or self.describe(exact) else folded
+
+    def describe(self, table: TableName) -> Relation | None:
+        return self._describe(self.dialect.table(table))
+
+    def _describe(self, name: str) -> Relation | None:
+        rows = self.rows(
+            "SELECT relkind, attname, format_type(atttypid, atttypmod) FROM pg_class"
+            " LEFT JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped"
+            f" WHERE oid = to_regclass({quote_text(name)}) ORDER BY attnum"
+        )
+        columns = {column: parse_type(kind) for _, column, kind in rows if column}
+        return Relation(name, columns, is_view=rows[0][0] == "v") if rows else None
+
+    def ensure_schema(self, table: TableName) -> None:
+        # IF NOT EXISTS fails for a role that may not create schemas, even when the schema is there.
+        if not self.rows(f"SELECT 1 FROM pg_namespace WHERE nspname = {quote_text(table.schema)}"):
+            with self.transaction(TableName("", table.schema)):
+                self.execute(f"CREATE SCHEMA IF NOT EXISTS {self.dialect.name(table.schema)}")
+
+    def prefer_schema(self, schema: str) -> None:
+        path = f"{quote_text(self.dialect.name(schema) + ',')} || current_setting('search_path')"
+        self.execute(f"SELECT set_config('search_path', {path}, false)")
+
+    @contextmanager
+    def transaction(self, table: TableName) -> Iterator[None]:
+        key = int.from_bytes(hashlib.sha256(f"ursid {table}".encode()).digest()[:8], signed=True)
+        try:
+            # Under any stricter level, what the lock's last holder wrote would not be seen.
+            self.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({key})")
+            yield
+            self.execute("COMMIT")
+        except BaseException as error:
+            with suppress(psycopg2.Error):
+                self._cursor.execute("ROLLBACK")
+            if isinstance(error, PostgresError) and error.may_pass:
+                raise TransientError(str(error)) from None
+            raise
+
+    def _create_from(self, name: str, query: str) -> tuple[Relation, int]:
+        self._session.notices.clear()
+        self.execute(f"CREATE TABLE {name} AS\n{query}")
+        size, created = self._cursor.rowcount, self._describe(name)
+        assert created
+        # Postgres cuts a long name and only says so in passing.
+        for notice in self._session.notices:
+            for whole in re.findall(r'"([^"]{16,})"', notice):
+                if whole.encode()[:MAX_NAME_BYTES].decode(errors="ignore") in created.columns.keys() - {whole}:
+                    raise _too_long(whole)
+        return created, size
+
+    def stage_query(self, query: str) -> Relation:
+        staged, _ = self._create_from(next(self._stage_names), query)
+        return self._analyzed(staged)
+
+    def stage_arrow(self, file: "ArrowFile") -> Relation:
+        from ursid_worker.warehouses.postgres.copying import CopyStream, column_types
+
+        name, types = next(self._stage_names), column_types(file.schema)
+        columns = ", ".join(f"{self.dialect.name(column)} {self.dialect.spell(kind)}" for column, kind in types.items())
+        self.execute(f"CREATE TABLE {name} ({columns})")
+        stream = CopyStream(file)
+        try:
+            self._cursor.copy_expert(sql := f"COPY {name} FROM STDIN (FORMAT csv)", stream)
+        except psycopg2.Error as error:
+            raise stream.error or PostgresError(error, sql) from None
+        staged = self._describe(name)
+        assert staged
+        untyped = {column: kind for column, kind in types.items() if kind.family is Family.NULL}
+        return self._analyzed(Relation(name, staged.columns | untyped))
+
+    def _analyzed(self, staged: Relation) -> Relation:
+        """Nothing else gathers statistics on a temporary table, and the planner needs at least its size."""
+        first = next(iter(staged.columns), None)
+        self.execute(f"ANALYZE {staged.sql}" + (f" ({self.dialect.name(first)})" if first else ""))
+        return staged
+
+    def replace_table(self, table: TableName, query: str, *, staged: bool = False) -> int:
+        name, old = self.dialect.table(table), self.describe(table)
+        if not old:
+            return self._create_from(name, query)[1]
+        result, _ = self._create_from(next(self._stage_names), f"{query}\nWITH NO DATA" if staged else query)
+        rows = query if staged else f"TABLE {result.sql}"
+        if old.is_view:
+            with self._remaking(name):
+                self.execute(f"DROP VIEW {name}")
+                return self._create_from(name, rows)[1]
+        # The rows are replaced in place, which keeps views, grants and indexes. TRUNCATE would be quicker than DELETE,
+        # but a reader with an older snapshot would find the table empty.
+        self.execute(f"DELETE FROM {name}")
+        if not (changes := self._reshaping(old.columns, result.columns)):
+            return self._insert(name, rows)
+        grants = grants_on(self, name, columns_only=True)
+        with self._altered(name, changes):
+            grants.restore(result.columns)
+            return self._insert(name, rows)
+
+    def _insert(self, name: str, rows: str) -> int:
+        self.execute(f"INSERT INTO {name}\n{rows}")
+        return int(self._cursor.rowcount)
+
+    def _reshaping(self, old: Columns, new: Columns) -> list[str]:
+        """Changes that give an empty table exactly the new columns, in their order."""
+        kept, places = {}, {name: place for place, name in enumerate(old)}
+        last = -1
+        for name in new:
+            if places.get(name, -1) <= last:
+                break
+            kept[name], last = new[name], places[name]
+        quote = self.dialect.name
+        return [
+            *(f"DROP COLUMN {quote(name)}" for name in old if name not in kept),
+            *(
+                f"ALTER COLUMN {quote(name)} TYPE {kind.written} USING NULL"
+                for name, kind in kept.items()
+                if kind.written != old[name].written
+            ),
+            *(f"ADD COLUMN {quote(name)} {kind.written}" for name, kind in new.items() if name not in kept),
+        ]
+
+    def alter_table(self, table: TableName, changes: Sequence[str]) -> None:
+        with self._altered(self.dialect.table(table), changes):
+            pass
+
+    @contextmanager
+    def _altered(self, name: str, changes: Sequence[str]) -> Iterator[None]:
+        """Views that were in the way come back after the block, so a materialized one sees what the block wrote."""
+        if self._attempt(sql := f"ALTER TABLE {name} {', '.join(changes)}", _VIEW_IN_THE_WAY) is not None:
+            yield
+            return
+        with views_set_aside(self, name):
+            self.execute(sql)
+            yield
+
+    def replace_view(self, table: TableName, query: str) -> None:
+        name, old = self.dialect.table(table), self.describe(table)
+        create = f"CREATE OR REPLACE VIEW {name} AS\n{query}"
+        if not old:
+            self.execute(create)
+        elif not old.is_view or self._attempt(create, _VIEW_IN_THE_WAY) is None:
+            with self._remaking(name):
+                self.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {name}")
+                self.execute(create)
+
+    @contextmanager
+    def _remaking(self, name: str) -> Iterator[None]:
+        """For a block that drops a relation and creates it again."""
+        grants = grants_on(self, name)
+        with views_set_aside(self, name):
+            yield
+            remade = self._describe(name)
+            grants.restore(remade.columns if remade else {})
+
+
+def _too_long(name: str) -> UrsidError:
+    return UrsidError(
+        f"The name `{name}` is longer than the {MAX_NAME_BYTES} bytes that Postgres keeps.", "Shorten it."
+    )
+
+
+@contextmanager
+def connect(connection: Connection, access: Access) -> Iterator[Postgres]:
+    fields = connection.fields
+    given = {"host": "host", "port": "port", "user": "username", "password": "password", "sslmode": "ssl_mode"}
+    options = {ours: fields[theirs] for ours, theirs in given.items() if fields.get(theirs) not in (None, "")}
+    try:
+        session = psycopg2.connect(
+            dbname=connection.require("database"),
+            application_name="ursid",
+            client_encoding="utf8",
+            connect_timeout=10,
+            keepalives_idle=30,
+            **options,
+        )
+    except psycopg2.Error as error:
+        refusal = connection.error(f"failed: {' '.join(str(error).split())}".rstrip(".?"))
+        raise (refusal if _LASTING_REFUSAL.search(str(error)) else TransientError(str(refusal))) from None
+    session.autocommit = True
+    with closing(session), access.lease.stoppable(session.cancel):
+        yield Postgres(session, str(fields.get("schema") or ""), access)

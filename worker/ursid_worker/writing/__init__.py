@@ -1,0 +1,1 @@
+"""From a source relation to a committed table, on any warehouse."""

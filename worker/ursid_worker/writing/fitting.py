@@ -1,0 +1,121 @@
+"""Fitting a result and a table to each other, by column name, without losing a value."""
+
+from dataclasses import dataclass
+
+from ursid.errors import UrsidError, listing
+from ursid.names import TableName, match_column
+from ursid.project.asset import HISTORY_COLUMNS, Asset
+from ursid_worker.datatypes import INSTANT, MOMENTS, NUMBERS, TEXT, DataType, Family, parse_type, wider_types
+from ursid_worker.warehouses import Columns, Relation, Warehouse
+
+
+@dataclass(frozen=True)
+class Fitting:
+    db: Warehouse
+    asset: Asset
+    source: Relation
+
+    def for_new_table(self, old: Relation | None) -> dict[str, str]:
+        """The expression for each column, when the table takes the result's shape."""
+        values = {}
+        for name, kind in self.source.columns.items():
+            is_untyped = kind.family is Family.NULL
+            values[name] = self._null(self._type_for_nulls(name, old)) if is_untyped else self.db.dialect.name(name)
+        return values
+
+    def for_table(self, table: TableName, target: Relation) -> dict[str, str]:
+        """Adds and widens the table's columns as needed, and returns the expression for each that gets a value."""
+        dialect, partners = self.db.dialect, self._partners(target.columns)
+        self._refuse_likely_rename(partners, target, table)
+        values, changes = {}, []
+        for name, kind in self.source.columns.items():
+            value, partner = dialect.name(name), partners[name]
+            if partner is None:
+                added = self._type_for_nulls(name, None) if kind.family is Family.NULL else kind
+                changes.append(f"ADD COLUMN {value} {dialect.type(added)}")
+                values[name] = value if added is kind else self._null(added)
+            elif kind.written == (old := target.columns[partner]).written:
+                values[partner] = value
+            elif kind.family is Family.NULL or not self._has_values(name):
+                values[partner] = self._null(old)
+            else:
+                new = self._type_for_both(name, partner, target, table)
+                values[partner] = dialect.cast(value, kind, new)
+                if new is not old:
+                    column = dialect.name(partner)
+                    changes.append(
+                        f"ALTER COLUMN {column} TYPE {dialect.type(new)} USING {dialect.cast(column, old, new)}"
+                    )
+        if changes:
+            self.db.alter_table(table, changes)
+        return values
+
+    def _partners(self, existing: Columns) -> dict[str, str | None]:
+        lowered = {name.lower(): name for name in existing if name not in self.source.columns}
+        return {name: name if name in existing else lowered.pop(name.lower(), None) for name in self.source.columns}
+
+    def _refuse_likely_rename(self, partners: dict[str, str | None], target: Relation, table: TableName) -> None:
+        new = [name for name, partner in partners.items() if partner is None]
+        lacking = [name for name in target.columns if name not in (*partners.values(), *HISTORY_COLUMNS)]
+        if new and lacking and not self.asset.is_staged:
+            raise UrsidError(
+                f"The result lacks {listing(lacking)} of {table}, and brings the new {listing(new)}.",
+                "Columns match by name. Give the result the table's names, or rebuild the table with --full-refresh.",
+            )
+
+    def _null(self, kind: DataType) -> str:
+        return f"CAST(NULL AS {self.db.dialect.type(kind)})"
+
+    def _type_for_nulls(self, name: str, old: Relation | None) -> DataType:
+        if old and name in old.columns:
+            return old.columns[name]
+        types = {column.name: column.full_type for column in self.asset.columns}
+        declared = parse_type(types.get(match_column(name, types) or "", ""), staged=True)
+        return TEXT if declared.family is Family.OTHER else parse_type(self.db.dialect.spell(declared))
+
+    def _has_values(self, name: str) -> bool:
+        return bool(
+            self.db.rows(f"SELECT 1 FROM {self.source.sql} WHERE {self.db.dialect.name(name)} IS NOT NULL LIMIT 1")
+        )
+
+    def _type_for_both(self, name: str, partner: str, target: Relation, table: TableName) -> DataType:
+        old, kind = target.columns[partner], self.source.columns[name]
+        if (misfit := self._misfit(self.source, name, old)) is None:
+            return old
+        for wider in wider_types(old, kind):
+            if self._misfit(self.source, name, wider) is None and self._misfit(target, partner, wider) is None:
+                return wider
+        raise UrsidError(
+            f"The column `{partner}` of {table} is {old.written}, "
+            f"and cannot take {misfit} ({kind.written}) without loss.",
+            "The table is unchanged. Cast the column in the asset, or rebuild the table with --full-refresh.",
+        )
+
+    def _misfit(self, relation: Relation, name: str, new: DataType) -> str | None:
+        """Names a value of the column that would not survive as the new type, if there is one."""
+        old, column, cast = relation.columns[name], self.db.dialect.name(name), self.db.dialect.trial_cast
+        if old.family is Family.NULL or old.family is new.family is Family.JSON:
+            return None
+        changed = cast(column, old, new)
+        if not _related(old, new):
+            return "these values"
+        if new.family is Family.JSON or (new.family is Family.TEXT and not new.size):
+            is_lost = f"{changed} IS NULL"
+        elif old.family is Family.TEXT and new.family in MOMENTS:
+            is_lost = f"{changed} IS NULL OR {changed} <> {cast(column, old, INSTANT)}"
+        elif old.family is Family.TEXT and new.family not in (*NUMBERS, Family.TEXT):
+            is_lost = f"{changed} IS NULL"
+        else:
+            is_lost = f"{cast(changed, new, old)} IS DISTINCT FROM {column}"
+        sample = self.db.dialect.cast(column, old, TEXT)
+        found = self.db.trial(f"SELECT {sample} FROM {relation.sql} WHERE {column} IS NOT NULL AND ({is_lost}) LIMIT 1")
+        return "these values" if found is None else f"`{found[0][0][:80]}`" if found else None
+
+
+def _related(old: DataType, new: DataType) -> bool:
+    """Whether a cast between them keeps a value's meaning. That 1 can become true and come back does not count."""
+    families = {old.family, new.family}
+    is_open = bool(families & {Family.TEXT, Family.OTHER}) or new.family is Family.JSON
+    return new.family is not Family.NULL and (
+        is_open or len(families) == 1 or families <= NUMBERS or families <= MOMENTS
+    )

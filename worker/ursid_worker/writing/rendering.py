@@ -1,0 +1,45 @@
+"""The SQL that an asset would run, as far as it can be told without a database."""
+
+from sqlglot import exp
+
+from ursid.names import TableName
+from ursid.project.asset import Strategy
+from ursid.project.sql_analysis import dialect_of, parse
+from ursid.scope import Scope
+from ursid.sqltext import statements
+from ursid_worker.warehouses import Dialect, dialect_for
+from ursid_worker.writing import strategies
+from ursid_worker.writing.ddl import create_table
+
+_RESULT = "_ursid_result"
+
+
+def rendered_statements(scope: Scope) -> list[str]:
+    assert scope.asset.platform
+    dialect = dialect_for(scope.asset.platform.connection_type)
+    pre, post = ([each for hook in scope.hooks(when) for each in statements(hook)] for when in ("pre", "post"))
+    return [*pre, *(_materializing(scope, dialect) if scope.asset.is_materialized else statements(scope.sql)), *post]
+
+
+def _materializing(scope: Scope, dialect: Dialect) -> list[str]:
+    asset, how = scope.asset, scope.asset.materialization
+    target = dialect.table(TableName(*map(dialect.fold, reversed(scope.table.parts))))
+    if how.strategy is Strategy.DDL and how.type == "table":
+        return [create_table(asset, target, dialect)]
+    body = scope.body
+    if how.type == "view" or how.strategy is Strategy.CREATE_REPLACE:
+        return [*body.before, f"CREATE OR REPLACE {how.type.upper()} {target} AS\n{body.query}", *body.after]
+    columns = [dialect.fold(name) for name in _result_columns(scope)]
+    batch = strategies.Batch(asset, scope.window, dialect, target, _RESULT, columns)
+    rebuild = f"CREATE OR REPLACE TABLE {target} AS\n{strategies.first_rows(batch)}"
+    writing = [rebuild] if scope.rebuilds else strategies.apply(batch)
+    return [*body.before, f"CREATE TEMP TABLE {_RESULT} AS\n{body.query}", *writing, *body.after]
+
+
+def _result_columns(scope: Scope) -> list[str]:
+    tree = next(parse(scope.body.query, dialect_of(scope)), None)
+    names = tree.named_selects if isinstance(tree, exp.Query) else ["*"]
+    if "*" not in names and len(names) == len(getattr(tree, "selects", ())):
+        return names
+    known = [*names, *(column.name for column in scope.asset.columns), scope.asset.materialization.incremental_key]
+    return [*dict.fromkeys(name for name in known if name not in ("", "*")), "… any other column"]

@@ -1,0 +1,110 @@
+"""Writing a query's result or a staged file to an asset's table."""
+
+from dataclasses import replace
+
+from ursid.errors import UrsidError, listing
+from ursid.names import TableName, match_column
+from ursid.project.asset import HISTORY_COLUMNS, Kind, Strategy
+from ursid.project.python_code import PythonCode
+from ursid_worker.job import Job
+from ursid_worker.warehouses import Columns, Relation, Warehouse
+from ursid_worker.writing import strategies
+from ursid_worker.writing.fitting import Fitting
+from ursid_worker.writing.strategies import Batch
+
+# Staged rows carry their place in the file under this name, where the last of several must win.
+ROW_NUMBER = "_ursid_row"
+
+
+def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old: Relation | None) -> int:
+    """Applies the asset's strategy, inside the caller's transaction. Returns the number of rows in the batch."""
+    strategy = job.asset.materialization.strategy
+    replaces = old is None or old.is_view or job.scope.rebuilds or strategy is Strategy.CREATE_REPLACE
+    if old and not old.is_view and job.scope.rebuilds and strategy.is_incremental:
+        _guard_history(job, table)
+    fitting = Fitting(db, job.asset, replace(source, columns=_data_columns(job, source)))
+    values = fitting.for_table(table, old) if old and not replaces else fitting.for_new_table(old)
+    selected = [f"{value} AS {db.dialect.name(name)}" for name, value in values.items()]
+    selected += [ROW_NUMBER] if ROW_NUMBER in source.columns else []
+    rows = f"(SELECT {', '.join(selected)} FROM {source.sql})"
+    batch = Batch(job.asset, job.scope.window, db.dialect, db.dialect.table(table), rows, list(values))
+    if strategy.matches_keys:
+        batch = _without_duplicates(batch, db)
+    batch, size = _survey(batch, db)
+    if strategy is Strategy.TIME_INTERVAL:
+        _warn_of_strays(job, batch, db)
+    if replaces:
+        return db.replace_table(table, strategies.first_rows(batch), staged=True)
+    if strategy.keeps_history and old and (lacking := [name for name in HISTORY_COLUMNS if name not in old.columns]):
+        raise UrsidError(
+            f"{table} has no {listing(lacking)}, so it holds no history.", "Rebuild it with --full-refresh."
+        )
+    for statement in strategies.apply(batch):
+        db.execute(statement)
+    return size
+
+
+def _data_columns(job: Job, source: Relation) -> Columns:
+    columns = {name: kind for name, kind in source.columns.items() if name != ROW_NUMBER}
+    strategy = job.asset.materialization.strategy
+    if strategy.keeps_history and (taken := [name for name in columns if name.lower() in HISTORY_COLUMNS]):
+        raise UrsidError(f"`{strategy}` fills {listing(taken)} itself.", "Leave that out of the result.")
+    return columns
+
+
+def _survey(batch: Batch, db: Warehouse) -> tuple[Batch, int]:
+    strategy = batch.asset.materialization.strategy
+    if strategy is Strategy.CREATE_REPLACE:
+        return batch, 0
+    keys = batch.primary_key if strategy.matches_keys else []
+    keys += [batch.incremental_key] if strategy is Strategy.DELETE_INSERT else []
+    counts = "".join(f", count({db.dialect.name(key)})" for key in keys)
+    ((size, *filled),) = db.rows(f"SELECT count(*){counts} FROM {batch.source} AS source")
+    return replace(batch, keys_with_nulls=[key for key, count in zip(keys, filled, strict=True) if count < size]), size
+
+
+def _without_duplicates(batch: Batch, db: Warehouse) -> Batch:
+    keys = batch.names(batch.primary_key)
+    repeated = db.rows(f"SELECT {keys} FROM {batch.source} AS source GROUP BY {keys} HAVING count(*) > 1 LIMIT 1")
+    if not repeated:
+        return batch
+    if not batch.asset.is_staged:
+        pairs = zip(batch.primary_key, repeated[0], strict=True)
+        example = ", ".join(f"{key} = {'NULL' if value is None else value}" for key, value in pairs)
+        raise UrsidError(f"The result has a duplicate primary key: {example}.", "Return one row for each key.")
+    latest = match_column(batch.asset.materialization.incremental_key or ROW_NUMBER, batch.columns)
+    order = (f"{db.dialect.name(latest)} DESC NULLS LAST, " if latest else "") + f"{ROW_NUMBER} DESC"
+    ranked = f"SELECT *, row_number() OVER (PARTITION BY {keys} ORDER BY {order}) AS _ursid_rank"
+    kept = f"SELECT {batch.names(batch.columns)} FROM ({ranked} FROM {batch.source} AS source) AS ranked"
+    return replace(batch, source=db.stage_query(f"{kept} WHERE _ursid_rank = 1").sql)
+
+
+def _warn_of_strays(job: Job, batch: Batch, db: Warehouse) -> None:
+    outside = f"NOT coalesce({strategies.in_window(batch)}, false)"
+    if strays := db.rows(f"SELECT count(*) FROM {batch.source} AS source WHERE {outside}")[0][0]:
+        job.output.warn(
+            f"{strays:,} of the rows have `{batch.incremental_key}` outside the window {batch.window}. "
+            "`time_interval` does not delete those first, so running this window again adds them again."
+        )
+
+
+def _guard_history(job: Job, table: TableName) -> None:
+    """A rebuild that only selects the default window would leave yesterday and nothing else."""
+    scope = job.scope
+    if scope.history_start:
+        return
+    if job.asset.kind is Kind.PYTHON:
+        code = PythonCode(job.asset, job.root)
+        uses_window = code.mentions("BRUIN_START_", "BRUIN_END_") or (
+            code.imports_any("bruin", "renart") and code.mentions("start_date", "end_date", "_timestamp")
+        )
+        prepared = code.mentions("BRUIN_FULL_REFRESH", "full_refresh")
+    else:
+        names = scope.renderer.names_used(job.asset.origin.sql + str(job.asset.parameters.get("path", "")))
+        uses_window = any(name.startswith(("start_date", "start_time", "end_date", "end_time")) for name in names)
+        prepared = "full_refresh" in names
+    if uses_window and not prepared:
+        raise UrsidError(
+            f"A full refresh with no start date would replace all of {table} with the window {scope.window}.",
+            "Give --start-date, or set `start_date` in pipeline.yml.",
+        )
