@@ -1,0 +1,1 @@
+"""The `ursid` command: the only place where the coordinator and the worker meet."""

@@ -1,0 +1,3 @@
+from ursid_cli.main import main
+
+main()

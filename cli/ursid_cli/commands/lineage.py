@@ -1,0 +1,50 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ursid.errors import ProjectError, UrsidError, did_you_mean, errors_in
+from ursid_cli import options
+
+
+class GraphFormat(StrEnum):
+    TREE = "tree"
+    PLAIN = "plain"
+    JSON = "json"
+    MERMAID = "mermaid"
+
+
+def lineage(
+    asset: Annotated[str, Argument(metavar="[ASSET]", help="An asset, by path or name, or a pipeline's folder.")] = ".",
+    columns: Annotated[bool, Option("--columns", help="Trace each column too.")] = False,
+    column: Annotated[str, Option(metavar="NAME", help="Trace only this column of the asset.")] = "",
+    depth: Annotated[int | None, Option(min=1, metavar="N", help="Go at most this far. [default: all the way]")] = None,
+    variables: options.Variables = None,
+    variant: options.Variant = "",
+    output: Annotated[GraphFormat, Option("--output", "-o", help="The form of the result.")] = GraphFormat.TREE,
+    # Bruin's flag for what is the default here.
+    full: Annotated[bool, Option("--full", hidden=True)] = False,
+) -> None:
+    """Show what an asset depends on, and what depends on it."""
+    from ursid.project.graph import Graph, reach
+    from ursid.project.lineage import ColumnId, ColumnLineage
+    from ursid.project.validation import graph_problems
+    from ursid_cli.terminal.graphs import Picture
+    from ursid_cli.workspace import Workspace, find_asset, new_request, place_of
+
+    loaded, run = Workspace.around(place_of(asset), None).load(new_request(variant=variant, overrides=variables or []))
+    if errors := errors_in([*loaded.problems, *graph_problems(run.pipeline)]):
+        raise ProjectError(errors)
+    graph = Graph(run.pipeline, symbolic=True)
+    is_whole = Path(asset).is_dir() and asset not in run.pipeline.by_name
+    names = list(run.pipeline.by_name) if is_whole else [find_asset(loaded, asset).name]
+    picture = Picture(names, graph.upstream, graph.downstream, depth, is_whole)
+    if columns or column or output is GraphFormat.JSON:
+        traced = ColumnLineage(run, reach(graph.upstream, reach(graph.downstream, names)))
+        own = [ColumnId(name, each) for name in names for each in traced.columns[name]]
+        if column and not (own := [each for each in own if each.column == column.lower()]):
+            known = traced.columns[names[0]]
+            raise UrsidError(f"No column `{column}` is known.", did_you_mean(column, known, "Declare it in `columns`."))
+        picture = picture.with_columns(own, traced)
+    print({GraphFormat.JSON: picture.as_json, GraphFormat.MERMAID: picture.as_mermaid}.get(output, picture.as_tree)())

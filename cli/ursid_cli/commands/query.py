@@ -1,0 +1,85 @@
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ursid.errors import UrsidError, UsageError
+from ursid_cli import options
+
+
+class RowFormat(StrEnum):
+    PLAIN = "plain"
+    JSON = "json"
+    CSV = "csv"
+
+
+def query(
+    connection: Annotated[
+        str, Option("--connection", "-c", metavar="NAME", help="A connection of the config file.")
+    ] = "",
+    asset: Annotated[
+        str, Option(metavar="ASSET", help="Use this asset's connection and variables; with no --query, its query too.")
+    ] = "",
+    sql: Annotated[str, Option("--query", "-q", metavar="SQL", help="The SQL to run.")] = "",
+    limit: Annotated[int | None, Option("--limit", "-l", min=0, metavar="N", help="At most this many rows.")] = None,
+    start_date: options.StartDate = "",
+    end_date: options.EndDate = "",
+    environment: options.EnvironmentName = "",
+    config_file: options.ConfigFile = None,
+    env_file: options.EnvFile = None,
+    variables: options.Variables = None,
+    variant: options.Variant = "",
+    output: Annotated[RowFormat, Option("--output", "-o", help="The form of the result.")] = RowFormat.PLAIN,
+) -> None:
+    """Run SQL on a connection, from this machine, and show the rows."""
+    from ursid.config import Config
+    from ursid.project.asset import Kind
+    from ursid.project.layout import find_config, find_root
+    from ursid.scope import Scope
+    from ursid.settings import Settings
+    from ursid.sqltext import is_query, statements
+    from ursid_cli.terminal.tables import print_csv, print_json, print_table
+    from ursid_cli.terminal.wording import counted
+    from ursid_cli.workspace import Workspace, find_asset, load_env_file, new_request, place_of
+    from ursid_worker.masking import Mask, known_secrets
+    from ursid_worker.warehouses import Access, open_warehouse
+    from ursid_worker.writing.prefixes import enter_prefix, with_prefix
+
+    if not asset and not (connection and sql):
+        raise UsageError("There is nothing to run.", "Give --connection and --query, or --asset.")
+    load_env_file(env_file)
+    if asset:
+        request = new_request(start_date, end_date, environment=environment, variant=variant, overrides=variables or [])
+        workspace = Workspace.around(place_of(asset), config_file)
+        loaded, run = workspace.load(request)
+        scope = Scope(run, find_asset(loaded, asset), request.window)
+        config, root, connection = workspace.config, workspace.root, connection or scope.connection
+        own = scope.sql if scope.asset.kind is Kind.SQL else f"SELECT * FROM {scope.this}"
+        if not sql and not all(map(is_query, statements(own))):
+            raise UsageError(f"`{asset}` is a script that changes things.", "Give --query, or use `ursid run`.")
+        sql = scope.renderer.render(sql, "--query") if sql else own
+    else:
+        config, root = Config.read(config_file or find_config(Path.cwd())), find_root(Path.cwd())
+    if not (parts := statements(sql)):
+        raise UsageError("The query is empty.")
+    if limit is not None and is_query(parts[-1]):
+        parts[-1] = f"SELECT * FROM (\n{parts[-1]}\n) AS answer LIMIT {limit}"
+    chosen = config.environment(environment)
+    access = Access(
+        root, say=lambda text: print(text, file=sys.stderr), schema_prefix=chosen.schema_prefix * bool(asset)
+    )
+    try:
+        with open_warehouse(chosen.connection(connection), access) as db:
+            enter_prefix(db)
+            result = db.query(with_prefix(";\n".join(parts), db))
+    except UrsidError as error:
+        raise UrsidError(Mask(known_secrets(config, Settings.read(broker="")))(str(error))) from None
+    if output is RowFormat.JSON:
+        print_json({"columns": [{"name": name} for name in result.columns], "rows": result.rows})
+    elif output is RowFormat.CSV:
+        print_csv(result.columns, result.rows)
+    elif result.columns:
+        print_table(result.columns, result.rows)
+        print(f"({counted(len(result.rows), 'row')})")

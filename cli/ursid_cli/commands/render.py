@@ -1,0 +1,53 @@
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ursid.errors import ProjectError, UrsidError, errors_in
+from ursid_cli import options
+
+
+def render(
+    asset: Annotated[str, Argument(metavar="ASSET", help="A SQL asset or a query sensor, by path or name.")],
+    start_date: options.StartDate = "",
+    end_date: options.EndDate = "",
+    environment: options.EnvironmentName = "",
+    config_file: options.ConfigFile = None,
+    variables: options.Variables = None,
+    variant: options.Variant = "",
+    full_refresh: options.FullRefresh = False,
+    apply_interval_modifiers: options.ApplyModifiers = False,
+    raw_query: Annotated[bool, Option("--raw-query", help="Only the query, without hooks and strategy.")] = False,
+    output: options.Output = options.Format.PLAIN,
+) -> None:
+    """Show the SQL that an asset would run."""
+    from ursid.project.asset import Kind
+    from ursid.project.validation import asset_problems
+    from ursid.scope import Scope
+    from ursid_cli.terminal.tables import print_json
+    from ursid_cli.workspace import Workspace, find_asset, new_request, place_of
+    from ursid_worker.writing.rendering import rendered_statements
+
+    flags = {"full_refresh": full_refresh, "apply_interval_modifiers": apply_interval_modifiers}
+    request = new_request(
+        start_date, end_date, environment=environment, variant=variant, overrides=variables or [], **flags
+    )
+    loaded, run = Workspace.around(place_of(asset), config_file).load(request)
+    scope = Scope(run, found := find_asset(loaded, asset), request.window)
+    if errors := errors_in(asset_problems(loaded, run, [found.name])):
+        raise ProjectError(dict.fromkeys(errors))
+    if found.kind is Kind.QUERY_SENSOR:
+        sql = scope.parameter("query", str).strip()
+    elif found.kind is Kind.SQL and not raw_query:
+        sql = "\n\n".join(f"{statement};" for statement in rendered_statements(scope))
+    elif not (sql := scope.sql.strip()):
+        raise UrsidError(f"An asset of type `{found.type}` has no SQL to show.", file=found.origin.file)
+    if output is options.Format.JSON:
+        print_json({"asset": found.name, "query": sql})
+    elif sys.stdout.isatty():
+        from rich.console import Console
+        from rich.syntax import Syntax
+
+        Console().print(Syntax("", "sql", theme="ansi_dark").highlight(sql), soft_wrap=True, end="")
+    else:
+        print(sql)

@@ -1,0 +1,89 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ursid.errors import Problem, UrsidError, errors_in
+from ursid_cli import options
+
+if TYPE_CHECKING:
+    from ursid.runs import RunRequest
+    from ursid_cli.workspace import Workspace
+
+
+def validate(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[PATH]", help="A project, a pipeline or an asset. [default: .]")
+    ] = None,
+    environment: options.EnvironmentName = "",
+    config_file: options.ConfigFile = None,
+    variables: options.Variables = None,
+    variant: options.Variant = "",
+    excluded_tags: options.ExcludedTags = None,
+    output: options.Output = options.Format.PLAIN,
+    # Bruin's flags for skipping the database and its question, which nothing here needs.
+    fast: Annotated[bool, typer.Option("--fast", hidden=True)] = False,
+    force: Annotated[bool, typer.Option("--force", "-f", hidden=True)] = False,
+) -> None:
+    """Find a project's mistakes, without a database."""
+    from ursid.project.documents import read_yaml
+    from ursid.project.layout import find_pipelines, relative
+    from ursid.project.variables import variants_of
+    from ursid_cli.terminal.problems import show_problems
+    from ursid_cli.terminal.tables import print_json
+    from ursid_cli.terminal.wording import counted
+    from ursid_cli.workspace import Workspace, absolute, new_request
+
+    place, problems, assets = absolute(path), list[Problem](), set[str]()
+    files = find_pipelines(place)
+    for file in files:
+        try:
+            workspace = Workspace.around(file, config_file)
+            variants = variants_of(read_yaml(file, relative(file, workspace.root)))
+            for each in [variant] if variant else variants or [""]:
+                request = new_request(environment=environment, variant=each, overrides=variables or [])
+                found, checked = _check(workspace, request, workspace.selected_paths([place]), excluded_tags or [])
+                problems += found
+                assets |= checked
+        except UrsidError as error:
+            problems += error.problems
+    problems = sorted(dict.fromkeys(problems), key=lambda each: (each.severity == "error", each.file, each.line or 0))
+    errors = len(errors_in(problems))
+    if output is options.Format.JSON:
+        print_json({"pipelines": len(files), "assets": len(assets), "problems": [asdict(each) for each in problems]})
+    else:
+        show_problems(problems)
+        found_text = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
+        scope = f"{counted(len(assets), 'asset')} in {counted(len(files), 'pipeline')}"
+        print(f"\nChecked {scope}: {found_text}." if problems else f"Checked {scope}: all is well.")
+    raise typer.Exit(1 if errors else 0)
+
+
+def _check(
+    workspace: "Workspace", request: "RunRequest", paths: list[str], excluded_tags: list[str]
+) -> tuple[list[Problem], set[str]]:
+    """The problems, and the files of the assets that were checked."""
+    from ursid.project.advice import advice
+    from ursid.project.validation import asset_problems, graph_problems
+
+    def is_asked_for(file: str) -> bool:
+        return not paths or any(Path(file).is_relative_to(path) for path in (*paths, run.pipeline.file))
+
+    loaded, run = workspace.load(request)
+    assets = [
+        asset
+        for asset in run.pipeline.assets
+        if (is_asked_for(asset.origin.file) or is_asked_for(asset.origin.code_file))
+        and set(excluded_tags).isdisjoint(asset.tags)
+    ]
+    names = {asset.name for asset in assets}
+    environment = workspace.config.environment(request.environment)
+    problems = [each for each in loaded.problems if is_asked_for(each.file)]
+    problems += [*graph_problems(run.pipeline), *asset_problems(loaded, run, names)]
+    problems += advice(loaded, run, names, environment)
+    if paths and not assets and not errors_in(problems):
+        problems.append(
+            Problem("There is no asset here.", "An asset lies under assets/ and has a @bruin header.", paths[0])
+        )
+    return problems, {asset.origin.file for asset in assets}

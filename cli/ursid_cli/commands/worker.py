@@ -1,0 +1,43 @@
+import logging
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from ursid.errors import UsageError
+from ursid_cli import options
+
+
+def worker(
+    config_file: options.ConfigFile = None,
+    env_file: options.EnvFile = None,
+    concurrency: Annotated[
+        int | None, Option(min=1, metavar="N", help="Steps at once. [default: twice the number of cores]")
+    ] = None,
+    queues: Annotated[
+        str, Option(metavar="A,B", help="The queues to take from: `default`, or assets' `instance`.")
+    ] = "default",
+    broker: options.Broker = None,
+    storage: options.StorageUrl = None,
+) -> None:
+    """Take steps from the cluster's queues. A worker needs a config file, and no copy of the project."""
+    from ursid.config import Config
+    from ursid.project.layout import find_config
+    from ursid.settings import Settings
+    from ursid_cli.workspace import load_env_file
+
+    load_env_file(env_file)
+    settings = Settings.read(broker, storage)
+    if not settings.broker:
+        raise UsageError("A worker needs a broker.", "Set URSID_BROKER or --broker to redis://HOST:6379/0.")
+    if not (file := config_file or find_config(Path.cwd())):
+        raise UsageError("A worker needs a config file with its connections.", "Give --config-file.")
+    from ursid_worker.cluster.service import WorkerService
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
+    logging.getLogger("ursid").setLevel(logging.INFO)
+    names = [name.strip() for name in queues.split(",") if name.strip()]
+    service = WorkerService(Config.read(file), settings, names, concurrency or 2 * (os.cpu_count() or 1))
+    raise typer.Exit(service.serve())

@@ -1,0 +1,52 @@
+"""The command line's entry point."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ursid.errors import UrsidError, UsageError
+from ursid_cli.commands import init, lineage, query, render, run, validate, worker
+
+app = typer.Typer(
+    help="Runs Bruin data pipelines, on this machine or on a fleet of workers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for command in (run.run, validate.validate, render.render, lineage.lineage, query.query, worker.worker, init.init):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("ursid", version("ursid"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="ursid")
+    except UrsidError as error:
+        from ursid_cli.terminal.problems import show_problems
+
+        show_problems(error.problems, stderr=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,4 @@
+name: raw.countries
+type: duckdb.seed
+parameters:
+  path: countries.csv

@@ -1,0 +1,110 @@
+"""From a command's path and flags to a pipeline that is ready to be used."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from ursid import git
+from ursid.config import Config
+from ursid.errors import ProjectError, UrsidError, UsageError, did_you_mean, errors_in
+from ursid.project.asset import Asset
+from ursid.project.documents import read_yaml
+from ursid.project.layout import find_config, find_pipeline, find_root, relative
+from ursid.project.loading import LoadedPipeline, load_pipeline, read_settings
+from ursid.project.variables import variants_of
+from ursid.runs import RunRequest, RunSpec
+from ursid.windows import Window, parse_time
+
+
+def absolute(path: Path | None) -> Path:
+    """Resolves links in the folders only, since an asset's file may itself be a link."""
+    path = Path(os.path.abspath(path or "."))  # noqa: PTH100
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def load_env_file(file: Path | None) -> None:
+    if file:
+        from dotenv import load_dotenv
+
+        if not file.is_file():
+            raise UsageError(f"There is no file {file}.", "Check --env-file.")
+        load_dotenv(file, interpolate=False, encoding="utf-8-sig")
+
+
+def new_request(start_date: str = "", end_date: str = "", **flags: object) -> RunRequest:
+    now = datetime.now(UTC)
+    yesterday = Window.day_before(now)
+    try:
+        start = parse_time(start_date) if start_date else yesterday.start
+        window = Window.through(start, parse_time(end_date) if end_date else yesterday.end)
+    except ValueError as error:
+        raise UsageError(str(error), "Check --start-date and --end-date, which both default to yesterday.") from None
+    return RunRequest.model_validate(
+        {"created_at": now, "window": window, "start_was_given": bool(start_date), **flags}
+    )
+
+
+@dataclass(frozen=True)
+class Workspace:
+    pipeline_file: Path
+    root: Path
+    config: Config
+
+    @classmethod
+    def around(cls, path: Path, config_file: Path | None) -> Self:
+        file = find_pipeline(path)
+        return cls(file, find_root(file), Config.read(config_file or find_config(file)))
+
+    def load(self, request: RunRequest) -> tuple[LoadedPipeline, RunSpec]:
+        environment = self.config.environment(request.environment)
+        loaded = load_pipeline(self.pipeline_file, self.root, request.variant, request.overrides)
+        run = RunSpec(
+            id=f"{request.created_at:%Y%m%d_%H%M%S}_{secrets.token_hex(4)}",
+            request=request.model_copy(update={"environment": environment.name}),
+            pipeline=loaded.pipeline,
+            schema_prefix=environment.schema_prefix,
+            full_refresh_restricted=environment.full_refresh_restricted,
+            commit_hash=git.commit_hash(self.root),
+        )
+        return loaded, run
+
+    def pipeline_names(self, variant: str = "") -> list[str]:
+        """What the pipeline is called, in that variant or else in each."""
+        document = read_yaml(self.pipeline_file, relative(self.pipeline_file, self.root))
+        return [
+            read_settings(document, each)[0].name for each in ([variant] if variant else variants_of(document) or [""])
+        ]
+
+    def selected_paths(self, paths: list[Path]) -> list[str]:
+        """Those of the paths that narrow the pipeline down to some of its assets."""
+        folder = self.pipeline_file.parent
+        for path in paths:
+            if not path.exists():
+                raise UsageError(f"{path} does not exist.", "Give the path of a pipeline's folder or of an asset.")
+            if not (path.is_relative_to(folder) or folder.is_relative_to(path)):
+                raise UsageError(f"{path} is not in the pipeline at {folder}.", "Run one pipeline at a time.")
+        whole = (self.pipeline_file, folder / "assets", *self.pipeline_file.parents)
+        return [] if any(path in whole for path in paths) else [relative(path, self.root) for path in paths]
+
+
+def find_asset(loaded: LoadedPipeline, given: str) -> Asset:
+    """The asset with that path or name."""
+    file = relative(absolute(Path(given)), loaded.root)
+    for asset in loaded.pipeline.assets:
+        if file in (asset.origin.file, asset.origin.code_file):
+            return asset
+    if given in loaded.pipeline.by_name:
+        return loaded.pipeline.by_name[given]
+    if own := errors_in(each for each in loaded.problems if each.file == file or given in loaded.broken_names):
+        raise ProjectError(own)
+    remedy = did_you_mean(given, loaded.pipeline.by_name, "Give an asset's name, or a file with a @bruin header.")
+    raise UrsidError(f"`{given}` is not an asset of the pipeline `{loaded.pipeline.name}`.", remedy)
+
+
+def place_of(given: str) -> Path:
+    """Where to look for the pipeline of an asset that is given by path or by name."""
+    is_path = Path(given).exists() or "/" in given
+    return absolute(Path(given) if is_path else None)
