@@ -91,7 +91,7 @@ class ClusterDispatcher:
     def close(self) -> None:
         with self._lock, suppress(*_OUTAGES):
             self._closed.set()
-            self._board.close()
+            self._board.close(self._settings.lease_seconds)
 
     def _remove(self, attempts: Sequence[AttemptId]) -> None:
         self._to_remove += attempts

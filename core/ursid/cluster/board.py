@@ -13,7 +13,7 @@ from ursid.messages import AttemptId, Event, Started, decode_event, encode_event
 OFFERED = ""
 UNKNOWN = "?"
 
-_OPEN = "open"
+_OPEN, _CLOSED = "open", "closed"
 _IF_OPEN = f"if redis.call('HEXISTS', KEYS[1], '{_OPEN}') == 0 then return 0 end\n"
 _PUSH = "redis.call('RPUSH', KEYS[2], ARGV[1]) redis.call('PEXPIRE', KEYS[2], redis.call('PTTL', KEYS[1])) return 1"
 _REPORT = _IF_OPEN + _PUSH
@@ -56,8 +56,11 @@ class Board:
             return []
         return [decode_event(each) for each in (first[1], *(self._client.lpop(self._events, 500) or ()))]
 
-    def close(self) -> None:
-        self._client.delete(self._attempts, self._events)
+    def close(self, seconds: float) -> None:
+        """Leaves word, for that long, that the board is gone for good."""
+        with self._client.pipeline() as batch:
+            batch.delete(self._attempts, self._events).hset(self._attempts, _CLOSED, "1")
+            batch.pexpire(self._attempts, int(seconds * 1000)).execute()
 
     # A worker's side.
 
@@ -72,3 +75,6 @@ class Board:
         """What each attempt's field holds; None for the lot if the board is gone."""
         is_open, *holders = self._client.hmget(self._attempts, [_OPEN, *map(str, attempts)])
         return holders if is_open else None
+
+    def is_closed(self) -> bool:
+        return bool(self._client.hexists(self._attempts, _CLOSED))

@@ -59,16 +59,20 @@ class ColumnLineage:
             table.replace(exp.table_(stand_in, alias=table.alias_or_name))
             if self.columns.get(name):
                 schema.add_table(stand_in, dict.fromkeys(self.columns[name], "unknown"))
-        with suppress(SqlglotError, RecursionError):
-            return {
-                column.lower(): sorted(
-                    ColumnId(tables[leaf.source.name], exp.to_column(leaf.name).name.lower())
-                    for leaf in node.walk()
-                    if isinstance(leaf.source, exp.Table) and leaf.source.name in tables
-                )
-                for column, node in lineage(None, query, schema, dialect=dialect_of(scope)).items()
-            }
-        return {}
+        found: dict[str, list[ColumnId]] = {}
+        # The known columns unfold `*` and tell whose a bare name is, but may be only some of a table's columns.
+        for known in (schema, MappingSchema()):
+            with suppress(SqlglotError, RecursionError):
+                nodes = lineage(None, query, known, dialect=dialect_of(scope), allow_partial_qualification=True)
+                for column, node in nodes.items():
+                    sources = {
+                        ColumnId(tables[leaf.source.name], exp.to_column(leaf.name).name.lower())
+                        for leaf in node.walk()
+                        if isinstance(leaf.source, exp.Table) and leaf.source.name in tables
+                    }
+                    if column != "*" and not found.get(column.lower()):
+                        found[column.lower()] = sorted(sources)
+        return found
 
 
 def _stored_name(asset: Asset, column: str) -> str:

@@ -20,6 +20,7 @@ def main() -> None:
     sources = [path for path in (os.path.join(folder, "src"),) if os.path.isdir(path)]
     sys.path[:] = [folder, *(path for path in sys.path if path != _HERE), *sources]
     sys.argv[:] = [file]
+    _cache_bytecode_in_environment_only()
     try:
         if parts:
             _materialize(file, folder, parts[0])
@@ -29,6 +30,18 @@ def main() -> None:
     except Exception as error:
         _report_error(error, file, folder, report)
         sys.exit(1)
+
+
+def _cache_bytecode_in_environment_only() -> None:
+    """Libraries take seconds to compile, so they are cached whatever the settings. The project is never written to."""
+    write = SourceFileLoader.set_data
+
+    def set_data(loader: SourceFileLoader, path: str, data: bytes, **options: int) -> None:
+        if path.startswith((sys.prefix + "/", _HERE + "/")):
+            write(loader, path, data, **options)
+
+    SourceFileLoader.set_data = set_data  # type: ignore[assignment,method-assign]
+    sys.dont_write_bytecode = False
 
 
 def _materialize(file: str, folder: str, parts: str) -> None:
@@ -82,10 +95,7 @@ def _execute(spec: ModuleSpec, name: str) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     module.__name__ = name
     sys.modules[name] = module
-    # From the source, since cached bytecode misses an edit made within the same second.
-    with open(str(spec.origin), "rb") as source:
-        code = compile(source.read(), str(spec.origin), "exec", dont_inherit=True)
-    exec(code, vars(module))
+    exec(SourceFileLoader(spec.name, str(spec.origin)).get_code(spec.name) or "", vars(module))
     return module
 
 
@@ -93,7 +103,7 @@ def _report_error(error: Exception, file: str, folder: str, report: str) -> None
     import traceback
 
     frames = error.__traceback__
-    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == _HERE:
+    while frames and frames.tb_frame.f_code.co_filename.startswith((_HERE, "<frozen importlib")):
         frames = frames.tb_next
     if frames or isinstance(error, SyntaxError):
         traceback.print_exception(type(error), error, frames)

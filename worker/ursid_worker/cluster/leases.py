@@ -94,12 +94,14 @@ class Leases:
     def _renew(self, key: RunKey) -> None:
         with self._lock:
             leases = dict(self._held[key])
-        holders = Board(self._client, *key).holders(list(leases))
-        if holders is not None:
+        board = Board(self._client, *key)
+        if (holders := board.holders(list(leases))) is not None:
             self._missing_since.pop(key, None)
-        elif time.monotonic() - self._missing_since.setdefault(key, time.monotonic()) < self._settings.lease_seconds:
-            # Either the run is over, or Redis has lost the board and the coordinator is about to put it back.
-            return
+        else:
+            missing_for = time.monotonic() - self._missing_since.setdefault(key, time.monotonic())
+            # If Redis has lost the board, the coordinator is about to put it back.
+            if missing_for < self._settings.lease_seconds and not board.is_closed():
+                return
         for (attempt, lease), holder in zip(leases.items(), holders or [None] * len(leases), strict=True):
             if lease.is_held(holder):
                 lease.board.report(lease.outcome or lease.started)

@@ -16,6 +16,7 @@ from ursid.names import match_column
 
 _SEPARATORS = (",", ";", "\t", "|")
 _SAMPLE_ROWS = 100
+_TITLE_ROWS = 10
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NUMBER = re.compile(r"[\d\s.,+-]*")
 
@@ -57,7 +58,9 @@ class CsvTable:
     def rows(self) -> Iterator[tuple[int, Cells]]:
         """Each row with its line number."""
         width = len(self.names)
-        for line, cells in islice(self._records(self.separator), len(self._found.above) + 1, None):
+        # A header typed as `a, b, c` shows that the space belongs to the separator.
+        spaced = all(cell.startswith(" ") for cell in self._found.header[1:]) and width > 1
+        for line, cells in islice(self._records(self.separator, spaced), len(self._found.above) + 1, None):
             if not "".join(cells).strip():
                 continue
             if len(cells) != width and (len(cells) < width or _filled(cells[width:])):
@@ -68,9 +71,9 @@ class CsvTable:
                 raise UrsidError(cause, remedy, self.file, line)
             yield line, cells[:width]
 
-    def _records(self, separator: str) -> Iterator[tuple[int, Cells]]:
+    def _records(self, separator: str, spaced: bool = False) -> Iterator[tuple[int, Cells]]:
         lines = (found[0] for found in _LINE.finditer(self._text))
-        reader, line = csv.reader(lines, delimiter=separator, strict=True), 1
+        reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True), 1
         try:
             for cells in reader:
                 yield line, cells
@@ -91,9 +94,11 @@ class CsvTable:
 
     def _below_title(self, sample: list[Cells], first: int) -> int:
         """The index of the header: the first row with anything in it, unless that begins a title."""
-        if any(match_column(cell.strip(), self._declared) for cell in sample[first] if cell.strip()):
-            return first
-        for at in range(first + 1, min(len(sample), first + 10)):
+        for at, cells in enumerate(sample[: first + _TITLE_ROWS]):
+            named = sum(bool(match_column(cell.strip(), self._declared)) for cell in cells if cell.strip())
+            if named and (at == first or named == len(self._declared)):
+                return at
+        for at in reversed(range(first + 1, min(len(sample), first + _TITLE_ROWS))):
             cells, above = sample[at], sample[first:at]
             is_header = _filled(cells) > max(map(_filled, above)) and not _NUMBER.fullmatch("".join(cells))
             # A title is one cell to a line, unless a blank line sets it apart.

@@ -53,7 +53,11 @@ def typed_tables(job: Job, table: CsvTable, scratch: Path) -> Iterator[Any]:
     parts, declared = Parts(folder), declared_types(job.scope, table.names)
     columns = [_Column(name, parts, table) for name in table.names]
     for column in columns:
-        column.declare(declared[column.name]) if column.name in declared else column.infer()
+        if column.name in declared:
+            column.declare(declared[column.name])
+        elif column.infer() == TEXT and (odd := column.odd_one_among_numbers()):
+            cause = f"{table.file}:{odd[1]}: `{odd[0][:80]}` makes `{column.name}` text, though most of it is numbers."
+            job.output.warn(f"{cause} Correct the value, or declare the column's type.")
     yield pa.table([convert(pa.nulls(0), column.kind) for column in columns], names=table.names)
     for batch in parts.batches():
         yield pa.table([column.typed(batch) for column in columns], names=table.names)
@@ -95,10 +99,15 @@ class _Column:
     def _all(self, pattern: str) -> bool:
         return all(pc.all(_matching(self.respell(texts), pattern), min_count=0).as_py() for texts in self._values())
 
-    def infer(self) -> None:
+    def infer(self) -> DataType:
+        self.kind = self._narrowest_type()
+        if self.kind == TEXT:
+            self.respell = lambda texts: texts
+        return self.kind
+
+    def _narrowest_type(self) -> DataType:
         if not any(map(len, self._values())):
-            self.kind = TEXT if any(each.null_count < len(each) for each in self.parts.column(self.name)) else NULL
-            return
+            return TEXT if any(each.null_count < len(each) for each in self.parts.column(self.name)) else NULL
         # Where commas do not separate the fields, they are how many countries write the decimal point.
         if self.table.separator != "," and self._all(rf"{_WHOLE}(,\d+)?") and not self._all(_POINT_STYLE):
             self.respell = lambda texts: pc.replace_substring(texts, ",", ".")
@@ -106,9 +115,14 @@ class _Column:
             if self._all(pattern):
                 kind = with_digits(candidate, map(self.respell, self._values()))
                 if all(_survives(self.respell(texts), kind) for texts in self._values()):
-                    self.kind = kind
-                    return
-        self.respell = lambda texts: texts
+                    return kind
+        return TEXT
+
+    def odd_one_among_numbers(self) -> tuple[str, int] | None:
+        """Such as a total's label, a unit or `n/a`. A code with a leading zero is not odd."""
+        matches = [_matching(texts.drop_null(), _FRACTION) for texts in self.parts.column(self.name)]
+        is_mostly_numbers = 2 * sum(each.true_count for each in matches) >= sum(map(len, matches))
+        return self._first(lambda text: not re.fullmatch(r"-?[\d.]*", text.strip())) if is_mostly_numbers else None
 
     def declare(self, kind: DataType) -> None:
         if kind.family in NUMBERS and not self._all(_PLAIN_NUMBER):

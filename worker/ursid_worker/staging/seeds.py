@@ -70,6 +70,8 @@ def _download(url: str, target: Path) -> Path:
 def _decoded(job: Job, file: Path, name: str) -> str:
     from bs4.dammit import UnicodeDammit
 
+    if not file.stat().st_size:
+        raise UrsidError("The file is empty.", "Check what wrote it.", name)
     given = job.scope.parameters.get("encoding")
     decoded = UnicodeDammit(file.read_bytes(), [str(given)] if given else [], user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
@@ -77,7 +79,7 @@ def _decoded(job: Job, file: Path, name: str) -> str:
         raise UrsidError(
             "This is not text in a known encoding.", "Save it as UTF-8, or set `parameters.encoding`.", name
         )
-    if text and decoded.original_encoding not in (given, "utf-8", "utf-16le", "utf-16be"):
+    if decoded.original_encoding not in (given, "utf-8", "utf-16le", "utf-16be"):
         job.output.say(
             f"{name} is not UTF-8, and was read as {decoded.original_encoding}. `parameters.encoding` sets another."
         )

@@ -1,0 +1,97 @@
+"""What only Postgres can get wrong."""
+
+import pytest
+
+from support.projects import table
+
+LONGEST = "n" * 63
+
+
+@pytest.fixture
+def db(pg):
+    return pg.warehouse
+
+
+def test_views_and_grants_survive_a_change_of_the_columns_under_them(pg, db):
+    pg.sql("s.t", "select 1 as a, 2 as b, 3 as unused")
+    pg.run()
+    db.sql("""
+        create view s.v with (security_barrier) as select a, b from s.t; comment on view s.v is 'kept';
+        create materialized view s.m as select b from s.v; create index on s.m (b);
+        grant select on s.t, s.v to pg_monitor; grant update (b) on s.t to pg_monitor
+    """)
+    pg.sql("s.t", "select 'new' as first, 2.5 as b, 7 as a")
+    pg.run()
+    assert db.sql("select * from s.v") == [(7, 2.5)] and db.sql("select * from s.m") == [(2.5,)]
+    rights = "has_table_privilege('pg_monitor', 's.t', 'select'), has_table_privilege('pg_monitor', 's.v', 'select')"
+    assert db.sql(f"select {rights}, has_column_privilege('pg_monitor', 's.t', 'b', 'update')") == [(True, True, True)]
+    assert db.sql("select obj_description(oid), reloptions from pg_class where relname = 'v'") == [
+        ("kept", ["security_barrier=true"])
+    ]
+    assert db.column("select count(*) from pg_indexes where tablename = 'm'") == [1]
+
+
+def test_a_view_that_no_longer_fits_fails_the_step_by_name(pg, db):
+    pg.sql("s.t", "select 1 as a, 2 as b")
+    pg.run()
+    db.sql("create view s.report as select b from s.t")
+    pg.sql("s.t", "select 5 as a")
+    assert "The view s.report" in pg.fails()
+    assert db.sql("select * from s.t") == [(1, 2)] and db.sql("select * from s.report") == [(2,)]
+
+
+def test_widening_goes_through_under_a_view(pg, db):
+    db.sql("create schema s; create table s.t as select 1 as n; create view s.v as select n from s.t")
+    pg.rows("s.t", [{"n": 1.5}], table("append"))
+    pg.run()
+    assert db.column("select n from s.v order by n") == [1, 1.5]
+
+
+def test_a_reader_with_an_older_snapshot_still_sees_the_old_rows(pg, db):
+    pg.sql("s.t", "select 1 as n")
+    pg.run()
+    with db.connect() as reader:
+        reader.set_session(isolation_level="repeatable read")
+        cursor = reader.cursor()
+        cursor.execute("select 1")
+        pg.sql("s.t", "select 2 as n")
+        pg.run()
+        cursor.execute("select n from s.t")
+        assert cursor.fetchall() == [(1,)]
+
+
+def test_names_of_63_bytes_work(pg, db):
+    pg.sql(f"s.{LONGEST}", f"select 1 as {LONGEST}", table("merge"), columns=[{"name": LONGEST, "primary_key": True}])
+    pg.run()
+    pg.run()
+    assert db.sql(f"select * from s.{LONGEST}") == [(1,)]
+
+
+def test_longer_names_are_refused_and_not_cut(pg, db):
+    pg.sql(f"s.{LONGEST}x", "select 1 as n")
+    pg.sql("s.query", f"select 1 as {LONGEST}y")
+    pg.rows("s.staged", [{"é" * 32: 1}])
+    assert pg.fails().count("Shorten it.") == 3
+    assert db.column("select tablename from pg_tables where schemaname = 's'") == ["_ursid_commits"]
+
+
+def test_a_nul_character_is_refused(pg):
+    pg.rows("s.t", [{"v": "a\0b"}])
+    assert "`v` holds a NUL" in pg.fails()
+
+
+def test_a_role_that_cannot_create_schemas_can_write_to_its_own(pg, db):
+    role = f"writer_{db.connection['database']}"
+    db.sql(f"create role {role} login password 'writer-pw'; create schema s authorization {role}")
+    own = {**db.connection, "name": "own", "username": role, "password": "writer-pw", "schema": "s"}
+    pg.configure(more={"postgres": [own]})
+    pg.sql("bare", "select 1 as n", connection="own")
+    pg.run()
+    assert db.column("select n from s.bare") == [1]
+
+
+def test_a_wrong_password_fails_at_once_and_is_not_shown(pg, db):
+    pg.configure(more={"postgres": [{**db.connection, "name": "wrong", "password": "wrong-canary"}]})
+    pg.sql("s.t", "select 1 as n", connection="wrong")
+    output = pg.fails("--verbose")
+    assert "authentication failed" in output and "sleeping" not in output and "wrong-canary" not in output

@@ -1,0 +1,69 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import create_engine
+
+from support import warehouses
+from ursid_coordinator.store.database import migrate
+from ursid_coordinator.store.schema import REVISION, VERSION_TABLE, metadata
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, duck):
+    """A way to query the run store that `duck` uses."""
+    if request.param == "postgres":
+        database = warehouses.Postgres(request.getfixturevalue("postgres_server"))
+        duck.variables["URSID_STATE"] = database.url
+        return database.sql
+
+    def query(sql):
+        with closing(sqlite3.connect(duck.root / ".ursid/runs.sqlite", isolation_level=None)) as db:
+            return db.execute(sql).fetchall()
+
+    return query
+
+
+def test_runs_steps_and_attempts_are_recorded(duck, store):
+    duck.sql("s.good", "select 1 as n union all select 2")
+    duck.sql("s.bad", "select oops", retries=1)
+    duck.sql("s.below", "select 1 as n", depends=["s.bad"])
+    duck.fails()
+    assert store("select pipeline, environment, status, epoch from ursid_runs") == [("sample", "default", "failed", 1)]
+    assert store("select asset, state, rows from ursid_steps order by asset") == [
+        ("s.bad", "failed", None),
+        ("s.below", "blocked", None),
+        ("s.good", "succeeded", 2),
+    ]
+    failed = store("select number, worker, error from ursid_attempts where outcome = 'failed' order by number")
+    assert [(number, worker, "oops" in error) for number, worker, error in failed] == [
+        (1, "local", True),
+        (2, "local", True),
+    ]
+
+    duck.sql("s.bad", "select 1 as n")
+    duck.run("--continue")
+    assert store("select status, epoch from ursid_runs") == [("succeeded", 2)]
+    assert store("select count(*) from ursid_attempts where step like '%s.good%'") == [(1,)]
+
+
+def test_a_store_from_a_newer_release_is_refused(duck, store):
+    duck.run()
+    store(f"update {VERSION_TABLE} set version_num = '999'")
+    assert "newer Ursid" in duck.fails()
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_the_migrations_give_the_schema(kind, request, tmp_path):
+    url = f"sqlite:///{tmp_path}/store"
+    if kind == "postgres":
+        url = warehouses.Postgres(request.getfixturevalue("postgres_server")).url.replace("ql:", "ql+psycopg2:")
+    engine = create_engine(url)
+    with engine.begin() as connection:
+        migrate(connection)
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert context.get_current_revision() == REVISION
+        assert compare_metadata(context, metadata) == []
+    engine.dispose()

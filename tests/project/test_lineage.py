@@ -1,0 +1,40 @@
+import json
+
+import pytest
+
+
+@pytest.fixture
+def shop(duck):
+    duck.rows(
+        "raw.orders", [], columns=[{"name": "UnitPrice", "upstreams": [{"table": "api.items", "column": "price"}]}]
+    )
+    duck.sql(
+        "s.lines",
+        "with o as (select * from raw.orders) select o.id, unit_price * 2 as total from o",
+        depends="raw.orders",
+    )
+    duck.sql("s.copy", "select * from s.lines", depends="s.lines")
+    duck.write(
+        "assets/board.asset.yml", "{name: 'a \"board\"', type: looker, depends: [{asset: s.copy, mode: symbolic}]}"
+    )
+    return duck
+
+
+def test_json_has_both_directions_and_the_columns(shop):
+    found = json.loads(shop.ursid("lineage assets/s.lines.sql --output json"))
+    assert found["upstream"] == [{"name": "raw.orders", "direct": True}]
+    assert found["downstream"] == [{"name": 'a "board"', "direct": False}, {"name": "s.copy", "direct": True}]
+    total = next(each for each in found["columns"] if each["name"] == "total")
+    assert [each["name"] for each in total["upstream"]] == ["api.items.price", "raw.orders.unit_price"]
+    assert [each["name"] for each in total["downstream"]] == ["s.copy.total"]
+
+
+def test_the_tree_goes_as_deep_as_asked(shop):
+    assert shop.ursid("lineage s.copy --depth 1").splitlines() == [
+        *("s.copy", "├─ upstream", "│  └─ s.lines", "└─ downstream", '   └─ a "board"')
+    ]
+
+
+def test_mermaid_keeps_names_as_text(shop):
+    chart = shop.ursid("lineage --output mermaid")
+    assert 'n0["a #34;board#34;"]' in chart and chart.count("-->") == 3

@@ -1,0 +1,177 @@
+import io
+import json
+import threading
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import fastavro
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+CLEAN = 'Zip,Country,Staff Count,Rate\n01234,NA,3,1.5\n99501,"Österreich, Süd",,20.25\n'
+ROWS = [("01234", "NA", 3, 1.5), ("99501", "Österreich, Süd", None, 20.25)]
+RECORDS = [dict(zip(("Zip", "Country", "Staff Count", "Rate"), row, strict=True)) for row in ROWS]
+SEMICOLONS = "Zip;Country;Staff Count;Rate\n01234;NA;3;1,5\n99501;Österreich, Süd;;20,25\n"
+
+
+def parquet():
+    pyarrow.parquet.write_table(pa.Table.from_pylist(RECORDS), sink := io.BytesIO())
+    return sink.getvalue()
+
+
+def avro():
+    kinds = {"Zip": "string", "Country": "string", "StaffCount": ["null", "long"], "Rate": "double"}
+    schema = {
+        "type": "record",
+        "name": "shop",
+        "fields": [{"name": name, "type": kind} for name, kind in kinds.items()],
+    }
+    fastavro.writer(sink := io.BytesIO(), schema, [dict(zip(kinds, row, strict=True)) for row in ROWS])
+    return sink.getvalue()
+
+
+def assert_loads(project):
+    project.run()
+    assert list(project.warehouse.columns("s.t")) == ["zip", "country", "staff_count", "rate"]
+    assert project.warehouse.sql("select * from s.t order by zip") == ROWS
+
+
+FORMATS = {
+    "csv": CLEAN,
+    "json": json.dumps(RECORDS, indent=2),
+    "jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
+    "parquet": parquet(),
+    "avro": avro(),
+}
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_every_format_gives_the_same_table(project, suffix):
+    project.seed("s.t", FORMATS[suffix], suffix)
+    assert_loads(project)
+
+
+SAVED = {
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "mixed endings": CLEAN.replace("\n", "\r\n", 1).rstrip(),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "utf-16 with tabs": SEMICOLONS.replace(";", "\t").encode("utf-16"),
+    "semicolons": SEMICOLONS,
+    "sep line": f"sep=;\n{SEMICOLONS}",
+    "title": f"Shop list\n{CLEAN}",
+    "padded title": f"Shop list,,,\nExported,2024-01-01,,\n,,,\n{CLEAN},,,\n",
+    "title with a comma": f"Shops, 2024\n\n{SEMICOLONS}",
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n"),
+    "spaces after separators": CLEAN.replace(",", ", ").replace(",  ", ", "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_csv_as_people_save_it_gives_the_same_table(duck, way):
+    duck.seed("s.t", SAVED[way])
+    assert_loads(duck)
+
+
+def test_a_seed_can_come_from_a_url(duck, tmp_path):
+    (tmp_path / "data").write_bytes(parquet())
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        duck.yaml(
+            "s.t", "seed", parameters={"path": f"http://127.0.0.1:{server.server_port}/data", "file_type": "parquet"}
+        )
+        assert_loads(duck)
+        server.shutdown()
+
+
+def column(duck, values, declared=None):
+    duck.seed(
+        "s.t",
+        "id,v\n" + "".join(f'{at},"{value}"\n' for at, value in enumerate(values)),
+        columns=declared and [{"name": "v", "type": declared}],
+    )
+
+
+@pytest.mark.parametrize(
+    ("declared", "values", "expected"),
+    [
+        (None, ["1", "-2", ""], [1, -2, None]),
+        (None, ["1", "01"], ["1", "01"]),
+        (None, ["+4930123", "12E3"], ["+4930123", "12E3"]),
+        (None, [str(10**25)], [10**25]),
+        (None, ["0.30000000000000004", "1e-07"], [0.1 + 0.2, 1e-7]),
+        (None, ["0.12345678901234567890123"], [Decimal("0.12345678901234567890123")]),
+        (None, ["null", "NaN", " "], ["null", "NaN", " "]),
+        (None, ["TRUE", "false"], [True, False]),
+        (None, ["2024-02-29"], [date(2024, 2, 29)]),
+        (None, ["2024-02-30", "03/04/2024"], ["2024-02-30", "03/04/2024"]),
+        (None, ["2024-01-01 10:00"], [datetime(2024, 1, 1, 10)]),
+        (None, ["2024-01-01T10:00:00+02:00"], [datetime(2024, 1, 1, 8, tzinfo=UTC)]),
+        ("string", ["1", "2.50"], ["1", "2.50"]),
+        ("integer", ["007", " 3.0 "], [7, 3]),
+        ("integer", ["1,234,567", "1,000"], [1234567, 1000]),
+        ("decimal(8,2)", ["1.234,50", "2"], [Decimal("1234.50"), 2]),
+        ("date", ["25/04/2024", "03/04/2024"], [date(2024, 4, 25), date(2024, 4, 3)]),
+        ("date", ["4/25/2024", "3/4/2024", "2024/05/06"], [date(2024, 4, 25), date(2024, 3, 4), date(2024, 5, 6)]),
+        ("timestamp", ["5 Jan 2024 1:30 PM"], [datetime(2024, 1, 5, 13, 30)]),
+    ],
+)
+def test_a_columns_type_changes_no_value(duck, declared, values, expected):
+    column(duck, values, declared)
+    duck.run()
+    assert duck.warehouse.column("select v from s.t order by id") == expected
+
+
+@pytest.mark.parametrize(
+    ("declared", "values", "message"),
+    [
+        ("date", ["2024-01-01", "03/04/2024"], ":3: `03/04/2024` in the column `v` is ambiguous"),
+        ("date", ["25/04/24"], ":2: `25/04/24` in the column `v` does not fit"),
+        ("float", ["1,234"], ":2: `1,234` in the column `v` could have a decimal comma"),
+        ("integer", ["1", "2", "2.5"], ":4: `2.5` in the column `v` does not fit"),
+        ("integer", ["NA"], ":2: `NA` in the column `v` does not fit"),
+    ],
+)
+def test_an_ambiguous_or_bad_value_is_named(duck, declared, values, message):
+    column(duck, values, declared)
+    assert f"s.t.csv{message}" in duck.fails()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b\n1,2\n3,4,5\n6,7,8\n", ":3: This row has 3 fields, and the header has 2"),
+        ("a,b,c\n1,2,3\n4,5\n", ":3: This row has 2 fields"),
+        ("name,city\nAda,London,UK\nGrace,Arlington,US\n", ":2: This row has 3 fields"),
+        ('a,b\n1,"open\n2,x\n', ":2: The quotes"),
+        ("a,a\n1,2\n", ": The header has `a` more than once"),
+        ("\n", ": The file is empty"),
+        (b"PK\3\4\0\0\0", ": This is not text"),
+    ],
+)
+def test_a_bad_file_is_an_error_and_loads_nothing(duck, content, message):
+    duck.seed("s.t", content)
+    assert f"s.t.csv{message}" in duck.fails()
+    assert not duck.warehouse.has("s.t")
+
+
+def test_one_column_and_no_rows_are_tables_too(duck):
+    duck.seed("s.one", "name\nAda\nHopper; Grace\n")
+    duck.seed("s.none", "id,name\n", columns=[{"name": "id", "type": "integer"}])
+    duck.run()
+    assert duck.warehouse.column("select name from s.one") == ["Ada", "Hopper; Grace"]
+    assert duck.warehouse.columns("s.none") == {"id": "bigint", "name": "varchar"}
+
+
+def test_a_stray_word_among_numbers_is_pointed_out(duck):
+    duck.seed("s.t", "id,amount\n1,10\n2,20\nTotal,30\n")
+    assert "s.t.csv:4: `Total` makes `id` text" in duck.run()
+
+
+def test_declared_names_find_a_header_below_another(duck):
+    duck.seed("s.t", f"Where,,How,\n{CLEAN}", columns=[{"name": "zip"}, {"name": "rate"}])
+    assert_loads(duck)
