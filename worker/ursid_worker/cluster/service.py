@@ -6,10 +6,12 @@ import shutil
 import socket
 import threading
 import time
+import warnings
 from contextlib import suppress
 from typing import Any
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 from celery.worker import state
 from redis import RedisError
 
@@ -46,6 +48,8 @@ class WorkerService:
 
     def serve(self) -> int:
         """Works until it is told to stop, and returns the exit status."""
+        # Celery's warning about running as root is about pickle, which these workers refuse.
+        warnings.simplefilter("ignore", SecurityWarning)
         app = broker.celery_app(self._settings.broker)
         for kind in StepKind:
             app.task(name=kind.task_name, throws=(StepFailed,), shared=False)(self._task_function())
