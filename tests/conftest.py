@@ -4,9 +4,16 @@ import pytest
 
 from support import servers, warehouses
 from support.clusters import Cluster
+from support.emulator import BigQueryEmulator
 from support.projects import Project, config_text
 
-WAREHOUSES = ["duckdb", "postgres"]
+WAREHOUSES = ["duckdb", "postgres", "bigquery"]
+
+
+def pytest_generate_tests(metafunc):
+    if "warehouse_name" in metafunc.fixturenames:
+        without = metafunc.definition.get_closest_marker("without")
+        metafunc.parametrize("warehouse_name", [each for each in WAREHOUSES if not without or each not in without.args])
 
 
 @pytest.hookimpl(wrapper=True)
@@ -59,14 +66,32 @@ def shared_postgres(postgres_server):
     return warehouses.Postgres(postgres_server)
 
 
+@pytest.fixture(scope="session")
+def emulator():
+    with BigQueryEmulator() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_bigquery(request):
+    """A real project where TEST_BIGQUERY_PROJECT and TEST_BIGQUERY_KEY_FILE name one, else the emulator."""
+    if project := os.environ.get("TEST_BIGQUERY_PROJECT"):
+        warehouse = warehouses.BigQuery(project, key_file=os.environ["TEST_BIGQUERY_KEY_FILE"])
+    else:
+        emulator = request.getfixturevalue("emulator")
+        warehouse = warehouses.BigQuery(emulator.project, emulator.endpoint)
+    yield warehouse
+    warehouse.empty()
+
+
 def _emptied(request, name):
     (warehouse := request.getfixturevalue(f"shared_{name}")).empty()
     return warehouse
 
 
-@pytest.fixture(params=WAREHOUSES)
-def db(request):
-    return _emptied(request, request.param)
+@pytest.fixture
+def db(request, warehouse_name):
+    return _emptied(request, warehouse_name)
 
 
 @pytest.fixture
@@ -87,9 +112,15 @@ def pg(tmp_path, request):
     return Project(tmp_path / "project", _emptied(request, "postgres"))
 
 
+@pytest.fixture
+def bq(tmp_path, request):
+    """An embedded project on BigQuery."""
+    return Project(tmp_path / "project", _emptied(request, "bigquery"))
+
+
 @pytest.fixture(scope="session")
-def shared_cluster(tmp_path_factory, s3, shared_duckdb, shared_postgres):
-    config = config_text(shared_duckdb, shared_postgres)
+def shared_cluster(tmp_path_factory, s3, shared_duckdb, shared_postgres, shared_bigquery):
+    config = config_text(shared_duckdb, shared_postgres, shared_bigquery)
     with servers.Redis() as redis, Cluster(tmp_path_factory.mktemp("cluster"), redis, s3, config) as cluster:
         cluster.start_workers(2)
         yield cluster

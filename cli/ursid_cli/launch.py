@@ -113,7 +113,7 @@ class Launcher:
             self.workspace.root,
             chosen,
             max_in_flight=run.request.workers or (None if self.settings.broker else EMBEDDED_WORKERS),
-            connection_limits={name: each.max_concurrent_assets for name, each in connections.items()},
+            connections=connections,
             done=done or (),
         )
 

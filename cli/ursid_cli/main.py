@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ursid.errors import UrsidError, UsageError
-from ursid_cli.commands import init, lineage, query, render, run, validate, worker
+from ursid_cli.commands import init, lineage, preview, query, render, run, validate, worker
 
 app = typer.Typer(
     help="Runs Bruin data pipelines, on this machine or on a fleet of workers.",
@@ -16,7 +16,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (run.run, validate.validate, render.render, lineage.lineage, query.query, worker.worker, init.init):
+for command in (
+    run.run,
+    validate.validate,
+    render.render,
+    lineage.lineage,
+    query.query,
+    preview.preview,
+    worker.worker,
+    init.init,
+):
     app.command()(command)
 
 

@@ -2,26 +2,38 @@
 
 import threading
 from collections.abc import Sequence
+from queue import SimpleQueue
 
-from ursid.messages import Attempt, AttemptId, Started
+from ursid.messages import Asked, Attempt, AttemptId, Outcome, Readiness, Started
 from ursid_coordinator.dispatch import Deliver
-from ursid_coordinator.plan import Placement
+from ursid_coordinator.plan import Node
 from ursid_worker.execution import Executor
 from ursid_worker.lease import Lease
 
 WORKER_NAME = "local"
 
 
+class _ThreadLease(Lease):
+    def __init__(self, attempt: AttemptId, deliver: Deliver) -> None:
+        super().__init__()
+        self._attempt, self._deliver = attempt, deliver
+        self.answers: SimpleQueue[dict[str, Readiness]] = SimpleQueue()
+
+    def ask(self, assets: list[str]) -> dict[str, Readiness]:
+        self._deliver(Asked(self._attempt, assets))
+        return self.answers.get()
+
+
 class ThreadDispatcher:
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
-        self._leases: dict[AttemptId, Lease] = {}
+        self._leases: dict[AttemptId, _ThreadLease] = {}
 
     def open(self, deliver: Deliver) -> None:
         self._deliver = deliver
 
-    def send(self, attempt: Attempt, placement: Placement) -> None:
-        self._leases[attempt.id] = lease = Lease()
+    def send(self, attempt: Attempt, node: Node) -> None:
+        self._leases[attempt.id] = lease = _ThreadLease(attempt.id, self._deliver)
         threading.Thread(target=self._work, args=[attempt, lease], name=attempt.step.asset, daemon=True).start()
 
     def _work(self, attempt: Attempt, lease: Lease) -> None:
@@ -31,9 +43,13 @@ class ThreadDispatcher:
     def revoke(self, attempt: AttemptId) -> None:
         self._leases[attempt].cancel()
 
-    def settle(self, attempts: Sequence[AttemptId]) -> None:
-        for attempt in attempts:
-            del self._leases[attempt]
+    def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
+        if lease := self._leases.get(attempt):
+            lease.answers.put(readiness)
+
+    def settle(self, outcomes: Sequence[Outcome]) -> None:
+        for outcome in outcomes:
+            self._leases.pop(outcome.attempt, None)
 
     def close(self) -> None:
         for lease in self._leases.values():

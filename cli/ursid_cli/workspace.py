@@ -39,7 +39,11 @@ def new_request(start_date: str = "", end_date: str = "", **flags: object) -> Ru
     yesterday = Window.day_before(now)
     try:
         start = parse_time(start_date) if start_date else yesterday.start
-        window = Window.through(start, parse_time(end_date) if end_date else yesterday.end)
+        end = parse_time(end_date) if end_date else yesterday.end
+        # What a full refresh rebuilds has a start of its own, so an end date alone is enough for it.
+        if flags.get("full_refresh") and not start_date and end < start:
+            start = end.replace(hour=0, minute=0, second=0, microsecond=0)
+        window = Window.through(start, end)
     except ValueError as error:
         raise UsageError(str(error), "Check --start-date and --end-date, which both default to yesterday.") from None
     return RunRequest.model_validate(

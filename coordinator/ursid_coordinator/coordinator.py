@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
 from ursid.errors import UrsidError
-from ursid.messages import Attempt, Event, Printed, Step
+from ursid.messages import Asked, Attempt, Event, Printed, Step
 from ursid.runs import RunSpec
 from ursid.settings import Settings
 from ursid_coordinator.dispatch import Dispatcher, Notice
+from ursid_coordinator.dispatch.turns import TableTurns
 from ursid_coordinator.machine import Command, Interrupted, Launch, Machine, Moved, Revoke, Settle
 from ursid_coordinator.plan import Plan
 from ursid_coordinator.store.runs import RunStore, Status, TakenOver
@@ -40,7 +41,7 @@ class Coordinator:
         settings: Settings,
         show: Callable[[Update], None],
     ) -> None:
-        self._run, self._plan, self._store, self._dispatcher = run, plan, store, dispatcher
+        self._run, self._store, self._dispatcher = run, store, TableTurns(dispatcher, run, store)
         self._settings, self._show = settings, show
         self._machine = Machine(plan)
         self._steps = {step.id: step for step in plan.steps}
@@ -89,6 +90,11 @@ class Coordinator:
         for each in news:
             if isinstance(each, Printed):
                 decisions.append(Output(self._steps[each.attempt.step], each.lines))
+            elif isinstance(each, Asked):
+                window = self._steps[each.attempt.step].window
+                self._dispatcher.answer(
+                    each.attempt, {name: self._machine.readiness(name, window) for name in each.assets}
+                )
             elif isinstance(each, Notice):
                 decisions.append(each)
             else:
@@ -100,10 +106,10 @@ class Coordinator:
             self._store.record(self._run, commands)
         for command in commands:
             if isinstance(command, Launch):
-                self._dispatcher.send(self._attempt(command), command.node.placement)
+                self._dispatcher.send(self._attempt(command), command.node)
             elif isinstance(command, Revoke):
                 self._dispatcher.revoke(command.attempt)
-        if settled := [each.outcome.attempt for each in commands if isinstance(each, Settle)]:
+        if settled := [each.outcome for each in commands if isinstance(each, Settle)]:
             self._dispatcher.settle(settled)
         for decision in decisions:
             if isinstance(decision, Moved | Output | Notice):

@@ -5,7 +5,8 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ursid.messages import AttemptId, Lost, NotReady, Outcome, Staged, Started, Step, Succeeded
+from ursid.messages import AttemptId, Lost, NotReady, Outcome, Readiness, Staged, Started, Step, StepKind, Succeeded
+from ursid.windows import Window
 from ursid_coordinator.plan import Node, Plan
 
 MAX_LOST_ATTEMPTS = 5
@@ -35,6 +36,16 @@ LEGAL_MOVES = {
     State.QUEUED: {State.RUNNING, *_AFTER_AN_ATTEMPT},
     State.RUNNING: _AFTER_AN_ATTEMPT,
     State.SLEEPING: {State.READY, State.CANCELLED},
+}
+
+
+_READINESS = {
+    State.WAITING: Readiness.PENDING,
+    State.READY: Readiness.QUEUED,
+    State.QUEUED: Readiness.QUEUED,
+    State.RUNNING: Readiness.WRITING,
+    State.SLEEPING: Readiness.WRITING,
+    State.SUCCEEDED: Readiness.WRITTEN,
 }
 
 
@@ -72,7 +83,11 @@ class Moved:
     attempt: int
     detail: str = ""
     worker: str = ""
-    rows: int | None = None
+    result: Succeeded | None = None
+
+    @property
+    def rows(self) -> int | None:
+        return self.result.rows if self.result else None
 
 
 Command = Launch | Revoke | Settle | Moved
@@ -135,6 +150,12 @@ class Machine:
         self._wake(now)
         return self._flush()
 
+    def readiness(self, asset: str, window: Window) -> Readiness:
+        ids = (Step(kind, asset, window).id for kind in (StepKind.EXTRACT, StepKind.LOAD, StepKind.SQL))
+        states = [self._nodes[each].state for each in ids if each in self._nodes]
+        unfinished = next((state for state in states if state is not State.SUCCEEDED), State.SUCCEEDED)
+        return _READINESS.get(unfinished, Readiness.FAILED)
+
     def _in_flight(self, attempt: AttemptId) -> _Progress | None:
         """None for a repeated or late event, which therefore changes nothing."""
         progress = self._nodes.get(attempt.step)
@@ -145,7 +166,7 @@ class Machine:
         self._commands.append(Settle(outcome))
         if isinstance(outcome, Succeeded):
             progress.staged = outcome.staged
-            self._move(progress, State.SUCCEEDED, rows=outcome.rows)
+            self._move(progress, State.SUCCEEDED, result=outcome)
             self._release(self._freed_by(progress))
         elif self.interruption:
             self._move(progress, State.CANCELLED, self.interruption)
@@ -260,10 +281,10 @@ class Machine:
         self._move(progress, State.QUEUED)
 
     def _move(
-        self, progress: _Progress, state: State, detail: str = "", worker: str = "", rows: int | None = None
+        self, progress: _Progress, state: State, detail: str = "", worker: str = "", result: Succeeded | None = None
     ) -> None:
         assert state in LEGAL_MOVES[progress.state], f"{progress.node.id}: {progress.state} → {state}"
         progress.state = state
         self._open -= state in ENDED
         if progress.node.step:
-            self._commands.append(Moved(progress.node.step, state, progress.attempt, detail, worker, rows))
+            self._commands.append(Moved(progress.node.step, state, progress.attempt, detail, worker, result))

@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ursid.config import Connection
 from ursid.messages import Step, StepKind
+from ursid.platforms import BY_CONNECTION_TYPE, Platform
 from ursid.project.asset import SENSORS, Asset, Kind
 from ursid.project.checks import checks_of
 from ursid.project.graph import Graph
@@ -22,6 +24,7 @@ class Placement:
 
     queue: str = DEFAULT_QUEUE
     connections: tuple[str, ...] = ()
+    # Whether it may open any DuckDB file, even one that the pipeline does not name.
     opens_duckdb: bool = False
 
 
@@ -46,6 +49,8 @@ class Node:
     # The node whose staged file this one loads.
     loads: str = ""
     placement: Placement = Placement()
+    # The table that it commits to, where the warehouse cannot lock that itself.
+    turn_at: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,11 +73,13 @@ def plan_run(
     chosen: Collection[str],
     *,
     max_in_flight: int | None = None,
-    connection_limits: Mapping[str, int | None] | None = None,
+    connections: Mapping[str, Connection],
     done: Collection[str] = (),
 ) -> Plan:
     """`done` holds the ids of the steps that an earlier epoch finished."""
-    limits = {f"connection {name}": limit for name, limit in (connection_limits or {}).items() if limit}
+    limits = {
+        f"connection {name}": limit for name, each in connections.items() if (limit := each.max_concurrent_assets)
+    }
     if caps := [cap for cap in (max_in_flight, run.pipeline.settings.max_active_steps) if cap]:
         limits[_WHOLE_RUN] = min(caps)
     graph, plan = Graph(run.pipeline), Plan([], limits)
@@ -81,7 +88,9 @@ def plan_run(
         needs = tuple(_gate(other) for other in graph.upstream[name])
         if name in chosen:
             scope = Scope(run, run.pipeline.by_name[name], run.request.window)
-            nodes, needs = _AssetPlanner(scope, root, limits, done).nodes(needs) if scope.enabled else ([], needs)
+            nodes, needs = (
+                _AssetPlanner(scope, root, connections, limits, done).nodes(needs) if scope.enabled else ([], needs)
+            )
             plan.nodes.extend(nodes)
             plan.assets.append(name)
             if not any(node.step for node in nodes):
@@ -98,6 +107,7 @@ def _gate(asset: str) -> str:
 class _AssetPlanner:
     scope: Scope
     root: Path
+    connections: Mapping[str, Connection]
     limits: Mapping[str, int]
     done: Collection[str]
 
@@ -114,19 +124,21 @@ class _AssetPlanner:
             node = self._node(StepKind.CHECK, written, label)
             later.append(node if placed.check.retries is None else replace(node, retries=placed.check.retries))
             blocking += (node.id,) if placed.check.blocking else ()
-        if "push-metadata" in parts and _has_metadata(asset) and self.scope.connection:
+        pushed = self.scope.run.pipeline.settings.metadata_push
+        always = "main" in parts and self._platform and pushed.get(self._platform.name)
+        if ("push-metadata" in parts or always) and _has_metadata(asset) and self.scope.connection:
             later.append(self._node(StepKind.METADATA, written))
         return nodes + [replace(node, step=None) if node.id in self.done else node for node in later], blocking
 
     def _main(self, needs: tuple[str, ...]) -> Iterator[Node]:
         asset, request = self.scope.asset, self.scope.run.request
         if asset.kind is Kind.SQL:
-            yield replace(self._node(StepKind.SQL, needs), repeatable=asset.is_materialized)
-        elif asset.kind in (Kind.PYTHON, Kind.SEED):
+            yield replace(self._node(StepKind.SQL, needs), repeatable=asset.is_materialized, turn_at=self._turn_at)
+        elif asset.kind in (Kind.PYTHON, Kind.SEED, Kind.INGESTR):
             extract = self._node(StepKind.EXTRACT, needs)
             yield replace(extract, repeatable=asset.is_staged, placement=self._extract_placement())
             if asset.is_staged:
-                yield replace(self._node(StepKind.LOAD, (extract.id,)), loads=extract.id)
+                yield replace(self._node(StepKind.LOAD, (extract.id,)), loads=extract.id, turn_at=self._turn_at)
         elif asset.kind in SENSORS and request.sensor_mode != "skip":
             timeout = self.scope.sensor_timeout if request.sensor_mode == "wait" else 0
             yield replace(self._node(StepKind.POKE, needs), patience=Patience(self.scope.poke_interval, timeout))
@@ -146,11 +158,30 @@ class _AssetPlanner:
             placement=Placement(_queue(asset), (self.scope.connection,)),
         )
 
+    @property
+    def _platform(self) -> Platform | None:
+        configured = self.connections.get(self.scope.connection)
+        named = self.scope.run.pipeline.platform_of(self.scope.asset)
+        return BY_CONNECTION_TYPE.get(configured.type) if configured else named
+
+    @property
+    def _turn_at(self) -> str:
+        if not self.scope.asset.is_materialized or (self._platform and self._platform.has_locks):
+            return ""
+        return ".".join(self.scope.table.parts[-2:]).lower()
+
     def _extract_placement(self) -> Placement:
         asset, pipeline = self.scope.asset, self.scope.run.pipeline
-        if asset.kind is Kind.PYTHON and PythonCode(asset, self.root).opens_duckdb:
-            return Placement(_queue(asset), pipeline.connections, opens_duckdb=True)
-        return Placement(_queue(asset))
+        queue = _queue(asset)
+        if asset.kind is not Kind.PYTHON:
+            return Placement(queue, (str(asset.parameters.get("source_connection")),) * (asset.kind is Kind.INGESTR))
+        code = PythonCode(asset, self.root)
+        if code.imports_any("renart"):
+            named = (call.connection for call in code.sdk_queries())
+            return Placement(queue, (self.scope.connection, *named, *pipeline.connections))
+        if code.imports_any("duckdb"):
+            return Placement(queue, pipeline.connections, opens_duckdb=True)
+        return Placement(queue, tuple(self.scope.injected.values()) if code.imports_any("bruin") else ())
 
 
 def _queue(asset: Asset) -> str:

@@ -1,5 +1,6 @@
 """.bruin.yml: environments and their connections."""
 
+import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -58,6 +59,20 @@ class Connection:
             fields["path"] = str((self.config_file.parent / Path(path).expanduser()).resolve())
         return fields
 
+    @property
+    def service_account(self) -> str:
+        """A Google key as JSON, from the file if one is named. Empty where default credentials take precedence."""
+        fields = self.fields
+        if fields.get("use_application_default_credentials"):
+            return ""
+        if not (file := fields.get("service_account_file")):
+            given = fields.get("service_account_json") or ""
+            return given if isinstance(given, str) else json.dumps(given)
+        try:
+            return (self.config_file.parent / Path(str(file)).expanduser()).read_text(encoding="utf-8-sig")
+        except (OSError, ValueError) as error:
+            raise self.error(f"has a `service_account_file` that cannot be read: {error}") from None
+
     def require(self, key: str) -> Any:
         if self.fields.get(key) in (None, ""):
             raise self.error(f"has no `{key}`", "Add it.")
@@ -73,6 +88,7 @@ def expand(value: Any) -> Any:
         return {key: expand(each) for key, each in value.items()}
     if isinstance(value, list):
         return [expand(each) for each in value]
+    value = getattr(value, "written", value)
     return _REFERENCE.sub(lambda found: os.environ.get(found[1], found[0]), value) if isinstance(value, str) else value
 
 

@@ -1,5 +1,6 @@
 """What passes between the coordinator and the workers. It is JSON, and holds names but never secrets."""
 
+import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
@@ -71,10 +72,17 @@ class Attempt:
     staged: Staged | None = None
     # The id that the DuckDB file of each connection must carry. An empty one asks for the file's id.
     duckdb_ids: dict[str, str] = field(default_factory=dict)
+    # The fences of earlier commits to the same table, whose jobs may not have ended.
+    earlier_fences: list[str] = field(default_factory=list)
 
     @property
     def id(self) -> AttemptId:
         return AttemptId(self.step.id, self.number)
+
+    @property
+    def fence(self) -> str:
+        """Names the step's commit. It is the same for every attempt, in every epoch."""
+        return hashlib.sha256(f"{self.run} {self.step.asset} {self.step.window}".encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -91,12 +99,32 @@ class Printed:
     type: Literal["printed"] = "printed"
 
 
+class Readiness(StrEnum):
+    """How far a run has got with writing an asset."""
+
+    PENDING = "pending"
+    QUEUED = "queued"
+    WRITING = "writing"
+    WRITTEN = "written"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A running asset wants to read these others. The answer is the `Readiness` of each."""
+
+    attempt: AttemptId
+    assets: list[str]
+    type: Literal["asked"] = "asked"
+
+
 @dataclass(frozen=True)
 class Succeeded:
     attempt: AttemptId
     rows: int | None = None
     staged: Staged | None = None
     duckdb_ids: dict[str, str] = field(default_factory=dict)
+    bytes_billed: int = 0
     type: Literal["succeeded"] = "succeeded"
 
 
@@ -126,7 +154,7 @@ class Lost:
 
 
 Outcome = Succeeded | NotReady | Failed | Lost
-Event = Started | Printed | Outcome
+Event = Started | Printed | Asked | Outcome
 
 
 @cache

@@ -2,17 +2,27 @@
 
 from dataclasses import dataclass
 
+from ursid.sqltext import GOOGLE, STANDARD, Syntax
+
 
 @dataclass(frozen=True)
 class Platform:
+    # What sqlglot and ingestr call it, and the name of its module in the worker.
+    name: str
+    # How its asset types begin.
     prefix: str
     connection_type: str
     default_connection: str
-    sqlglot_dialect: str
+    syntax: Syntax = STANDARD
+    # Whether it can lock a table for a commit. If not, the run store makes commits take turns.
+    has_locks: bool = True
 
 
-DUCKDB = Platform("duckdb", "duckdb", "duckdb-default", "duckdb")
-PLATFORMS = {
-    platform.prefix: platform for platform in (DUCKDB, Platform("pg", "postgres", "postgres-default", "postgres"))
-}
-WAREHOUSE_TYPES = {platform.connection_type for platform in PLATFORMS.values()}
+PLATFORMS = (
+    Platform("duckdb", "duckdb", "duckdb", "duckdb-default"),
+    Platform("postgres", "pg", "postgres", "postgres-default"),
+    Platform("bigquery", "bq", "google_cloud_platform", "gcp-default", GOOGLE, has_locks=False),
+)
+BY_NAME = {platform.name: platform for platform in PLATFORMS}
+BY_PREFIX = {platform.prefix: platform for platform in PLATFORMS}
+BY_CONNECTION_TYPE = {platform.connection_type: platform for platform in PLATFORMS}

@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ursid.config import as_switch
-from ursid.errors import ProjectError, UrsidError
+from ursid.errors import ProjectError, UrsidError, listing
 from ursid.names import TableName
-from ursid.project.asset import Asset, Kind, Strategy
+from ursid.project.asset import Asset, Column, Kind, Strategy
 from ursid.project.documents import KeyPath
 from ursid.runs import RunSpec
-from ursid.sqltext import is_query, statements
+from ursid.sqltext import STANDARD, Syntax
+from ursid.templating.builtin_macros import macros_for
 from ursid.templating.dates import date_variables
 from ursid.templating.renderer import Renderer
 from ursid.windows import Window, parse_duration, parse_shift, parse_time
 
 T = TypeVar("T")
+_FORMATS = {"csv": "csv", "tsv": "csv", "parquet": "parquet", "pq": "parquet", "avro": "avro"}
+_FORMATS |= {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Scope:
         """Where a rebuild begins, if anything says."""
         if self.run.request.start_was_given:
             return self.run_window.start
-        own = self.asset.start_date if self.asset.kind is Kind.PYTHON else None
+        own = self.asset.start_date if self.asset.kind in (Kind.PYTHON, Kind.INGESTR) else None
         written = own or self.run.pipeline.settings.start_date or self.asset.start_date
         return parse_time(written) if written else None
 
@@ -93,6 +96,17 @@ class Scope:
     def connection(self) -> str:
         return self.run.pipeline.connection_of(self.asset)
 
+    @property
+    def injected(self) -> dict[str, str]:
+        """The connection that each of a Python asset's secret variables holds."""
+        own = {self.connection: self.connection} if self.connection else {}
+        return own | {secret.inject_as or secret.key: secret.key for secret in self.asset.secrets}
+
+    @property
+    def syntax(self) -> Syntax:
+        platform = self.run.pipeline.platform_of(self.asset)
+        return platform.syntax if platform else STANDARD
+
     def values(self, window: Window) -> dict[str, Any]:
         return {
             **date_variables("start", window.start),
@@ -106,6 +120,7 @@ class Scope:
             "schema_prefix": self.run.schema_prefix,
             "variant": self.run.pipeline.variant,
             "var": self.run.pipeline.variables,
+            "bruin": macros_for(self.syntax),
         }
 
     def _renderer(self, window: Window) -> Renderer:
@@ -131,8 +146,8 @@ class Scope:
 
     @cached_property
     def body(self) -> Body:
-        found = statements(self.sql)
-        queries = [index for index, statement in enumerate(found) if is_query(statement)]
+        found = self.syntax.statements(self.sql)
+        queries = [index for index, statement in enumerate(found) if self.syntax.is_query(statement)]
         if len(queries) > 1 or not found or (len(found) > 1 and not queries):
             cause = f"A materialized asset needs exactly one query, and this one has {len(queries)}."
             remedy = "Write one SELECT, or remove `materialization` to run the file as a script."
@@ -160,8 +175,8 @@ class Scope:
         return self._parsed(("parameters", key), lambda: parse(value))
 
     @property
-    def enforces_schema(self) -> bool:
-        return self.parameter("enforce_schema", as_switch, self.asset.kind is Kind.SEED)
+    def enforced_columns(self) -> list[Column]:
+        return self.asset.columns if self.parameter("enforce_schema", as_switch, self.asset.kind is Kind.SEED) else []
 
     @property
     def poke_interval(self) -> float:
@@ -170,6 +185,17 @@ class Scope:
     @property
     def sensor_timeout(self) -> float:
         return self.parameter("timeout", parse_duration, self.asset.timeout or "24h")
+
+    def file_format(self, path: str) -> str:
+        """From `file_type`, else from the file's name, else CSV."""
+
+        def known(name: object) -> str:
+            if (found := str(name).lower()) not in _FORMATS:
+                raise ValueError(f"A `{name}` file cannot be read. Use {listing(dict.fromkeys(_FORMATS.values()))}.")
+            return _FORMATS[found]
+
+        suffix = path.partition("?")[0].lower().removesuffix(".gz").rpartition(".")[2]
+        return self.parameter("file_type", known, suffix if suffix in (*_FORMATS, "xlsx", "xls", "ods") else "csv")
 
     def seed_file(self, root: Path) -> Path | None:
         """The seed's file, unless it is a URL."""

@@ -22,7 +22,7 @@ class Window:
     @classmethod
     def through(cls, start: datetime, end: datetime) -> Self:
         if start > end:
-            raise ValueError(f"The window starts ({start:%F %T}) after it ends ({end:%F %T}).")
+            raise ValueError(f"The window starts ({start}) after it ends ({end}).")
         # No datetime follows the last one, which people use to mean "for ever".
         return cls(start, min(end, datetime.max.replace(tzinfo=end.tzinfo) - TICK) + TICK)
 

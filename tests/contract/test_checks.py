@@ -103,3 +103,11 @@ def test_descriptions_become_comments_when_asked(project, db):
     assert not any(db.column(comments))
     project.run("--push-metadata")
     assert set(filter(None, db.column(comments))) == {"A table; 100% ours", "it's a number", "A view"}
+
+
+def test_an_accepted_value_is_compared_as_it_is_written(project):
+    file = project.sql(
+        "s.t", "select '1.10' as v", columns=[{"name": "v", "checks": [{"name": "accepted_values", "value": [7]}]}]
+    )
+    file.write_text(file.read_text().replace("- 7", "- 1.10"))
+    project.run()

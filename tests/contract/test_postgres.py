@@ -95,3 +95,24 @@ def test_a_wrong_password_fails_at_once_and_is_not_shown(pg, db):
     pg.sql("s.t", "select 1 as n", connection="wrong")
     output = pg.fails("--verbose")
     assert "authentication failed" in output and "sleeping" not in output and "wrong-canary" not in output
+
+
+@pytest.mark.parametrize("strategy", ["create+replace", "truncate+insert"])
+def test_replacing_rows_never_cascades_into_another_table(pg, db, strategy):
+    db.sql("create schema s; create table s.t (id int primary key); insert into s.t values (1)")
+    db.sql("create table s.child (id int references s.t on delete cascade); insert into s.child values (1)")
+    pg.sql("s.t", "select 1 as id", table(strategy))
+    assert "would change s.child" in pg.fails()
+    assert db.column("select id from s.child") == [1]
+
+
+def test_scd2_compares_json(pg, db):
+    pg.sql(
+        "s.t",
+        "select 1 as id, json_build_object('a', 1) as j",
+        table("scd2_by_column"),
+        columns=[{"name": "id", "primary_key": True}],
+    )
+    pg.run()
+    pg.run()
+    assert db.column("select count(*) from s.t") == [1]

@@ -256,3 +256,34 @@ def test_awkward_names_stay_names(project, db):
     project.run()
     assert db.sql('select "select", "say ""hi""; --", "Größe" from "user"."it\'s a table"') == [(1, "it's", 2)]
     assert db.column("select n from bare") == [1]
+
+
+def test_hooks_that_add_indexes_or_cannot_be_in_a_transaction_run_every_time(project, db):
+    upkeep = {"duckdb": "checkpoint", "postgres": "vacuum analyze s.t"}[db.type]
+    project.sql("s.t", "select 1 as id; create index by_id on s.t (id)", hooks={"post": [upkeep]})
+    project.run()
+    db.sql("create view s.v as select id from s.t")
+    project.run()
+    assert db.column("select id from s.v") == [1]
+
+
+def test_a_duckdb_hook_can_write_to_another_file(duck):
+    hooks = {"pre": ["attach if not exists 'other.db' as o"], "post": ["create or replace table o.copy as from s.t"]}
+    duck.sql("s.t", "select 1 as id", hooks=hooks)
+    duck.run()
+    assert duck.warehouse.column(f"attach '{duck.root}/other.db' as o; from o.copy") == [1]
+
+
+def test_scripts_that_create_the_same_schema_do_not_clash(project, db):
+    for name in "abcdefgh":
+        body = f"create schema if not exists raw; create table raw.{name} as select * from generate_series(1, 50000)"
+        project.sql(f"load_{name}", body, False)
+        project.sql(f"raw.table_{name}", "select 1 as n")
+    assert "waiting" not in project.run() and db.has("raw.h")
+
+
+def test_a_full_refresh_can_end_in_the_past(project, db):
+    project.pipeline(start_date="2020-05-05")
+    project.sql("s.t", "select '{{ start_date }} {{ end_date }}' as span")
+    project.run("--full-refresh --end-date 2021-01-01")
+    assert db.column("select span from s.t") == ["2020-05-05 2021-01-01"]

@@ -65,3 +65,22 @@ def test_a_schema_prefix_moves_every_write_and_reads_the_copy_where_there_is_one
     assert db.column("select n from raw.mine") == [-1]
     written = db.column("select table_schema from information_schema.tables where table_name in ('sum', 't', 'bare')")
     assert len(written) == 3 and all(schema.startswith("dev_") for schema in written)
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("drop table if exists orders; create table orders as select 7 as id", 0),
+        ("delete from orders where id = 1", 1),
+        ("insert into orders values (2)", 1),
+        ("update orders set id = 2", 1),
+        ("create temp table orders as select 5 as id; update orders set id = 6", 0),
+        ("create table c.a as from_orders; alter table c.a rename to b; create table c.d as select * from c.b", 0),
+    ],
+)
+def test_a_script_under_a_prefix_never_writes_to_the_real_table(project, db, script, status):
+    db.sql("create table orders as select 1 as id")
+    project.configure(schema_prefix="dev_")
+    project.sql("script", script.replace("from_orders", "select * from orders"), False)
+    project.ursid("run", status)
+    assert db.column("select id from orders") == [1]

@@ -98,3 +98,10 @@ def test_a_table_that_has_the_original_names_keeps_them(project, db):
 def test_names_that_would_collide_are_an_error(project):
     project.rows("s.t", [{"Order ID": 1, "order_id": 2}])
     assert "`Order ID`, `order_id`" in project.fails()
+
+
+def test_a_column_that_has_had_only_nulls_takes_the_type_of_its_first_values(project, db):
+    for value in (None, date(2024, 1, 2)):
+        project.rows("s.t", [{"id": 1, "shipped": value}], table("append"))
+        project.run()
+    assert db.column("select shipped from s.t order by 1 nulls last") == [date(2024, 1, 2), None]

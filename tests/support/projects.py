@@ -55,12 +55,13 @@ class Project:
     def _header(self, name, header):
         return yaml.safe_dump({"name": name, **header}, sort_keys=False, allow_unicode=True, width=1000)
 
-    def sql(self, name, body, materialization=None, **header):
+    def sql(self, name, body, materialization=None, *, as_written=False, **header):
         """A SQL asset: a table, unless `materialization` is False."""
         if materialization is not False:
             header["materialization"] = materialization or table()
+        body = dedent(body) if as_written else self.warehouse.translate(dedent(body))
         text = self._header(name, {"type": f"{self.warehouse.prefix}.sql", **header})
-        return self.write(f"assets/{name}.sql", f"/* @bruin\n{text}@bruin */\n{dedent(body)}")
+        return self.write(f"assets/{name}.sql", f"/* @bruin\n{text}@bruin */\n{body}")
 
     def script(self, name, body, file=None, **header):
         text = f'"""@bruin\n{self._header(name, header)}@bruin"""\n{dedent(body)}'

@@ -5,12 +5,20 @@ from contextlib import closing, suppress
 
 import duckdb
 import psycopg2
+import sqlglot
+from google.api_core.exceptions import NotFound
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import bigquery
 
 from support.servers import PASSWORD, eventually
 from ursid_worker.warehouses.duckdb_files import close_idle_files
 
 
 class Warehouse:
+    def translate(self, sql):
+        """Tests write their SQL as Postgres and DuckDB both take it."""
+        return sql
+
     def column(self, sql):
         return [row[0] for row in self.sql(sql)]
 
@@ -73,3 +81,40 @@ class Postgres(Warehouse):
         for schema in self.column(f"select quote_ident(nspname) from pg_namespace where {own}"):
             self.sql(f"drop schema {schema} cascade")
         self.sql("create schema public")
+
+
+class BigQuery(Warehouse):
+    prefix, type, name = "bq", "google_cloud_platform", "gcp-default"
+    _TYPES = {"INTEGER": "bigint", "STRING": "text"}
+
+    def __init__(self, project, endpoint=None, key_file=None):
+        self.connection = {"name": self.name, "project_id": project, "location": "US"}
+        if endpoint:
+            self.connection["endpoint"] = endpoint
+            self.client = bigquery.Client(project, AnonymousCredentials(), client_options={"api_endpoint": endpoint})
+        else:
+            self.connection["service_account_file"] = key_file
+            self.client = bigquery.Client.from_service_account_json(key_file, project=project)
+            assert not list(self.client.list_datasets()), (
+                "The tests delete datasets, so they take only an empty project."
+            )
+
+    def translate(self, sql):
+        if "{{" in sql:
+            return sql.replace("timestamptz", "timestamp")
+        return ";\n".join(sqlglot.transpile(sql, "postgres", "bigquery"))
+
+    def sql(self, text):
+        return [tuple(row.values()) for row in self.client.query(self.translate(text)).result()]
+
+    def table(self, name):
+        with suppress(NotFound):
+            return self.client.get_table(name)
+
+    def columns(self, table):
+        fields = found.schema if (found := self.table(table)) else []
+        return {each.name: self._TYPES.get(each.field_type, each.field_type.lower()) for each in fields}
+
+    def empty(self):
+        for dataset in self.client.list_datasets():
+            self.client.delete_dataset(dataset.dataset_id, delete_contents=True)

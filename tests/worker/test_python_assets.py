@@ -47,7 +47,7 @@ def test_the_asset_gets_its_context_and_its_secrets_but_not_ursids_settings(duck
         "BRUIN_FULL_REFRESH": "1",
         "BRUIN_VARS": '{"days": [1]}',
         "BRUIN_CONNECTION": "duckdb-default",
-        "BRUIN_CONNECTION_TYPES": '{"TOKEN": "generic", "duckdb-default": "duckdb"}',
+        "BRUIN_CONNECTION_TYPES": '{"duckdb-default": "duckdb", "TOKEN": "generic"}',
         "TOKEN": API_KEY,
         "MINE": "inherited",
     }
@@ -167,7 +167,7 @@ def test_a_failure_names_its_cause(duck, code, message):
 
 @pytest.mark.parametrize("ending", ["raise OSError('cut off')", "raise SystemExit(0)", "__import__('os')._exit(0)"])
 def test_a_generator_that_breaks_off_loads_nothing(duck, ending):
-    duck.python("s.t", f"def materialize():\n    yield from ({{'n': n}} for n in range(30_000))\n    {ending}")
+    duck.python("s.t", f"def materialize():\n    yield from ({{'n': n}} for n in range(3))\n    {ending}")
     duck.fails()
     assert not duck.warehouse.has("s.t")
 

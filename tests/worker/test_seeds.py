@@ -131,7 +131,9 @@ def test_a_columns_type_changes_no_value(duck, declared, values, expected):
     [
         ("date", ["2024-01-01", "03/04/2024"], ":3: `03/04/2024` in the column `v` is ambiguous"),
         ("date", ["25/04/24"], ":2: `25/04/24` in the column `v` does not fit"),
-        ("float", ["1,234"], ":2: `1,234` in the column `v` could have a decimal comma"),
+        ("float", ["1,234"], ":2: `1,234` in the column `v` is ambiguous"),
+        ("integer", ["1.000", "250"], ":2: `1.000` in the column `v` is ambiguous"),
+        ("timestamptz", ["2024-01-01 10:00:00 GMT+2"], ":2: `2024-01-01 10:00:00 GMT+2` in the column `v` does not"),
         ("integer", ["1", "2", "2.5"], ":4: `2.5` in the column `v` does not fit"),
         ("integer", ["NA"], ":2: `NA` in the column `v` does not fit"),
     ],
@@ -148,6 +150,7 @@ def test_an_ambiguous_or_bad_value_is_named(duck, declared, values, message):
         ("a,b,c\n1,2,3\n4,5\n", ":3: This row has 2 fields"),
         ("name,city\nAda,London,UK\nGrace,Arlington,US\n", ":2: This row has 3 fields"),
         ('a,b\n1,"open\n2,x\n', ":2: The quotes"),
+        ("Full name\nSmith; John\nDoe; Jane\n", ":1: “Full name” could be a title"),
         ("a,a\n1,2\n", ": The header has `a` more than once"),
         ("\n", ": The file is empty"),
         (b"PK\3\4\0\0\0", ": This is not text"),
@@ -175,3 +178,19 @@ def test_a_stray_word_among_numbers_is_pointed_out(duck):
 def test_declared_names_find_a_header_below_another(duck):
     duck.seed("s.t", f"Where,,How,\n{CLEAN}", columns=[{"name": "zip"}, {"name": "rate"}])
     assert_loads(duck)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id,name,\n1,a,\n\n2,b,a note\n3,c,\n", [(1, "a", None), (2, "b", "a note"), (3, "c", None)]),
+        (",name,city\n0,a,\n\n1,b,c\n", [(0, "a", None), (1, "b", "c")]),
+        ("name\nSmith; John\nDoe; Jane\n", [("Smith; John",), ("Doe; Jane",)]),
+        ("genres\nA|B\nC|D\nE\n", [("A|B",), ("C|D",), ("E",)]),
+        ("zip;count;price\n01;1.200;3,50\n02;250;1.004,25\n", [("01", 1200, 3.5), ("02", 250, 1004.25)]),
+    ],
+)
+def test_rows_are_not_taken_for_a_title_nor_thousands_for_decimals(duck, content, expected):
+    duck.seed("s.t", content)
+    duck.run()
+    assert duck.warehouse.sql("from s.t") == expected

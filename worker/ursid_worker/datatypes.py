@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from functools import lru_cache
 
-from ursid.sqltext import tokens
+from ursid.sqltext import STANDARD
 
 
 class Family(StrEnum):
@@ -113,7 +113,7 @@ def _parse(text: str, staged: bool) -> DataType:
 
 def _fields(text: str) -> list[tuple[str, str]]:
     fields, depth, name = [], 0, None
-    for token in tokens(text + ","):
+    for token in STANDARD.tokens(text + ","):
         depth += (token.text in ("(", "<")) - (token.text in (")", ">"))
         if name is None:
             name = token

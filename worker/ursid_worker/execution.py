@@ -39,7 +39,7 @@ class Executor:
             outcome = step_function(attempt.step.kind)(job)
             if isinstance(outcome, NotReady):
                 return replace(outcome, awaited=self._mask(outcome.awaited))
-            return replace(outcome, duckdb_ids=job.duckdb_ids)
+            return replace(outcome, duckdb_ids=job.findings.duckdb_ids, bytes_billed=job.findings.bytes_billed)
         except Exception as error:
             text = self._mask(lease.reason or _describe(error))[:_LONGEST_ERROR]
             transient = isinstance(error, TransientError) and not lease.reason

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from ursid.config import Config, Environment
 from ursid.errors import UrsidError
-from ursid.messages import Attempt
-from ursid.project.asset import Asset
+from ursid.messages import Attempt, StepKind
+from ursid.project.asset import Asset, Kind
 from ursid.scope import Scope
 from ursid.storage import Storage
 from ursid_worker.lease import Lease
 from ursid_worker.output import StepOutput
-from ursid_worker.warehouses import Access, Warehouse, open_warehouse
+from ursid_worker.warehouses import Access, Findings, Warehouse, open_warehouse
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class Job:
     environment: Environment
     lease: Lease
     output: StepOutput
-    # The ids found in the DuckDB files that the attempt asked about.
-    duckdb_ids: dict[str, str] = field(default_factory=dict)
+    findings: Findings = field(default_factory=Findings)
 
     @property
     def asset(self) -> Asset:
@@ -46,13 +45,15 @@ class Job:
     @property
     def access(self) -> Access:
         prefix, expected = self.environment.schema_prefix, self.attempt.duckdb_ids
-        return Access(self.root, self.lease, self.output.say, prefix, expected, self.duckdb_ids)
+        asset, hooks = self.asset, self.asset.hooks
+        alone = self.attempt.step.kind is StepKind.SQL and bool(hooks.pre or hooks.post or not asset.is_materialized)
+        return Access(self.root, self.lease, self.output.say, prefix, alone, expected, self.findings)
 
     @contextmanager
     def warehouse(self) -> Iterator[Warehouse]:
         """A session on the asset's connection, under the asset's timeout."""
         connection, platform = self.environment.connection(self.scope.connection), self.asset.platform
-        if platform and platform.connection_type != connection.type:
+        if platform and self.asset.kind is not Kind.INGESTR and platform.connection_type != connection.type:
             cause = (
                 f"An asset of type `{self.asset.type}` cannot use `{connection.name}`, a {connection.type} connection."
             )

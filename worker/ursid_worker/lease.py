@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from ursid.errors import UrsidError
+from ursid.messages import Readiness
 
 _REPEAT_SECONDS = 0.2
 
@@ -43,6 +44,10 @@ class Lease:
     def confirm(self) -> None:
         """Called last before a commit."""
         self.check()
+
+    def ask(self, assets: list[str]) -> dict[str, Readiness]:
+        """How far the run has got with those assets. Outside a run, nothing is being written."""
+        return dict.fromkeys(assets, Readiness.WRITTEN)
 
     def sleep(self, seconds: float) -> None:
         self._cancelled.wait(seconds)

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 from ursid.config import Config, expand
+from ursid.errors import UrsidError
 from ursid.settings import Settings
 
 MASK = "***"
@@ -30,6 +31,9 @@ class Mask:
 
 def known_secrets(config: Config, settings: Settings) -> list[str]:
     found = [secret for each in config.connections for secret in _secrets_in(expand(each.written))]
+    for connection in config.connections:
+        with suppress(UrsidError):
+            found += _secrets_in(connection.service_account, "service_account_json")
     passwords = (urlsplit(url).password for url in (settings.broker, settings.state))
     return [*found, settings.storage_secret, *(unquote(password) for password in passwords if password)]
 

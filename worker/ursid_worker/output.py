@@ -13,7 +13,7 @@ LONGEST_LINE = 16_000
 
 class StepOutput:
     def __init__(self, mask: Mask, send: Callable[[list[str]], None]) -> None:
-        self._mask, self._send = mask, send
+        self.mask, self._send = mask, send
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
         self._room = HEAD_CHARACTERS
@@ -29,7 +29,7 @@ class StepOutput:
     def write(self, data: bytes) -> None:
         """Takes a process's output. A line waits for its end, so a secret written in pieces is still masked."""
         *lines, rest = (self._unfinished + self._decoder.decode(data)).split("\n")
-        self._unfinished = _last_drawn(rest)[: LONGEST_LINE + self._mask.longest]
+        self._unfinished = _last_drawn(rest)[: LONGEST_LINE + self.mask.longest]
         self._add(lines)
 
     def close(self) -> None:
@@ -55,10 +55,10 @@ class StepOutput:
     def _clean(self, line: str) -> str:
         line = _last_drawn(line).rstrip("\r")
         if len(line) <= LONGEST_LINE:
-            return self._mask(line)
+            return self.mask(line)
         # The cut may have halved a secret, which would then not be recognised, so the last stretch goes too.
-        masked = self._mask(line[: LONGEST_LINE + self._mask.longest])
-        return f"{masked[: max(0, len(masked) - self._mask.longest)]} … rest of the line left out"
+        masked = self.mask(line[: LONGEST_LINE + self.mask.longest])
+        return f"{masked[: max(0, len(masked) - self.mask.longest)]} … rest of the line left out"
 
 
 def _last_drawn(line: str) -> str:

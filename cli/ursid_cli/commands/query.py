@@ -39,7 +39,6 @@ def query(
     from ursid.project.layout import find_config, find_root
     from ursid.scope import Scope
     from ursid.settings import Settings
-    from ursid.sqltext import is_query, statements
     from ursid_cli.terminal.tables import print_csv, print_json, print_table
     from ursid_cli.terminal.wording import counted
     from ursid_cli.workspace import Workspace, find_asset, load_env_file, new_request, place_of
@@ -57,15 +56,11 @@ def query(
         scope = Scope(run, find_asset(loaded, asset), request.window)
         config, root, connection = workspace.config, workspace.root, connection or scope.connection
         own = scope.sql if scope.asset.kind is Kind.SQL else f"SELECT * FROM {scope.this}"
-        if not sql and not all(map(is_query, statements(own))):
+        if not sql and not all(map(scope.syntax.is_query, scope.syntax.statements(own))):
             raise UsageError(f"`{asset}` is a script that changes things.", "Give --query, or use `ursid run`.")
         sql = scope.renderer.render(sql, "--query") if sql else own
     else:
         config, root = Config.read(config_file or find_config(Path.cwd())), find_root(Path.cwd())
-    if not (parts := statements(sql)):
-        raise UsageError("The query is empty.")
-    if limit is not None and is_query(parts[-1]):
-        parts[-1] = f"SELECT * FROM (\n{parts[-1]}\n) AS answer LIMIT {limit}"
     chosen = config.environment(environment)
     access = Access(
         root, say=lambda text: print(text, file=sys.stderr), schema_prefix=chosen.schema_prefix * bool(asset)
@@ -73,6 +68,10 @@ def query(
     try:
         with open_warehouse(chosen.connection(connection), access) as db:
             enter_prefix(db)
+            if not (parts := db.dialect.syntax.statements(sql)):
+                raise UrsidError("The query is empty.")
+            if limit is not None and db.dialect.syntax.is_query(parts[-1]):
+                parts[-1] = f"SELECT * FROM (\n{parts[-1]}\n) AS answer LIMIT {limit}"
             result = db.query(with_prefix(";\n".join(parts), db))
     except UrsidError as error:
         raise UrsidError(Mask(known_secrets(config, Settings.read(broker="")))(str(error))) from None

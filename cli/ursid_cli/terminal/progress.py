@@ -67,7 +67,7 @@ class RunProgress:
         self.began = time.monotonic()
         self.assets = {name: AssetProgress(name, detail=plan.idle.get(name, "")) for name in plan.assets}
         self.failures: list[Moved] = []
-        self.interruption = ""
+        self.interruption, self.bytes_billed = "", 0
         self.steps_total, self.steps_ended = len(plan.steps), 0
         self._states: dict[Step, State] = {}
         for step in plan.steps:
@@ -90,6 +90,7 @@ class RunProgress:
         elif move.state is State.CANCELLED:
             self.interruption = move.detail
         elif move.state is State.SUCCEEDED:
+            self.bytes_billed += move.result.bytes_billed if move.result else 0
             asset.checks_passed += step.kind is StepKind.CHECK
             if move.rows is not None and step.kind is not StepKind.EXTRACT:
                 asset.rows = (asset.rows or 0) + move.rows

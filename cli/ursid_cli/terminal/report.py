@@ -18,7 +18,7 @@ from ursid.messages import StepKind
 from ursid.runs import RunSpec
 from ursid.settings import state_folder
 from ursid_cli.terminal.progress import AssetProgress, RunProgress
-from ursid_cli.terminal.wording import counted, duration
+from ursid_cli.terminal.wording import counted, duration, size
 from ursid_coordinator.coordinator import Output, Update
 from ursid_coordinator.machine import Moved, State
 from ursid_coordinator.plan import Plan
@@ -153,6 +153,8 @@ class RunReport:
         verdict = typer.style(status.capitalize(), fg=_COLOURS[status], bold=True)
         why = f" ({progress.interruption})" if progress.interruption else ""
         lines.append(f"{verdict}{why} in {duration(progress.seconds)}: {tally}.")
+        if progress.bytes_billed:
+            lines.append(f"BigQuery billed {size(progress.bytes_billed)} for the steps that succeeded.")
         if status is not Status.SUCCEEDED:
             lines.append(f"To run what is left: {self._display.again}")
         self._announce("\n".join(lines))
@@ -169,4 +171,4 @@ class RunReport:
             {"asset": each.step.asset, "step": each.step.kind, "error": each.detail} for each in progress.failures
         ]
         facts = {"run": run.id, "pipeline": run.pipeline.name, "status": status, "seconds": progress.seconds}
-        return {**facts, "failures": failures, "assets": assets}
+        return {**facts, "bytes_billed": progress.bytes_billed, "failures": failures, "assets": assets}

@@ -40,16 +40,17 @@ def print_csv(columns: Sequence[str], rows: Rows) -> None:
     writer.writerows(["" if value is None else _cell(value) for value in row] for row in rows)
 
 
-def print_table(columns: Sequence[str], rows: Rows) -> None:
+def print_table(columns: Sequence[str], rows: Rows, types: Sequence[str] = ()) -> None:
     from rich.cells import cell_len
 
     def shown(value: Any) -> str:
         return "NULL" if value is None else "".join(c if c.isprintable() else repr(c)[1:-1] for c in _cell(value))
 
-    lines = [[shown(value) for value in row] for row in (columns, *rows)]
+    headings = [columns, types] if types else [columns]
+    lines = [[shown(value) for value in row] for row in (*headings, *rows)]
     widths = [max(cell_len(cell) for cell in column) for column in zip(*lines, strict=True)]
     is_number = [any(type(row[at]) in (int, float, Decimal) for row in rows) for at in range(len(columns))]
-    lines.insert(1, ["─" * width for width in widths])
+    lines.insert(len(headings), ["─" * width for width in widths])
     for line in lines:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
         print(

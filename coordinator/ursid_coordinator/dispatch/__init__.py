@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ursid.messages import Attempt, AttemptId, Event
-from ursid_coordinator.plan import Placement
+from ursid.messages import Attempt, AttemptId, Event, Outcome, Readiness
+from ursid_coordinator.plan import Node
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,16 @@ class Dispatcher(Protocol):
     def open(self, deliver: Deliver) -> None:
         """`deliver` can be called from any thread."""
 
-    def send(self, attempt: Attempt, placement: Placement) -> None:
+    def send(self, attempt: Attempt, node: Node) -> None:
         """Sees to it that an outcome of the attempt is delivered, sooner or later."""
 
     def revoke(self, attempt: AttemptId) -> None:
         """Asks for the attempt to stop."""
 
-    def settle(self, attempts: Sequence[AttemptId]) -> None:
-        """Their outcomes are in the run store."""
+    def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
+        """Replies to an `Asked`."""
+
+    def settle(self, outcomes: Sequence[Outcome]) -> None:
+        """These are in the run store."""
 
     def close(self) -> None: ...

@@ -21,7 +21,8 @@ from ursid.messages import (
     Event,
     Failed,
     Lost,
-    Printed,
+    Outcome,
+    Readiness,
     Started,
     Succeeded,
     encode_attempt,
@@ -30,7 +31,7 @@ from ursid.runs import RunSpec
 from ursid.settings import Settings
 from ursid_coordinator.dispatch import Deliver, Notice
 from ursid_coordinator.dispatch.routing import NoRoute, Route, Router
-from ursid_coordinator.plan import Placement, Plan
+from ursid_coordinator.plan import Node, Placement, Plan
 from ursid_coordinator.store.runs import DuckDBFile, RunStore
 
 _OUTAGES = (RedisError, OperationalError, OSError)
@@ -69,9 +70,9 @@ class ClusterDispatcher:
             self._board.open({}, self._settings.lease_seconds)
         threading.Thread(target=self._listen, name="listener", daemon=True).start()
 
-    def send(self, attempt: Attempt, placement: Placement) -> None:
+    def send(self, attempt: Attempt, node: Node) -> None:
         with self._lock:
-            self._flights[attempt.id] = flight = _Flight(attempt, placement, time.monotonic())
+            self._flights[attempt.id] = flight = _Flight(attempt, node.placement, time.monotonic())
             # What cannot go out now is sent by the next round of upkeep.
             with suppress(*_OUTAGES):
                 self._publish(flight)
@@ -82,7 +83,13 @@ class ClusterDispatcher:
             if (flight := self._flights.pop(attempt, None)) and flight.holder == OFFERED:
                 self._deliver(Failed(attempt, "It was cancelled before it began."))
 
-    def settle(self, attempts: Sequence[AttemptId]) -> None:
+    def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
+        # The worker asks again if this is lost.
+        with suppress(*_OUTAGES):
+            self._board.answer(attempt, readiness)
+
+    def settle(self, outcomes: Sequence[Outcome]) -> None:
+        attempts = [outcome.attempt for outcome in outcomes]
         with self._lock:
             for attempt in attempts:
                 self._flights.pop(attempt, None)
@@ -149,7 +156,7 @@ class ClusterDispatcher:
                 if flight.holder == UNKNOWN:
                     self._board.mark(event.attempt, event.worker)
                 flight.holder = event.worker
-            elif not isinstance(event, Printed):
+            elif isinstance(event, Outcome):
                 flight.reported = True
             if isinstance(event, Succeeded) and flight.route:
                 self._remember_files(event.duckdb_ids, flight.route)

@@ -14,7 +14,7 @@ from ursid.runs import RunRequest, RunSpec
 from ursid_coordinator.machine import Command, Launch, Moved, Settle, State
 from ursid_coordinator.plan import Plan
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.schema import attempts, duckdb_files, runs, steps
+from ursid_coordinator.store.schema import attempts, duckdb_files, runs, steps, table_turns
 
 
 class Status(StrEnum):
@@ -26,6 +26,7 @@ class Status(StrEnum):
 
 
 _UNFINISHED = (Status.WAITING, Status.RUNNING)
+_MOST_FENCES = 10
 _NEW_ATTEMPT = insert(attempts)
 _UPDATE_ATTEMPT = update(attempts).where(
     *(attempts.c[name] == bindparam(f"the_{name}") for name in ("run", "epoch", "step", "number"))
@@ -174,6 +175,25 @@ class RunStore:
             ):
                 if rows:
                     db.execute(statement, rows)
+
+    def take_table(self, run: RunSpec, table: str, fence: str) -> list[str] | None:
+        """The fences that the commit must wait out first, or None while it is another run's turn."""
+        with self._database.transaction(exclusive=True) as db:
+            turn = db.execute(select(table_turns).where(table_turns.c.name == table)).one_or_none()
+            holder = select(runs.c.id).where(runs.c.id != run.id, _is_alive(self._database.now(db)))
+            if turn and turn.run and db.scalar(holder.where(runs.c.id == turn.run)):
+                return None
+            earlier = [each for each in (turn.fences if turn else []) if each != fence][-_MOST_FENCES:]
+            db.execute(delete(table_turns).where(table_turns.c.name == table))
+            db.execute(insert(table_turns).values(name=table, run=run.id, fences=[*earlier, fence]))
+            return earlier
+
+    def release_table(self, run: RunSpec, table: str, *, jobs_ended: bool) -> None:
+        mine = (table_turns.c.name == table, table_turns.c.run == run.id)
+        with self._database.transaction() as db:
+            db.execute(
+                delete(table_turns).where(*mine) if jobs_ended else update(table_turns).where(*mine).values(run=None)
+            )
 
     def duckdb_files(self, run: RunSpec) -> dict[str, DuckDBFile]:
         with self._database.transaction() as db:

@@ -63,3 +63,13 @@ duckdb_files = Table(
     Column("file_id", Text, nullable=False),
     Column("location", Text, nullable=False),
 )
+
+table_turns = Table(
+    "ursid_table_turns",
+    metadata,
+    Column("name", Text, primary_key=True),
+    # The run whose turn it is, if any.
+    Column("run", Text),
+    # The commits whose jobs are not known to have ended.
+    Column("fences", JSON, nullable=False),
+)

@@ -4,6 +4,7 @@ The board is a copy of what the coordinator knows. It lapses when the coordinato
 coordinator writes it again if Redis loses it.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -56,6 +57,10 @@ class Board:
             return []
         return [decode_event(each) for each in (first[1], *(self._client.lpop(self._events, 500) or ()))]
 
+    def answer(self, attempt: AttemptId, answer: Mapping[str, str]) -> None:
+        with self._client.pipeline() as batch:
+            batch.rpush(key := f"{self._events}:{attempt}", json.dumps(answer)).expire(key, 10).execute()
+
     def close(self, seconds: float) -> None:
         """Leaves word, for that long, that the board is gone for good."""
         with self._client.pipeline() as batch:
@@ -70,6 +75,10 @@ class Board:
 
     def report(self, event: Event) -> None:
         self._script(_REPORT, encode_event(event))
+
+    def take_answer(self, attempt: AttemptId, timeout: float) -> dict[str, str] | None:
+        found = self._client.blpop([f"{self._events}:{attempt}"], timeout)
+        return json.loads(found[1]) if found else None
 
     def holders(self, attempts: Sequence[AttemptId]) -> list[str | None] | None:
         """What each attempt's field holds; None for the lot if the board is gone."""

@@ -13,11 +13,10 @@ from ursid.project.graph import Graph, reach
 from ursid.project.layout import relative
 from ursid.project.loading import LoadedPipeline
 from ursid.project.python_code import PythonCode
-from ursid.project.sql_analysis import AssetFinder, parsed_body, tables_in
+from ursid.project.sql_analysis import AssetFinder, parse, parsed_body
 from ursid.project.validation import unsupported_type
 from ursid.runs import RunSpec
 from ursid.scope import Scope
-from ursid.sqltext import tokens
 
 # Modules whose package has quite another name, or that a common package always brings along.
 _PROVIDERS = {
@@ -35,6 +34,7 @@ _PROVIDERS = {
     "sklearn": "scikit_learn",
     "urllib3": "requests boto3",
 }
+_SDKS = {"bruin": ["bruin_sdk"], "renart": ["renart", "pyarrow"]}
 _WRITING_CALL = re.compile(r"to_(csv|parquet|json|excel|pickle|feather)|(write|sink)_\w+|dump|save\w*|urlretrieve")
 _FILE_NAME = re.compile(r"[\w*-]\.(csv|tsv|parquet|jsonl?|txt|xlsx?|pkl|pickle|joblib|arrow|feather|npy|zip|gz)$")
 
@@ -54,8 +54,8 @@ def advice(loaded: LoadedPipeline, run: RunSpec, names: Collection[str], environ
             if asset.kind is Kind.UNSUPPORTED:
                 yield unsupported_type(asset, warning=True)
             elif asset.kind is Kind.SQL:
-                yield from _undeclared_reads(scope, graph, finder)
-                words = list(tokens(scope.sql))
+                yield from _undeclared_reads(scope, graph, finder.read_by(parsed_body(scope)), scope.connection)
+                words = list(scope.syntax.tokens(scope.sql))
                 named[asset.name] = _file_names([word.unquoted for word in words if word.kind == "string"])
                 if any(word.word == "copy" for word in words) and any(word.word == "to" for word in words):
                     written |= dict.fromkeys(named[asset.name] - written.keys(), asset)
@@ -64,6 +64,9 @@ def advice(loaded: LoadedPipeline, run: RunSpec, names: Collection[str], environ
             elif asset.kind is Kind.PYTHON:
                 code = PythonCode(asset, loaded.root)
                 yield from _missing_packages(asset, code, loaded.root)
+                for call in code.sdk_queries():
+                    read = finder.read_by(parse(call.sql, scope))
+                    yield from _undeclared_reads(scope, graph, read, call.connection or scope.connection)
                 named[asset.name] = _file_names([word for module in code.modules.values() for word in module.words])
                 if _writes_files(code):
                     written |= dict.fromkeys(named[asset.name] - written.keys(), asset)
@@ -86,15 +89,12 @@ def _missing_connections(scope: Scope, environment: Environment) -> Iterator[tup
             yield name, asset.problem((key,), cause, remedy, warning=True)
 
 
-def _undeclared_reads(scope: Scope, graph: Graph, finder: AssetFinder) -> Iterator[Problem]:
+def _undeclared_reads(scope: Scope, graph: Graph, read: set[str], connection: str) -> Iterator[Problem]:
     asset, pipeline = scope.asset, scope.run.pipeline
-    read = {finder.find(table) for tree in parsed_body(scope) for table in tables_in(tree)}
-    for name in sorted(filter(None, read - {asset.name, *graph.upstream[asset.name]})):
-        other = pipeline.by_name[name]
+    for name in sorted(read - {asset.name, *graph.upstream[asset.name]}):
+        other = pipeline.connection_of(pipeline.by_name[name])
         # To depend on an asset further down would close a circle: such a read is meant to see the last run's rows.
-        if pipeline.connection_of(other) in ("", scope.connection) and name not in reach(
-            graph.downstream, [asset.name]
-        ):
+        if not (other and connection and other != connection) and name not in reach(graph.downstream, [asset.name]):
             cause = f"The SQL reads `{name}`, which is missing from `depends`."
             yield asset.problem(("depends",), cause, "Add it, so that it runs first.", warning=True)
 
@@ -102,6 +102,7 @@ def _undeclared_reads(scope: Scope, graph: Graph, finder: AssetFinder) -> Iterat
 def _missing_packages(asset: Asset, code: PythonCode, root: Path) -> Iterator[Problem]:
     requirements = code.requirements
     given = requirements.packages | ({"pyarrow"} if asset.is_staged else set())
+    given |= {package for sdk, brought in _SDKS.items() if code.imports_any(sdk) for package in brought}
     where = relative(requirements.file, root) if requirements.file else "a requirements.txt beside the asset"
     needed = {each.package: each for each in reversed(code.imports) if not each.optional}
     for package, found in sorted(needed.items()):

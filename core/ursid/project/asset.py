@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, field_validator, model_validator
 
 from ursid.errors import Problem, did_you_mean, listing
-from ursid.platforms import PLATFORMS, Platform
+from ursid.platforms import BY_NAME, BY_PREFIX, Platform
 from ursid.project.definition import Definition, Lowered, OneOrMany, Seconds, TimeText
 from ursid.project.documents import KeyPath, line_of
 
@@ -15,6 +15,7 @@ class Kind(StrEnum):
     PYTHON = "python"
     SQL = "sql"
     SEED = "seed"
+    INGESTR = "ingestr"
     TABLE_SENSOR = "sensor.table"
     QUERY_SENSOR = "sensor.query"
     KEY_SENSOR = "sensor.key_sensor"
@@ -27,11 +28,12 @@ _DASHBOARDS = "looker looker_studio tableau metabase powerbi qliksense qlikview 
 _DASHBOARDS += " domo gooddata modebi sisense amplitude appsflyer dashboard"
 KINDS = {
     "python": Kind.PYTHON,
+    "ingestr": Kind.INGESTR,
     "s3.sensor.key_sensor": Kind.KEY_SENSOR,
     **dict.fromkeys(["empty", *_DASHBOARDS.split()], Kind.MARKER),
     **{
         f"{prefix}.{kind}": kind
-        for prefix in PLATFORMS
+        for prefix in BY_PREFIX
         for kind in (Kind.SQL, Kind.SEED, Kind.TABLE_SENSOR, Kind.QUERY_SENSOR)
     },
 }
@@ -71,13 +73,14 @@ HISTORY_COLUMNS = ("_valid_from", "_valid_until", "_is_current")
 
 
 class Materialization(Definition):
-    descriptive_keys = frozenset({"partition_by", "cluster_by"})
     short_form = "type"
 
     type: Annotated[Literal["table", "view", "none"], Lowered] = "none"
     strategy: Strategy = Strategy.CREATE_REPLACE
     incremental_key: str = ""
     incremental_predicate: str = ""
+    partition_by: str = ""
+    cluster_by: Annotated[list[str], OneOrMany] = []
     time_granularity: Annotated[Literal["date", "timestamp"] | None, Lowered] = None
 
     @field_validator("strategy", mode="before")
@@ -113,6 +116,11 @@ class Check(Definition):
     value: Any = None
     blocking: bool = True
     retries: NonNegativeInt | None = None
+
+    @field_validator("value")
+    @classmethod
+    def _as_written(cls, value: Any) -> Any:
+        return list(map(cls._as_written, value)) if isinstance(value, list) else getattr(value, "written", value)
 
 
 class ColumnCheck(Check):
@@ -224,16 +232,20 @@ class Asset(Definition):
 
     @property
     def kind(self) -> Kind:
-        return kind_of(self.type)
+        is_export = self.type == "ingestr" and str(self.parameters.get("destination", "duckdb")).lower() not in BY_NAME
+        return Kind.UNSUPPORTED if is_export else kind_of(self.type)
 
     @property
     def platform(self) -> Platform | None:
-        return PLATFORMS.get(self.type.partition(".")[0])
+        if self.kind is Kind.INGESTR:
+            return BY_NAME.get(str(self.parameters.get("destination")).lower())
+        return BY_PREFIX.get(self.type.partition(".")[0])
 
     @property
     def is_staged(self) -> bool:
         """Whether its rows travel as an Arrow file."""
-        return self.kind is Kind.SEED or (self.kind is Kind.PYTHON and self.materialization.type != "none")
+        is_table = self.materialization.type != "none"
+        return self.kind in (Kind.SEED, Kind.INGESTR) or (self.kind is Kind.PYTHON and is_table)
 
     @property
     def is_materialized(self) -> bool:

@@ -36,6 +36,23 @@ for _kind in ("timestamp", "binary"):
     _Loader.add_constructor(_TAG + _kind, lambda _, node: node.value)
 
 
+class WrittenNumber(float):
+    """A number like `1.10`, which may have been meant as text."""
+
+    written: str
+
+
+def _number(_: _Loader, node: yaml.Node) -> float:
+    if repr(float(node.value)) == node.value:
+        return float(node.value)
+    number = WrittenNumber(node.value)
+    number.written = node.value
+    return number
+
+
+_Loader.add_constructor(_TAG + "float", _number)
+
+
 @dataclass(frozen=True)
 class Document:
     file: str

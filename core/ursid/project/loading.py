@@ -23,6 +23,11 @@ _ASSET_TEMPLATES = (
     *("name", "type", "uri", "connection", "depends", "tags"),
     *("secrets", "image", "instance", "start_date"),
 )
+_INGESTR_TEMPLATES = (
+    *("source_connection", "destination", "destination_connection"),
+    *("incremental_key", "incremental_strategy"),
+)
+_INGESTR_STRATEGIES = {"replace": "create+replace", "none": "create+replace", "scd2": "scd2_by_column"}
 _LIST_KEYS = ("depends", "tags", "secrets", "columns", "custom_checks")
 _YAML_ASSET = re.compile(r"(^|\.)(asset|task)\.ya?ml$")
 _TYPE_LINE = re.compile(rb"""(?:^|[{,])\W{0,3}type["']?[ \t]*:[ \t]*["']?([\w.]+)""", re.MULTILINE)
@@ -101,6 +106,8 @@ class _AssetReader:
         data = {"name": self._name_from(path), **_with_defaults(document.data, self.defaults)}
         if is_python and not document.data.get("type"):
             data["type"] = "python"
+        if data.get("type") == "ingestr":
+            data = self._with_ingestr_options(data, document)
         data["origin"] = Origin(
             file=document.file,
             lines=document.lines,
@@ -113,6 +120,17 @@ class _AssetReader:
             remedy = "Python assets are .py files, and SQL assets are .sql files."
             raise ProjectError([asset.problem(("type",), f"This file cannot be of type `{asset.type}`.", remedy)])
         return asset, list(asset.unknown_keys(document))
+
+    def _with_ingestr_options(self, data: dict[str, Any], document: Document) -> dict[str, Any]:
+        """An ingestr asset can say in `parameters` what others say in `materialization`."""
+        given, how = data.get("parameters"), data.get("materialization") or {}
+        if not (isinstance(given, dict) and isinstance(how, dict)):
+            return data
+        given = given | _fill_templates(replace(document, data=given), _INGESTR_TEMPLATES, self.values).data
+        strategy = given.get("incremental_strategy") or "replace"
+        options = {key: given.get(key) for key in ("incremental_key", "partition_by", "cluster_by")}
+        options |= {"type": "table", "strategy": _INGESTR_STRATEGIES.get(str(strategy), strategy)}
+        return data | {"parameters": given, "materialization": _with_defaults(how, options)}
 
     def likely_names(self, path: Path) -> set[str]:
         return {self._name_from(path), *_NAME_LINE.findall(_opening(path).decode(errors="replace"))[:1]}
@@ -132,7 +150,7 @@ def _opening(path: Path) -> bytes:
 
 def _is_asset_type(text: bytes) -> bool:
     name = text.decode(errors="replace")
-    return kind_of(name) is not Kind.UNSUPPORTED or bool(re.fullmatch(r"ingestr|\w+\.(sql|seed|sensor\.\w+)", name))
+    return kind_of(name) is not Kind.UNSUPPORTED or bool(re.fullmatch(r"\w+\.(sql|seed|sensor\.\w+)", name))
 
 
 def _with_defaults(own: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
-from ursid.platforms import WAREHOUSE_TYPES
+from ursid.platforms import BY_CONNECTION_TYPE, Platform
 from ursid.project.asset import Asset, Kind
 from ursid.project.definition import Definition, TimeText
 
@@ -50,14 +50,25 @@ class Pipeline(BaseModel, frozen=True, defer_build=True):
         defaults = self.settings.default_connections
         if asset.connection:
             return asset.connection
+        if asset.kind is Kind.INGESTR and (named := asset.parameters.get("destination_connection")):
+            return str(named)
         if platform := asset.platform:
             return defaults.get(platform.connection_type, platform.default_connection)
         if asset.kind is Kind.KEY_SENSOR:
             return defaults.get("aws") or defaults.get("s3") or "aws-default"
         if asset.is_staged or asset.has_checks:
-            warehouses = [name for kind, name in defaults.items() if kind in WAREHOUSE_TYPES]
+            warehouses = [name for kind, name in defaults.items() if kind in BY_CONNECTION_TYPE]
             return warehouses[0] if len(warehouses) == 1 else ""
         return ""
+
+    def platform_of(self, asset: Asset) -> Platform | None:
+        """The asset's warehouse, if that can be told without a config file."""
+        return asset.platform or self._platforms.get(self.connection_of(asset))
+
+    @cached_property
+    def _platforms(self) -> dict[str, Platform | None]:
+        known = {name: BY_CONNECTION_TYPE.get(kind) for kind, name in self.settings.default_connections.items()}
+        return known | {self.connection_of(asset): asset.platform for asset in self.assets if asset.platform}
 
     @cached_property
     def connections(self) -> tuple[str, ...]:

@@ -22,6 +22,12 @@ class Import:
 
 
 @dataclass(frozen=True)
+class SdkQuery:
+    sql: str
+    connection: str
+
+
+@dataclass(frozen=True)
 class Module:
     path: Path
     tree: ast.Module
@@ -98,9 +104,23 @@ class PythonCode:
     def mentions(self, *fragments: str) -> bool:
         return any(part in word for module in self.modules.values() for word in module.words for part in fragments)
 
-    @property
-    def opens_duckdb(self) -> bool:
-        return self.imports_any("duckdb", "bruin")
+    def sdk_queries(self) -> list[SdkQuery]:
+        """The calls of an SDK's `query`, as far as their arguments are spelled out."""
+        calls = (node for module in self.modules.values() for node in module.nodes if isinstance(node, ast.Call))
+        found = []
+        for call in calls if self.imports_any("bruin", "renart") else ():
+            if (getattr(call.func, "attr", None) or getattr(call.func, "id", None)) == "query":
+                given = dict(zip(("sql", "connection"), call.args, strict=False))
+                given |= {word.arg: word.value for word in call.keywords if word.arg}
+                found.append(SdkQuery(_literal(given.get("sql")), _literal(given.get("connection"))))
+        return found
+
+
+def _literal(node: ast.AST | None) -> str:
+    """An f-string counts, with a stand-in for each of its fields."""
+    if isinstance(node, ast.JoinedStr):
+        return "".join(_literal(part) or "_" for part in node.values)
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
 
 
 def _files_on_the_way(base: Path, dotted: str) -> Iterator[Path]:

@@ -1,7 +1,7 @@
 """What a SQL asset reads, as far as sqlglot can tell."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import sqlglot
@@ -11,26 +11,26 @@ from ursid.errors import UrsidError
 from ursid.project.asset import Kind
 from ursid.project.pipeline import Pipeline
 from ursid.scope import Scope
-from ursid.sqltext import statements
 
 # sqlglot logs each statement that it does not know, and the warehouse is the judge of those.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 
 def dialect_of(scope: Scope) -> str | None:
-    return scope.asset.platform.sqlglot_dialect if scope.asset.platform else None
+    platform = scope.run.pipeline.platform_of(scope.asset)
+    return platform.name if platform else None
 
 
-def parse(sql: str, dialect: str | None) -> Iterator[exp.Expr]:
+def parse(sql: str, scope: Scope) -> Iterator[exp.Expr]:
     """The statements that can be parsed."""
-    for statement in statements(sql):
+    for statement in scope.syntax.statements(sql):
         with suppress(sqlglot.errors.SqlglotError, RecursionError):
-            yield sqlglot.parse_one(statement, dialect=dialect)
+            yield sqlglot.parse_one(statement, dialect=dialect_of(scope))
 
 
 def parsed_body(scope: Scope) -> list[exp.Expr]:
     try:
-        return list(parse(scope.sql, dialect_of(scope))) if scope.asset.kind is Kind.SQL else []
+        return list(parse(scope.sql, scope)) if scope.asset.kind is Kind.SQL else []
     except UrsidError:
         return []
 
@@ -60,3 +60,6 @@ class AssetFinder:
         elif not table.db:
             spellings += [["main", *parts], ["public", *parts]]
         return next((self._names[name] for each in spellings if (name := ".".join(each)) in self._names), None)
+
+    def read_by(self, trees: Iterable[exp.Expr]) -> set[str]:
+        return {name for tree in trees for table in tables_in(tree) if (name := self.find(table))}

@@ -1,10 +1,10 @@
 """The mistakes that stop a run before anything starts."""
 
-import re
 from collections.abc import Callable, Collection, Iterator
 
 from ursid.errors import Problem, UrsidError, did_you_mean, listing
 from ursid.names import TableName, match_column
+from ursid.platforms import BY_NAME
 from ursid.project.asset import HISTORY_COLUMNS, KINDS, SENSORS, Asset, CustomCheck, Kind, Strategy
 from ursid.project.checks import CHECKS_WITH_VALUE, COLUMN_CHECKS, checks_of
 from ursid.project.graph import Graph
@@ -13,11 +13,10 @@ from ursid.project.pipeline import Pipeline
 from ursid.runs import RunSpec
 from ursid.scope import Scope
 
-SEED_FORMATS = {"csv": "csv", "tsv": "csv", "txt": "csv", "parquet": "parquet", "pq": "parquet", "avro": "avro"}
-SEED_FORMATS |= {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl"}
 _NEEDS_INCREMENTAL_KEY = (Strategy.DELETE_INSERT, Strategy.TIME_INTERVAL, Strategy.SCD2_BY_TIME)
 _REQUIRED_PARAMETERS = {
     Kind.SEED: ["path"],
+    Kind.INGESTR: ["source_connection", "source_table"],
     Kind.TABLE_SENSOR: ["table"],
     Kind.QUERY_SENSOR: ["query"],
     Kind.KEY_SENSOR: ["bucket_name", "bucket_key"],
@@ -49,21 +48,12 @@ def asset_problems(loaded: LoadedPipeline, run: RunSpec, names: Collection[str])
 
 
 def unsupported_type(asset: Asset, *, warning: bool = False) -> Problem:
+    if asset.type == "ingestr":
+        cause = f"An ingestr asset cannot write to `{asset.parameters['destination']}`."
+        return asset.problem(("parameters", "destination"), cause, f"Use {listing(BY_NAME)}.", warning=warning)
     remedy = did_you_mean(asset.type, KINDS) if "." not in asset.type else ""
-    remedy = remedy or "Ursid runs `python`, and `duckdb.` or `pg.` with `sql`, `seed` or `sensor.*`."
+    remedy = remedy or "Ursid runs `python`, `ingestr`, and `duckdb.`, `pg.` or `bq.` with `sql`, `seed` or `sensor.*`."
     return asset.problem(("type",), f"Assets of type `{asset.type}` cannot be run.", remedy, warning=warning)
-
-
-def seed_format(scope: Scope) -> str:
-    def known(name: object) -> str:
-        if (found := str(name).lower()) not in SEED_FORMATS:
-            raise ValueError(f"A seed cannot be a `{name}` file. Use {listing(dict.fromkeys(SEED_FORMATS.values()))}.")
-        return SEED_FORMATS[found]
-
-    suffix = re.search(r"\.(\w+)$", scope.parameter("path", str).partition("?")[0].rpartition("/")[2])
-    is_spreadsheet = suffix and suffix[1].lower() in ("xlsx", "xls", "ods")
-    by_name = suffix[1] if suffix and (is_spreadsheet or suffix[1].lower() in SEED_FORMATS) else "csv"
-    return scope.parameter("file_type", known, by_name)
 
 
 def _dependency_problems(asset: Asset, loaded: LoadedPipeline) -> Iterator[Problem]:
@@ -156,7 +146,7 @@ def _uses(scope: Scope, loaded: LoadedPipeline) -> Iterator[Callable[[], object]
     if asset.kind is Kind.TABLE_SENSOR:
         yield lambda: scope.parameter("table", lambda name: TableName.parse(str(name)))
     if asset.is_staged:
-        yield lambda: scope.enforces_schema
+        yield lambda: scope.enforced_columns
     if asset.kind is Kind.SEED:
         yield lambda: _find_seed(scope, loaded)
     yield lambda: [
@@ -167,7 +157,7 @@ def _uses(scope: Scope, loaded: LoadedPipeline) -> Iterator[Callable[[], object]
 
 
 def _find_seed(scope: Scope, loaded: LoadedPipeline) -> None:
-    seed_format(scope)
+    scope.file_format(scope.parameter("path", str))
     file = scope.seed_file(loaded.root)
     # An upstream script may be what writes the file.
     if file and not file.is_file() and not scope.asset.depends:

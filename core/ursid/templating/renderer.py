@@ -11,7 +11,6 @@ from typing import Any
 from jinja2 import Template, TemplateSyntaxError, UndefinedError, nodes
 
 from ursid.errors import UrsidError, did_you_mean
-from ursid.templating import builtin_macros
 from ursid.templating.sandbox import Sandbox, limit_size, metered
 
 _MARKUP = re.compile(r"\{[{%#]")
@@ -66,7 +65,7 @@ class Renderer:
 
     def _namespace(self) -> dict[str, Any]:
         # A template can change a list that it is given, so each gets its own copy of the variables.
-        namespace = {**_sandbox().globals, "bruin": builtin_macros.BRUIN, **self._values}
+        namespace = {**_sandbox().globals, **self._values}
         namespace["var"] = deepcopy(namespace["var"])
         for file, source in self._macros.items():
             # All files share one namespace, so a macro can call one from any other.
@@ -100,5 +99,5 @@ class Renderer:
                 return f"`{name}` is undefined", did_you_mean(name, self._values["var"], "Declare it in pipeline.yml.")
             if name in self._values["var"]:
                 return cause, f"Did you mean `var.{name}`?"
-            return cause, did_you_mean(name, [*self._values, *vars(builtin_macros.BRUIN)])
+            return cause, did_you_mean(name, [*self._values, *dir(self._values.get("bruin"))])
         return cause, ""

@@ -39,7 +39,7 @@ def write_parts(result: Any, folder: str) -> None:
         raise Unloadable("materialize() returned one dict. Return a list of dicts, or a DataFrame.")
     writer, schema, count = None, None, 0
     try:
-        for table in _tables(result):
+        for table in tables_of(result):
             if not table.num_columns:
                 continue
             if writer is None or table.schema != schema:
@@ -53,7 +53,7 @@ def write_parts(result: Any, folder: str) -> None:
             writer.close()
 
 
-def _tables(result: Any) -> Iterator[Any]:
+def tables_of(result: Any) -> Iterator[Any]:
     rows: list[Mapping[Any, Any]] = []
     for piece in _pieces(result):
         is_row = isinstance(piece, (dict, Mapping))
@@ -100,12 +100,12 @@ def _pieces(result: Any) -> Iterator[Any]:
 
 def _from_dicts(rows: list[Mapping[Any, Any]]) -> Any:
     keys = list(dict.fromkeys(chain.from_iterable(rows)))
-    return pa.table([_column(key, [row.get(key) for row in rows]) for key in keys], names=list(map(str, keys)))
+    return pa.table([column_of(key, [row.get(key) for row in rows]) for key in keys], names=list(map(str, keys)))
 
 
 def _from_polars(frame: Any) -> Any:
     plain = (
-        _column(each.name, each.to_list()) if str(each.dtype) in ("Object", "Int128") else each.to_arrow()
+        column_of(each.name, each.to_list()) if str(each.dtype) in ("Object", "Int128") else each.to_arrow()
         for each in frame
     )
     return pa.table(list(plain), names=frame.columns)
@@ -128,11 +128,11 @@ def _from_series(name: str, series: Any) -> Any:
     if kind == "float64" and series.isna().all():
         return pa.nulls(len(series))
     if kind in ("object", "category", "geometry") or kind.startswith(("period", "interval", "Sparse")):
-        return _column(name, [None if gap else value for value, gap in zip(series.tolist(), series.isna().tolist())])
+        return column_of(name, [None if gap else value for value, gap in zip(series.tolist(), series.isna().tolist())])
     return pa.array(series, from_pandas=True)
 
 
-def _column(name: object, values: list[Any]) -> Any:
+def column_of(name: object, values: list[Any]) -> Any:
     try:
         return _array(values, str(name))
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError) as error:

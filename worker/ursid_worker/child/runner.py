@@ -23,7 +23,7 @@ def main() -> None:
     _cache_bytecode_in_environment_only()
     try:
         if parts:
-            _materialize(file, folder, parts[0])
+            _materialize(file, folder, parts[0], report)
             _write_report(report, {})
         else:
             _execute(_spec_for(file, folder), "__main__")
@@ -44,7 +44,7 @@ def _cache_bytecode_in_environment_only() -> None:
     sys.dont_write_bytecode = False
 
 
-def _materialize(file: str, folder: str, parts: str) -> None:
+def _materialize(file: str, folder: str, parts: str, report: str) -> None:
     spec = _spec_for(file, folder)
     materialize = getattr(_execute(spec, spec.name), "materialize", None)
     if not callable(materialize):
@@ -55,6 +55,7 @@ def _materialize(file: str, folder: str, parts: str) -> None:
 
         result = asyncio.run(result)
     if result is not None:
+        _write_report(report, {"unfinished": True})
         _execute(_file_spec("_ursid_frames", os.path.join(_HERE, "frames.py")), "_ursid_frames").write_parts(
             result, parts
         )

@@ -9,7 +9,7 @@ from typing import Any
 from redis import RedisError
 
 from ursid.cluster.board import UNKNOWN, Board
-from ursid.messages import AttemptId, Event, Failed, Lost, Outcome, Started
+from ursid.messages import Asked, AttemptId, Event, Failed, Lost, Outcome, Readiness, Started
 from ursid.settings import Settings
 from ursid_worker.lease import Lease
 
@@ -34,6 +34,16 @@ class ClusterLease(Lease):
         # Being stopped by the cluster is not the step's failure, and must not spend its retries.
         self.outcome = Lost(outcome.attempt) if isinstance(outcome, Failed) and self.reason == _WITHDRAWN else outcome
         self.report(self.outcome)
+
+    def ask(self, assets: list[str]) -> dict[str, Readiness]:
+        while True:
+            self.report(Asked(self.started.attempt, assets))
+            with suppress(RedisError):
+                # The answer to an earlier question can come late.
+                while answer := self.board.take_answer(self.started.attempt, timeout=1):
+                    if list(answer) == assets:
+                        return {name: Readiness(each) for name, each in answer.items()}
+            self.sleep(_CONFIRM_POLL_SECONDS)
 
     def is_held(self, holder: str | None) -> bool:
         """Whether what the board says still leaves the attempt with this worker, or undecided."""

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ursid.errors import UrsidError
+from ursid.project.asset import Kind
 from ursid.project.layout import relative, source_files
 from ursid.project.requirements import Requirements
 from ursid_worker.job import Job
@@ -55,7 +56,7 @@ def environment_for(job: Job, requirements: Requirements, extras: list[str]) -> 
 
 
 def _wanted_python(job: Job, requirements: Requirements) -> str:
-    if image := job.asset.image:
+    if (image := job.asset.image) and job.asset.kind is Kind.PYTHON:
         if not (found := re.fullmatch(r"python:(3\.\d+)(\.\d+)?(-[\w.-]+)?", image.strip())):
             file, line = job.asset.origin.file, job.asset.line("image")
             raise UrsidError(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ursid.config import Connection, expand
 from ursid.errors import UrsidError
+from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.python_code import PythonCode
 from ursid_worker import child
 from ursid_worker.job import Job
@@ -23,8 +24,10 @@ _RUNNER = Path(child.__file__).with_name("runner.py")
 def run_python(job: Job, scratch: Path, parts: Path) -> None:
     """If the asset is materialized, its rows are left in `parts`."""
     code, asset = PythonCode(job.asset, job.root), job.asset
-    environment = environment_for(job, code.requirements, ["pyarrow"] if asset.is_staged else [])
-    variables = inherited_variables(job) | bruin_variables(job, environment.version)
+    environment = environment_for(job, code.requirements, _added_packages(job, code))
+    asks_runner = code.imports_any("renart")
+    variables = inherited_variables(job, without_credentials=asks_runner)
+    variables |= bruin_variables(job, environment.version, without_credentials=asks_runner)
     variables |= {
         "VIRTUAL_ENV": str(environment.folder),
         "PATH": os.pathsep.join([str(environment.python.parent), variables.get("PATH", os.defpath)]),
@@ -33,7 +36,14 @@ def run_python(job: Job, scratch: Path, parts: Path) -> None:
     }
     report = scratch / "report.json"
     command = [environment.python, _RUNNER, job.root / asset.origin.code_file, report, *([parts] * asset.is_staged)]
-    with _duckdb_files_free(job, code), job.lease.time_limit(asset.timeout):
+    with ExitStack() as stack:
+        if asks_runner:
+            from ursid_worker.python.query_service import serving_queries
+
+            variables |= stack.enter_context(serving_queries(job, variables))
+        else:
+            stack.enter_context(_duckdb_files_free(job, code))
+        stack.enter_context(job.lease.time_limit(asset.timeout))
         status = run_process(command, code.requirements.working_folder, variables, job.lease, job.output.write)
     told = json.loads(report.read_text(encoding="utf-8")) if report.exists() else None
     if told and "error" in told:
@@ -44,8 +54,19 @@ def run_python(job: Job, scratch: Path, parts: Path) -> None:
         how = f"was killed by {_signal_name(-status)}" if status < 0 else f"exited with status {status}"
         remedy = "The machine may have run out of memory." if status == -signal.SIGKILL else ""
         raise UrsidError(f"The asset's process {how}.", remedy, asset.origin.code_file)
-    if told is None and any(parts.iterdir()):
+    if told:
         raise UrsidError("The asset's process exited before materialize() had finished.", file=asset.origin.code_file)
+
+
+def _added_packages(job: Job, code: PythonCode) -> list[str]:
+    added, listed = ["pyarrow"] * job.asset.is_staged, code.requirements.packages
+    if code.imports_any("renart") and "renart" not in listed:
+        added.append("renart")
+    if code.imports_any("bruin") and "bruin_sdk" not in listed:
+        types = {job.environment.connection(name).type for name in job.scope.injected.values()}
+        drivers = sorted(BY_CONNECTION_TYPE[kind].name for kind in types & BY_CONNECTION_TYPE.keys())
+        added.append(f"bruin-sdk[{','.join(drivers)}]")
+    return added
 
 
 def _signal_name(number: int) -> str:
@@ -58,17 +79,16 @@ def _remedy(error: str) -> str:
 
 @contextmanager
 def _duckdb_files_free(job: Job, code: PythonCode) -> Iterator[None]:
-    if not code.opens_duckdb:
-        # A script may still get at a file through dlt, SQLAlchemy or the like.
-        if not job.asset.is_staged:
-            close_idle_files()
-        yield
-        return
+    opened = set(job.scope.injected.values()) if code.imports_any("bruin") else set()
     connections = []
     for connection in job.environment.connections.values():
-        # A connection that is broken matters only to those who use it.
-        with suppress(UrsidError):
-            connections += [connection] if connection.type == "duckdb" and file_of(connection) else []
+        if connection.type == "duckdb" and (connection.name in opened or code.imports_any("duckdb")):
+            # A connection that is broken matters only to those who use it.
+            with suppress(UrsidError):
+                connections += [connection] if file_of(connection) else []
+    # A script may also get at a file through dlt, SQLAlchemy or the like.
+    if not job.asset.is_staged:
+        close_idle_files()
     with ExitStack() as stack:
         for connection in connections:
             if connection.name in job.attempt.duckdb_ids:

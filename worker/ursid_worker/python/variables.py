@@ -9,27 +9,24 @@ from ursid_worker.job import Job
 _TIMES = [f"{edge}_{form}" for edge in ("start", "end", "execution") for form in ("date", "datetime", "timestamp")]
 
 
-def inherited_variables(job: Job) -> dict[str, str]:
+def inherited_variables(job: Job, *, without_credentials: bool = False) -> dict[str, str]:
     """This process's variables, less Ursid's own and, on a cluster, those that hold other connections' secrets."""
     withheld: set[str] = set()
-    if job.site.on_cluster:
-        mine = {job.scope.connection, *(secret.key for secret in job.asset.secrets)}
+    if job.site.on_cluster or without_credentials:
+        mine = _injected(job, without_credentials).values()
         withheld = {name for connection in job.site.config.connections for name in connection.variables}
-        withheld -= {
-            name for key, each in job.environment.connections.items() if key in mine for name in each.variables
-        }
-        withheld -= {"HOME", "PATH", "USER"}
+        withheld -= {"HOME", "PATH", "USER", *(name for connection in mine for name in connection.variables)}
     return {name: value for name, value in os.environ.items() if not name.startswith("URSID_") and name not in withheld}
 
 
-def bruin_variables(job: Job, python_version: tuple[int, ...]) -> dict[str, str]:
+def bruin_variables(job: Job, python_version: tuple[int, ...], *, without_credentials: bool) -> dict[str, str]:
     scope, pipeline = job.scope, job.scope.run.pipeline
     values = scope.values(scope.window)
     shown = {name: values[name] for name in (*_TIMES, "run_id", "pipeline", "this", "commit_hash", "schema_prefix")}
     if python_version < (3, 11):
         # Before 3.11, `datetime.fromisoformat` refuses a Z.
         shown |= {name: values[name].replace("Z", "+00:00") for name in _TIMES}
-    injected = _injected_connections(job)
+    injected = _injected(job, without_credentials)
     shown |= {
         "asset": scope.this,
         "full_refresh": "1" if scope.full_refresh else "",
@@ -43,15 +40,19 @@ def bruin_variables(job: Job, python_version: tuple[int, ...]) -> dict[str, str]
     return {f"BRUIN_{name.upper()}": value for name, value in shown.items()} | secrets
 
 
-def _injected_connections(job: Job) -> dict[str, Connection]:
-    names = {secret.inject_as or secret.key: secret.key for secret in job.asset.secrets}
-    if job.scope.connection:
-        names.setdefault(job.scope.connection, job.scope.connection)
+def _injected(job: Job, without_credentials: bool) -> dict[str, Connection]:
+    """Without credentials, an asset still gets the `secrets` that it lists itself."""
+    listed = {secret.inject_as or secret.key for secret in job.asset.secrets}
+    names = {
+        variable: name for variable, name in job.scope.injected.items() if variable in listed or not without_credentials
+    }
     return {variable: job.environment.connection(name) for variable, name in names.items()}
 
 
 def _as_variable(connection: Connection) -> str:
     if connection.type != "generic":
-        return json.dumps(connection.fields)
+        # The SDK reads a key only from the JSON.
+        key = {"service_account_json": text} if (text := connection.service_account) else {}
+        return json.dumps(connection.fields | key)
     value = connection.fields.get("value")
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)

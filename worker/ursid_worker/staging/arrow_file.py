@@ -6,6 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
+# A field's metadata has the type that the asset declared, if that was enforced.
+DECLARED = b"declared"
+
 
 class ArrowFile:
     def __init__(self, path: Path, names: list[str] | None = None, counter: str = "") -> None:

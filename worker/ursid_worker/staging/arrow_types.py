@@ -22,7 +22,7 @@ _TESTS = {
     Family.BOOLEAN: [types.is_boolean],
     Family.BINARY: [types.is_binary, types.is_large_binary, types.is_binary_view, types.is_fixed_size_binary],
     Family.DATE: [types.is_date],
-    Family.INTERVAL: [types.is_duration],
+    Family.INTERVAL: [types.is_duration, types.is_interval],
     Family.JSON: [types.is_map, types.is_union, types.is_struct],
 }
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import time
+from datetime import time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -53,9 +53,17 @@ def _unwrapped(array: Any, kind: DataType) -> Any:
         return _unwrapped(convert(array.dictionary, kind).take(array.indices), kind)
     if pa.types.is_run_end_encoded(array.type):
         return _unwrapped(pc.run_end_decode(array), kind)
+    if pa.types.is_interval(array.type):
+        return _each(array, _fixed_length, pa.duration("us"))
     if isinstance(array, pa.ExtensionArray) and kind.family not in (Family.UUID, Family.JSON):
         return array.storage
     return array
+
+
+def _fixed_length(interval: Any) -> timedelta:
+    if interval.months or interval.nanoseconds % 1000:
+        raise ValueError("no fixed number of microseconds")
+    return timedelta(days=interval.days, microseconds=interval.nanoseconds // 1000)
 
 
 def _convert_list(array: Any, new: DataType) -> Any:

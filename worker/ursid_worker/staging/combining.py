@@ -1,7 +1,7 @@
 """Joins the parts that an asset wrote, whose schemas may differ, into one file with one schema."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 
 from ursid.errors import UrsidError, listing
 from ursid.names import match_column
-from ursid.scope import Scope
+from ursid.project.asset import Column
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, parse_type, wider_types
 from ursid_worker.job import Job
+from ursid_worker.staging.arrow_file import DECLARED
 from ursid_worker.staging.arrow_types import from_arrow, to_arrow
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
 
+# The most that BigQuery's NUMERIC has before the point.
+_USUAL_WHOLE_DIGITS = 29
 _NESTED = {Family.LIST, Family.STRUCT, Family.JSON}
 _LEFT_AS_GIVEN = (Family.OTHER, Family.STRUCT, Family.NULL)
 
@@ -40,10 +43,10 @@ class Parts:
         return (batch[name] for batch in self.batches() if name in batch.schema.names)
 
 
-def declared_types(scope: Scope, names: list[str]) -> dict[str, DataType]:
-    """The types that are to be enforced, under the names that the data has."""
+def declared_types(columns: Sequence[Column], names: Collection[str]) -> dict[str, DataType]:
+    """The columns' types, under the names that the data has."""
     declared = {}
-    for column in scope.asset.columns if scope.enforces_schema else ():
+    for column in columns:
         kind = parse_type(column.full_type, staged=True)
         inner = kind.element if kind.family is Family.LIST else kind
         if (name := match_column(column.name, names)) and inner.family not in _LEFT_AS_GIVEN:
@@ -51,11 +54,12 @@ def declared_types(scope: Scope, names: list[str]) -> dict[str, DataType]:
     return declared
 
 
-def combine(job: Job, folder: Path, target: Path, origin: str) -> int:
+def combine(job: Job, folder: Path, target: Path, origin: str, enforced: Sequence[Column] = ()) -> int:
     """Returns the number of rows. `origin` is the file to blame for a bad value."""
     parts = Parts(folder)
-    types = _column_types(job, parts, origin)
-    schema, rows = pa.schema([(name, to_arrow(kind)) for name, kind in types.items()]), 0
+    types = _column_types(job, parts, origin, enforced)
+    fields = (pa.field(name, to_arrow(kind), metadata={DECLARED: kind.written}) for name, kind in types.items())
+    schema, rows = pa.schema(fields), 0
     with pa.OSFile(str(target), "wb") as sink, pa.ipc.new_file(sink, schema) as writer:
         for batch in parts.batches():
             job.lease.check()
@@ -84,14 +88,14 @@ def _converted(array: Any, name: str, kind: DataType, rows_before: int, origin: 
     raise UrsidError(cause, "Give all of the column's values one type.", origin)
 
 
-def _column_types(job: Job, parts: Parts, origin: str) -> dict[str, DataType]:
+def _column_types(job: Job, parts: Parts, origin: str, enforced: Sequence[Column]) -> dict[str, DataType]:
     seen: dict[str, dict[DataType, None]] = {}
     for schema in parts.schemas():
         if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
             raise UrsidError(f"There are several columns called {listing(repeated)}.", "Rename them.", origin)
         for field in schema:
             seen.setdefault(field.name, {})[from_arrow(field.type)] = None
-    declared, types = declared_types(job.scope, list(seen)), {}
+    declared, types = declared_types(enforced, seen), {}
     for name, kinds in seen.items():
         if name in declared:
             types[name] = with_digits(declared[name], parts.column(name))
@@ -99,8 +103,7 @@ def _column_types(job: Job, parts: Parts, origin: str) -> dict[str, DataType]:
         types[name] = kind = _settled(reduce(_common, kinds), parts, name)
         if kind.family is Family.TEXT and len(families := {each.family for each in kinds} - {Family.NULL}) > 1:
             job.output.warn(f"`{name}` mixes {' and '.join(sorted(families))}, so it is loaded as text.")
-    absent = [column.name for column in job.asset.columns if not match_column(column.name, seen)]
-    if absent and job.scope.enforces_schema:
+    if absent := [column.name for column in enforced if not match_column(column.name, seen)]:
         job.output.warn(f"The header declares {listing(absent)}, but {origin} gives only {listing(seen)}.")
     return types
 
@@ -140,4 +143,4 @@ def with_digits(kind: DataType, arrays: Iterator[Any]) -> DataType:
         for each in pc.extract_regex(pc.replace_substring_regex(unique, r"^[^.eE]*", ""), pattern).to_pylist()
     )
     places = max((len(each["fraction"]) + int(each["exponent"] or 0) for each in found if each), default=0)
-    return replace(kind, size=38, scale=min(places, 37))
+    return replace(kind, size=min(38, _USUAL_WHOLE_DIGITS + places), scale=min(places, 37))

@@ -3,10 +3,10 @@
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from ursid.errors import ProjectError, UrsidError, did_you_mean, listing
+from ursid.errors import ProjectError, TransientError, UrsidError, did_you_mean, listing
 from ursid.messages import Succeeded
 from ursid.names import TableName, match_column
-from ursid.project.asset import Check, Column, CustomCheck, Kind
+from ursid.project.asset import Check, Column, CustomCheck
 from ursid.project.checks import checks_of
 from ursid.project.definition import as_list
 from ursid_worker.datatypes import NUMBERS, TEXT, DataType
@@ -33,6 +33,8 @@ def run(job: Job) -> Succeeded:
             else:
                 assert placed.column
                 fault = _column_check(job, db, placed.column, placed.check)
+        except TransientError:
+            raise
         except UrsidError as error:
             fault = f"it could not be run: {error}".rstrip(".")
     if fault:
@@ -72,7 +74,7 @@ def _rows(count: int) -> str:
 def _column_check(job: Job, db: Warehouse, column: Column, check: Check) -> str | None:
     table = readable(TableName.parse(job.asset.name), db)
     relation = db.describe(table)
-    if not relation and job.asset.kind is Kind.PYTHON and job.asset.is_staged and "main" in job.scope.run.request.parts:
+    if not relation and job.asset.is_staged and "main" in job.scope.run.request.parts:
         job.output.say(f"{job.attempt.step.check} has nothing to check: no rows have been loaded yet.")
         return None
     relation, name = _find_column(table, relation, column.name)

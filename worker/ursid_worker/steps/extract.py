@@ -1,4 +1,4 @@
-"""A Python asset or a seed. Its rows, if it has any, end as one staged Arrow file."""
+"""A Python asset, a seed or an ingestr source. Its rows, if it has any, end as one staged Arrow file."""
 
 import uuid
 from pathlib import Path
@@ -12,29 +12,37 @@ from ursid_worker.python.running import run_python
 
 
 def run(job: Job) -> Succeeded:
-    with TemporaryDirectory(prefix="ursid-") as name:
-        scratch = Path(name)
-        (parts := scratch / "parts").mkdir()
-        if job.asset.kind is Kind.PYTHON:
-            run_python(job, scratch, parts)
-        staged = _stage(job, scratch, parts) if job.asset.is_staged else None
-    return Succeeded(job.attempt.id, staged.rows if staged else None, staged)
+    with TemporaryDirectory(prefix="ursid-") as scratch:
+        if (rows := extract(job, file := Path(scratch, "staged.arrow"))) is None:
+            return Succeeded(job.attempt.id)
+        key = f"{storage_folder(job.attempt.run, job.attempt.epoch)}/{uuid.uuid4().hex}.arrow"
+        staged = Staged(key, file.stat().st_size, rows)
+        job.site.storage.put(key, file)
+    return Succeeded(job.attempt.id, rows, staged)
 
 
-def _stage(job: Job, scratch: Path, parts: Path) -> Staged | None:
-    # A script's step never pays for importing Arrow.
-    from ursid_worker.staging.combining import combine
-    from ursid_worker.staging.seeds import read_seed
-
-    origin = job.asset.origin.code_file
-    if job.asset.kind is Kind.SEED:
-        with job.lease.time_limit(job.asset.timeout):
-            origin = read_seed(job, scratch, parts)
+def extract(job: Job, file: Path) -> int | None:
+    """Writes the asset's rows to the file and counts them; None if it gives none. Its folder is scratch space."""
+    (parts := file.with_name("parts")).mkdir()
+    if job.asset.kind is Kind.PYTHON:
+        run_python(job, file.parent, parts)
+    else:
+        _read_source(job, file.parent, parts)
+    if not job.asset.is_staged:
+        return None
     if not any(parts.iterdir()):
         job.output.warn("There is nothing to load, so the table stays as it is.")
         return None
-    rows = combine(job, parts, file := scratch / "staged.arrow", origin)
-    key = f"{storage_folder(job.attempt.run, job.attempt.epoch)}/{uuid.uuid4().hex}.arrow"
-    staged = Staged(key, file.stat().st_size, rows)
-    job.site.storage.put(key, file)
-    return staged
+    # A script's step never pays for importing Arrow.
+    from ursid_worker.staging.combining import combine
+
+    return combine(job, parts, file, job.asset.origin.code_file, job.scope.enforced_columns)
+
+
+def _read_source(job: Job, scratch: Path, parts: Path) -> None:
+    from ursid_worker.child.frames import write_parts
+    from ursid_worker.sources.ingestr import read_source
+    from ursid_worker.sources.seeds import read_seed
+
+    with job.lease.time_limit(job.asset.timeout):
+        write_parts((read_seed if job.asset.kind is Kind.SEED else read_source)(job, scratch), str(parts))

@@ -24,7 +24,7 @@ def run(job: Job) -> Succeeded:
     return Succeeded(job.attempt.id, rows)
 
 
-def _load(job: Job, db: Warehouse, table: TableName, staged: Staged) -> int:
+def _load(job: Job, db: Warehouse, table: TableName, staged: Staged) -> int | None:
     # Fetched only now that no receipt was found: an attempt that committed has removed the file.
     with job.site.storage.fetched(staged.key) as path:
         if (size := path.stat().st_size) != staged.size:
@@ -32,11 +32,11 @@ def _load(job: Job, db: Warehouse, table: TableName, staged: Staged) -> int:
             raise UrsidError(cause, "The table is unchanged. Check the storage, and run again.")
         file, old = ArrowFile(path), db.describe(table)
         counter = ROW_NUMBER if job.asset.materialization.strategy.matches_keys else ""
-        file = file.renamed(_column_names(job, file.schema.names, old), counter)
+        file = file.renamed(column_names(job, file.schema.names, old), counter)
         return write_rows(job, db, table, db.stage_arrow(file), old)
 
 
-def _column_names(job: Job, given: list[str], old: Relation | None) -> list[str]:
+def column_names(job: Job, given: list[str], old: Relation | None) -> list[str]:
     existing = old.columns if old else {}
     is_direct = job.scope.parameters.get("schema_naming") == "direct"
     names = [name if is_direct or name in existing else snake_case(name) for name in given]

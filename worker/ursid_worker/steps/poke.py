@@ -1,13 +1,11 @@
 """One look by a sensor. The waiting between looks is the coordinator's."""
 
-import re
-
 from ursid.errors import ProjectError
 from ursid.messages import NotReady, Succeeded
 from ursid.names import TableName
 from ursid.project.asset import Kind
-from ursid.storage import s3_client, s3_errors
 from ursid_worker.job import Job
+from ursid_worker.sources.file_stores import S3Files
 from ursid_worker.steps.reading import select_from
 from ursid_worker.warehouses import QueryError
 from ursid_worker.writing.prefixes import enter_prefix, readable
@@ -36,37 +34,6 @@ def _query(job: Job) -> tuple[bool, str]:
 
 
 def _key(job: Job) -> tuple[bool, str]:
-    fields = job.environment.connection(job.scope.connection).fields
     bucket, key = job.scope.parameter("bucket_name", str), job.scope.parameter("bucket_key", str)
-    place = f"s3://{bucket}/{key}"
-    with s3_errors(place, f"Check the connection `{job.scope.connection}`."):
-        client = s3_client(
-            fields.get("endpoint_url"),
-            fields.get("access_key") or fields.get("access_key_id"),
-            fields.get("secret_key") or fields.get("secret_access_key"),
-            region_name=fields.get("region"),
-            aws_session_token=fields.get("session_token"),
-        )
-        pattern = key_pattern(key)
-        for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=re.split(r"[*{]", key)[0]):
-            job.lease.check()
-            if any(pattern.fullmatch(each["Key"]) for each in page.get("Contents", [])):
-                return True, place
-    return False, place
-
-
-def key_pattern(glob: str) -> re.Pattern[str]:
-    """`*` stays within one folder, `**` does not, and `{a,b}` is either."""
-
-    def translate(text: str) -> str:
-        return re.escape(text).replace(r"\*\*/", "(?:.*/)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*")
-
-    pieces = re.split(r"\{([^{}]*)\}", glob)
-    return re.compile(
-        "".join(
-            f"(?:{'|'.join(translate(choice.strip()) for choice in piece.split(','))})"
-            if index % 2
-            else translate(piece)
-            for index, piece in enumerate(pieces)
-        )
-    )
+    found = S3Files(job.environment.connection(job.scope.connection), bucket).matching(key, job.lease)
+    return next(found, None) is not None, f"s3://{bucket}/{key}"

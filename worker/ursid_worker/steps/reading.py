@@ -1,15 +1,12 @@
 """Asking a question of a query that the user wrote, without fetching all of its rows."""
 
 from ursid.errors import UrsidError
-from ursid.sqltext import statements
 from ursid_worker.warehouses import Row, Warehouse
 from ursid_worker.writing.prefixes import with_prefix
 
 
 def select_from(db: Warehouse, sql: str, what: str, limit: int = 1) -> list[Row]:
     """Selects from the last statement, after running any before it."""
-    if not (found := statements(with_prefix(sql, db))):
+    if not (found := db.dialect.syntax.statements(with_prefix(sql, db))):
         raise UrsidError("The query is empty.")
-    for statement in found[:-1]:
-        db.execute(statement)
-    return db.rows(f"SELECT {what} FROM (\n{found[-1]}\n) AS answer LIMIT {limit}")
+    return db.rows(";\n".join([*found[:-1], f"SELECT {what} FROM (\n{found[-1]}\n) AS answer LIMIT {limit}"]))

@@ -1,16 +1,15 @@
 """A SQL asset: a table, a view, or a script."""
 
-from ursid.errors import UrsidError
+from ursid.errors import TransientError, UrsidError
 from ursid.messages import Succeeded
 from ursid.names import TableName
 from ursid.project.asset import Strategy
-from ursid.sqltext import statements
 from ursid_worker.job import Job
 from ursid_worker.warehouses import QueryError, Warehouse
 from ursid_worker.writing.commit import commit_once, run_statements
 from ursid_worker.writing.ddl import create_table
 from ursid_worker.writing.prefixes import enter_prefix, with_prefix
-from ursid_worker.writing.tables import write_rows
+from ursid_worker.writing.tables import layout_of, write_rows
 
 
 def run(job: Job) -> Succeeded:
@@ -28,10 +27,10 @@ def run(job: Job) -> Succeeded:
 def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
     how = job.asset.materialization
     if how.type == "table" and how.strategy is Strategy.DDL:
-        db.execute(create_table(job.asset, db.dialect.table(table), db.dialect))
+        db.execute(create_table(job.scope, db.dialect.table(table), db.dialect))
         return None
     body, rows = job.scope.body, None
-    run_statements(job, db, body.before)
+    run_statements(db, body.before)
     query = with_prefix(body.query, db)
     if how.type == "view":
         if job.scope.restricted and (old := db.describe(table)) and not old.is_view:
@@ -39,24 +38,25 @@ def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
             raise UrsidError(cause, "Drop it yourself, or lift the restriction.")
         db.replace_view(table, query)
     elif how.strategy is Strategy.CREATE_REPLACE:
-        rows = db.replace_table(table, query)
+        rows = db.replace_table(table, query, layout_of(job.scope))
     else:
         rows = write_rows(job, db, table, db.stage_query(query), db.describe(table))
-    run_statements(job, db, body.after)
+    run_statements(db, body.after)
     return rows
 
 
 def _run_script(job: Job, db: Warehouse) -> None:
     name = job.asset.name
     # A script that creates the table it is named for can count on the schema, as a materialized asset can.
-    if name.count(".") == 1 and name.lower() in job.scope.sql.lower().replace('"', ""):
+    if name.count(".") == 1 and name.lower() in job.scope.sql.lower().replace('"', "").replace("`", ""):
         db.ensure_schema(db.locate(job.scope.table))
-    for text in (*job.scope.hooks("pre"), job.scope.sql, *job.scope.hooks("post")):
-        if statements(text):
-            db.execute(with_prefix(text, db))
-    if db.in_transaction():
-        cause = "The script leaves a transaction open, so its changes were rolled back."
-        raise UrsidError(cause, "End it with COMMIT.", job.asset.origin.code_file)
+    texts = (*job.scope.hooks("pre"), job.scope.sql, *job.scope.hooks("post"))
+    texts = tuple(with_prefix(text, db) for text in texts if db.dialect.syntax.statements(text))
+    try:
+        db.run_script(texts)
+    except TransientError as error:
+        # Part of it may have taken effect, so only the asset's own `retries` may repeat it.
+        raise UrsidError(str(error), "Its outcome is unknown.", job.asset.origin.code_file) from None
 
 
 def _line_of(error: QueryError, job: Job) -> int | None:

@@ -1,6 +1,6 @@
 """The seam between the strategies, which say what to do, and a warehouse, which knows how.
 
-A warehouse is a module here, named for its connection type, with a `DIALECT` and a `connect(connection, access)`.
+A warehouse is a module here, named for its platform, with a `DIALECT` and a `connect(connection, access)`.
 """
 
 import importlib
@@ -9,21 +9,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ursid.config import Connection
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName
-from ursid.platforms import WAREHOUSE_TYPES
-from ursid.sqltext import quote_name, quote_text
-from ursid_worker.datatypes import DataType, Family, base_name, parse_type
+from ursid.platforms import BY_CONNECTION_TYPE, Platform
+from ursid.sqltext import STANDARD
+from ursid.windows import timestamp
+from ursid_worker.datatypes import TEXT, DataType, Family, base_name, parse_type
 from ursid_worker.lease import Lease
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
 
 Columns = dict[str, DataType]
+# For each column, its type as it is and as it is to be.
+Widened = dict[str, tuple[DataType, DataType]]
 Row = tuple[Any, ...]
 
 
@@ -31,12 +35,25 @@ class QueryError(UrsidError):
     """The warehouse refused a statement."""
 
     def __init__(self, message: str, sql: str) -> None:
-        marked = re.search(r"^LINE (\d+):", message, re.MULTILINE)
+        marked = re.search(r"(?:^LINE | at \[)(\d+):", message, re.MULTILINE)
         self.offending_line = "".join(sql.split("\n")[int(marked[1]) - 1 : int(marked[1])]) if marked else ""
         # That number counts lines of the generated statement, not of the user's file.
         super().__init__(
             re.sub(r"(?m)\n*^LINE \d+:", lambda found: "\n" + " " * len(found[0].strip()), message.strip())
         )
+
+
+class NotReadOnly(UrsidError):
+    def __init__(self) -> None:
+        super().__init__("Only one SELECT that writes nothing is allowed here.")
+
+
+@dataclass
+class Findings:
+    """What sessions learn that the coordinator wants to hear."""
+
+    duckdb_ids: dict[str, str] = field(default_factory=dict)
+    bytes_billed: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,8 +65,26 @@ class Access:
     lease: Lease = field(default_factory=Lease)
     say: Callable[[str], None] = print
     schema_prefix: str = ""
+    # For the user's own statements, which may clash with any other step's in a database that does not wait for locks.
+    alone: bool = False
     expected_duckdb_ids: Mapping[str, str] = field(default_factory=dict)
-    found_duckdb_ids: dict[str, str] = field(default_factory=dict)
+    findings: Findings = field(default_factory=Findings)
+
+
+@dataclass(frozen=True)
+class Fence:
+    """Names a commit, for a warehouse that keeps commits apart by the ids of their jobs."""
+
+    own: str
+    earlier: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Layout:
+    partition_by: str = ""
+    cluster_by: Sequence[str] = ()
+    # Whether the asset's own later statements add the table's keys and indexes, and so expect none.
+    bare: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,14 +105,17 @@ class Result:
 class Dialect(ABC):
     """How a warehouse spells things. It needs no connection."""
 
+    syntax = STANDARD
+    # What must follow PRIMARY KEY (…).
+    key_options = ""
     # Names of types that other dialects have and this one lacks.
     foreign_types: ClassVar[frozenset[str]]
 
     def name(self, name: str) -> str:
-        return quote_name(name)
+        return self.syntax.quote_name(name)
 
     def text(self, text: str) -> str:
-        return quote_text(text)
+        return self.syntax.quote_text(text)
 
     def table(self, table: TableName) -> str:
         return ".".join(map(self.name, table.parts))
@@ -97,16 +135,19 @@ class Dialect(ABC):
         """A user's type: as written if the warehouse knows it, else translated."""
         if not re.fullmatch(r"""[\w\s,.<>()\[\]]+""", text) or text.count("(") != text.count(")"):
             raise UrsidError(f"`{text}` is not a column type.")
-        kind = parse_type(text)
-        is_foreign = base_name(text) in self.foreign_types or "<" in text or "(max)" in text.lower()
-        return self.spell(kind) if is_foreign else text
+        return self.spell(parse_type(text)) if self.is_foreign(text) else text
+
+    def is_foreign(self, text: str) -> bool:
+        return base_name(text) in self.foreign_types or "<" in text or "(max)" in text.lower()
 
     def cast(self, value: str, old: DataType, new: DataType, function: str = "CAST") -> str:
-        if new.family is Family.JSON and old.family not in (Family.JSON, Family.TEXT):
+        if old.family is Family.NULL:
+            value = "NULL"
+        elif new.family is Family.JSON and old.family not in (Family.JSON, Family.TEXT):
             value = f"to_json({value})"
         # Only the text of a float has the digits that a person wrote, no more and no fewer.
         if old.family is Family.FLOAT and new.family is Family.DECIMAL:
-            value = f"CAST({value} AS TEXT)"
+            value = f"CAST({value} AS {self.spell(TEXT)})"
         return f"{function}({value} AS {self.type(new)})"
 
     def trial_cast(self, value: str, old: DataType, new: DataType) -> str:
@@ -117,6 +158,17 @@ class Dialect(ABC):
         """Equality under which NULL matches NULL, in a form that the warehouse can hash."""
         return f"{left} IS NOT DISTINCT FROM {right}"
 
+    def differs(self, left: str, right: str, kind: DataType) -> str:
+        return f"{left} IS DISTINCT FROM {right}"
+
+    def moment(self, moment: datetime, column: DataType) -> str:
+        """A literal that the warehouse reads as it reads `{{ start_timestamp }}` beside that column."""
+        return self.text(timestamp(moment))
+
+    def layout(self, layout: Layout, columns: Columns) -> str:
+        """The clauses that partition and cluster a new table."""
+        return ""
+
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:
         """Whether a regular expression is found in the text."""
@@ -126,6 +178,8 @@ class Warehouse(ABC):
     """One session."""
 
     dialect: Dialect
+    # Where a name without a schema goes; empty if nowhere.
+    default_schema: str
 
     def __init__(self, access: Access) -> None:
         self.access = access
@@ -140,12 +194,26 @@ class Warehouse(ABC):
     def execute(self, sql: str) -> None:
         self.query(sql)
 
+    def run_script(self, texts: Sequence[str]) -> None:
+        """Runs the user's texts, in order, as one session."""
+        for text in texts:
+            self.execute(text)
+        if self.in_transaction():
+            raise UrsidError("The script leaves a transaction open, so its changes were rolled back.", "Add a COMMIT.")
+
+    def in_transaction(self) -> bool:
+        return False
+
+    @abstractmethod
+    def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
+        """One query's rows as Arrow tables, at least one, after statements that set up the `session`.
+
+        The warehouse itself refuses the query if it would write.
+        """
+
     @abstractmethod
     def trial(self, sql: str) -> list[Row] | None:
         """The rows, or None if a cast in the query fails. Either way the transaction goes on."""
-
-    @abstractmethod
-    def in_transaction(self) -> bool: ...
 
     @abstractmethod
     def locate(self, table: TableName) -> TableName:
@@ -158,13 +226,16 @@ class Warehouse(ABC):
     def ensure_schema(self, table: TableName) -> None:
         """Creates the table's schema if it is missing, however many sessions try at once."""
 
-    @abstractmethod
     def prefer_schema(self, schema: str) -> None:
-        """Names without a schema are looked for, and created, there first."""
+        """Names without a schema are looked for, and created, there first. Needed where there is a `default_schema`."""
+        raise NotImplementedError
 
     @abstractmethod
-    def transaction(self, table: TableName) -> AbstractContextManager[None]:
-        """Holds the table's lock, and commits at the end of the block."""
+    def transaction(self, table: TableName, fence: Fence | None = None) -> AbstractContextManager[None]:
+        """Keeps other commits to the table out, and commits at the end of the block.
+
+        A warehouse may hold what the block `execute`s back until then.
+        """
 
     @abstractmethod
     def stage_query(self, query: str) -> Relation:
@@ -174,31 +245,56 @@ class Warehouse(ABC):
     def stage_arrow(self, file: "ArrowFile") -> Relation: ...
 
     @abstractmethod
-    def replace_table(self, table: TableName, query: str, *, staged: bool = False) -> int:
-        """Makes the table the query's result, and returns its size. A `staged` query reads only staged relations."""
+    def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int | None:
+        """Makes the table the query's result, and returns its size if that is known before the commit.
+
+        `columns` are given for a query that reads only staged relations.
+        """
+
+    def check_emptying(self, table: TableName) -> None:  # noqa: B027
+        """Raises if deleting all of the table's rows would change another table."""
+
+    def needs_autocommit(self, statement: str) -> bool:
+        """Whether a hook's statement cannot be part of a commit's transaction."""
+        return False
+
+    def size_of(self, table: TableName) -> int:
+        return int(self.rows(f"SELECT count(*) FROM {self.dialect.table(table)}")[0][0])
 
     @abstractmethod
     def replace_view(self, table: TableName, query: str) -> None: ...
 
-    def alter_table(self, table: TableName, changes: Sequence[str]) -> None:
-        for change in changes:
+    def alter_table(self, table: TableName, added: Columns, widened: Widened) -> None:
+        for change in self._alterations(added, widened):
             self.execute(f"ALTER TABLE {self.dialect.table(table)} {change}")
 
+    def _alterations(self, added: Columns, widened: Widened) -> list[str]:
+        name, spell, cast = self.dialect.name, self.dialect.type, self.dialect.cast
+        return [f"ADD COLUMN {name(column)} {spell(kind)}" for column, kind in added.items()] + [
+            f"ALTER COLUMN {name(column)} TYPE {spell(new)} USING {cast(name(column), old, new)}"
+            for column, (old, new) in widened.items()
+        ]
 
-def _module(connection_type: str) -> Any:
-    return importlib.import_module(f"{__name__}.{connection_type}")
+    def comment(self, relation: Relation, description: str, columns: Mapping[str, str]) -> None:
+        comments = {f"COLUMN {relation.sql}.{self.dialect.name(name)}": text for name, text in columns.items()}
+        comments[f"{'VIEW' if relation.is_view else 'TABLE'} {relation.sql}"] = description
+        for subject, text in comments.items():
+            if text:
+                self.execute(f"COMMENT ON {subject} IS {self.dialect.text(text)}")
 
 
-def dialect_for(connection_type: str) -> Dialect:
-    dialect: Dialect = _module(connection_type).DIALECT
+def _module(platform: Platform) -> Any:
+    return importlib.import_module(f"{__name__}.{platform.name}")
+
+
+def dialect_for(platform: Platform) -> Dialect:
+    dialect: Dialect = _module(platform).DIALECT
     return dialect
 
 
 @contextmanager
 def open_warehouse(connection: Connection, access: Access) -> Iterator[Warehouse]:
-    if connection.type not in WAREHOUSE_TYPES:
-        raise connection.error(
-            f"is of type `{connection.type}`", f"Tables can be in {listing(sorted(WAREHOUSE_TYPES))}."
-        )
-    with _module(connection.type).connect(connection, access) as warehouse:
+    if not (platform := BY_CONNECTION_TYPE.get(connection.type)):
+        raise connection.error(f"is of type `{connection.type}`", f"Tables can be in {listing(BY_CONNECTION_TYPE)}.")
+    with _module(platform).connect(connection, access) as warehouse:
         yield warehouse

@@ -2,21 +2,33 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from ursid.config import Connection
 from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
-from ursid.sqltext import edited, quote_text, tokens
+from ursid.sqltext import STANDARD, edited
 from ursid_worker.datatypes import DataType, Family, parse_type
-from ursid_worker.warehouses import Access, Dialect, QueryError, Relation, Result, Row, Warehouse
+from ursid_worker.warehouses import (
+    Access,
+    Columns,
+    Dialect,
+    Fence,
+    Layout,
+    NotReadOnly,
+    QueryError,
+    Relation,
+    Result,
+    Row,
+    Warehouse,
+)
 from ursid_worker.warehouses.duckdb_files import DuckDBFile, file_of, holding
 
 if TYPE_CHECKING:
@@ -24,6 +36,7 @@ if TYPE_CHECKING:
 
 _INTEGERS = {8: "TINYINT", 16: "SMALLINT", 32: "INTEGER", 64: "BIGINT", 128: "HUGEINT"}
 _WRITES_A_FILE = re.compile(r"\b(copy|export|attach)\b", re.IGNORECASE)
+_ROWS_PER_BATCH = 65_536
 _creating_schema = threading.Lock()
 
 
@@ -67,13 +80,13 @@ DIALECT = DuckDBDialect()
 
 
 class DuckDB(Warehouse):
-    dialect = DIALECT
+    dialect, default_schema = DIALECT, "main"
 
     def __init__(self, cursor: duckdb.DuckDBPyConnection, file: DuckDBFile, access: Access) -> None:
         super().__init__(access)
         self._cursor, self._file = cursor, file
         self._stage_names = (f"_ursid_stage_{number}" for number in count())
-        settings = f"SET TimeZone = 'UTC'; SET file_search_path = {quote_text(str(access.folder))}"
+        settings = f"SET TimeZone = 'UTC'; SET file_search_path = {DIALECT.text(str(access.folder))}"
         ((self._catalog,),) = self.rows(f"{settings}; SET enable_progress_bar = false; SELECT current_database()")
 
     def query(self, sql: str) -> Result:
@@ -83,7 +96,27 @@ class DuckDB(Warehouse):
             columns = [column[0] for column in self._cursor.description or ()]
             return Result(columns, self._cursor.fetchall() if columns else [])
         except duckdb.Error as error:
-            raise QueryError(str(error), sql) from None
+            raise _translated(error, sql) from None
+
+    def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
+        import pyarrow as pa
+
+        self.run_script(session)
+        self.execute("BEGIN TRANSACTION READ ONLY")
+        try:
+            found = self._cursor.extract_statements(query)
+            # A PIVOT is several statements to DuckDB.
+            is_pivot = self.dialect.syntax.is_query(query) and len(self.dialect.syntax.statements(query)) == 1
+            if [each.type.name for each in found] != ["SELECT"] and not (is_pivot and found[0].type.name == "MULTI"):
+                raise NotReadOnly
+            reader: Any = self._cursor.execute(query).to_arrow_reader(_ROWS_PER_BATCH)
+            yield reader.schema.empty_table()
+            yield from (pa.Table.from_batches([batch]) for batch in reader)
+        except (duckdb.Error, OSError) as error:
+            raise NotReadOnly() if "read-only mode" in str(error) else _translated(error, query) from None
+        finally:
+            with suppress(duckdb.Error):
+                self._cursor.execute("ROLLBACK")
 
     def trial(self, sql: str) -> list[Row] | None:
         return self.rows(sql)
@@ -91,9 +124,19 @@ class DuckDB(Warehouse):
     def in_transaction(self) -> bool:
         return len({self.rows("SELECT current_transaction_id()")[0] for _ in range(2)}) == 1
 
+    def needs_autocommit(self, statement: str) -> bool:
+        syntax = self.dialect.syntax
+        if syntax.opening(statement).partition(" ")[0] in ("checkpoint", "force", "vacuum", "attach", "detach"):
+            return True
+        # One transaction can write to only one database.
+        others = "SELECT lower(database_name) FROM duckdb_databases() WHERE NOT internal AND NOT readonly"
+        attached = {name for (name,) in self.rows(others)} - {self._catalog.lower()}
+        qualifiers = {name.unquoted.lower() for name, dot in pairwise(syntax.tokens(statement)) if dot.text == "."}
+        return bool(attached & qualifiers) and not syntax.is_session_only(statement)
+
     def locate(self, table: TableName) -> TableName:
         # In full, since in `raw.duckdb` a bare `raw` could be the database or a schema.
-        return TableName(table.name, table.schema or "main", table.catalog or self._catalog)
+        return TableName(table.name, table.schema or self.default_schema, table.catalog or self._catalog)
 
     def describe(self, table: TableName) -> Relation | None:
         return self._describe(self.dialect.table(table))
@@ -113,20 +156,18 @@ class DuckDB(Warehouse):
 
     def prefer_schema(self, schema: str) -> None:
         path = ",".join(self.dialect.table(TableName(each, self._catalog)) for each in (schema, "main"))
-        self.execute(f"SET search_path = {quote_text(path)}")
+        self.execute(f"SET search_path = {DIALECT.text(path)}")
 
     @contextmanager
-    def transaction(self, table: TableName) -> Iterator[None]:
+    def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
         with holding(self._file.table_locks[str(table).lower()], self.access.lease):
             self.execute("BEGIN")
             try:
                 yield
                 self.execute("COMMIT")
-            except BaseException as error:
+            except BaseException:
                 with suppress(duckdb.Error):
                     self._cursor.execute("ROLLBACK")
-                if isinstance(error, QueryError) and re.match(r"Transaction.*conflict", str(error), re.IGNORECASE):
-                    raise TransientError(str(error)) from None
                 raise
 
     def stage_query(self, query: str) -> Relation:
@@ -145,10 +186,10 @@ class DuckDB(Warehouse):
     def _staged(self, name: str) -> Relation:
         return Relation(name, {row[0]: parse_type(row[1]) for row in self.rows(f"DESCRIBE {name}")})
 
-    def replace_table(self, table: TableName, query: str, *, staged: bool = False) -> int:
+    def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int:
         name = self._make_way(table, "TABLE")
         self.execute(f"CREATE OR REPLACE TABLE {name} AS\n{query}")
-        return int(self.rows(f"SELECT count(*) FROM {name}")[0][0])
+        return self.size_of(table)
 
     def replace_view(self, table: TableName, query: str) -> None:
         self.execute(f"CREATE OR REPLACE VIEW {self._make_way(table, 'VIEW')} AS\n{query}")
@@ -164,16 +205,21 @@ class DuckDB(Warehouse):
         return name
 
 
+def _translated(error: Exception, sql: str) -> UrsidError:
+    is_conflict = isinstance(error, duckdb.TransactionException) and "conflict" in str(error).lower()
+    return TransientError(str(error)) if is_conflict else QueryError(str(error), sql)
+
+
 def _with_absolute_targets(sql: str, folder: Path) -> str:
     """`file_search_path` covers reading only, and the working folder belongs to the whole process."""
     if not _WRITES_A_FILE.search(sql):
         return sql
     edits, verb = {}, ""
-    for before, token in pairwise(tokens(sql)):
+    for before, token in pairwise(STANDARD.tokens(sql)):
         verb = "" if before.text == ";" else verb or before.word
         is_target = verb in ("copy", "export", "attach") and before.word in ("to", "database", "attach", "exists")
         if is_target and token.text[0] == "'" and token.unquoted and not re.match(r"[/~]|.*[:=]", token.unquoted):
-            edits[token] = quote_text(str(folder / token.unquoted))
+            edits[token] = DIALECT.text(str(folder / token.unquoted))
     return edited(sql, edits)
 
 

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,8 +32,8 @@ class DuckDBFile:
         self._read_only = False
         self._id = ""
         self._sessions = 0
-        self._lent = False
-        self._borrowers = 0
+        self._reserving = 0
+        self._reservation = threading.Lock()
         self._idle_since = 0.0
         self._changed = threading.Condition()
         self._opening = threading.Lock()
@@ -41,10 +41,18 @@ class DuckDBFile:
     @contextmanager
     def session(self, connection: Connection, access: Access) -> Iterator["DuckDBPyConnection"]:
         read_only = bool(connection.fields.get("read_only"))
+        with ExitStack() as stack:
+            if access.alone:
+                stack.enter_context(self._reserved(access.lease))
+            yield stack.enter_context(self._cursor(connection, access, read_only))
+
+    @contextmanager
+    def _cursor(self, connection: Connection, access: Access, read_only: bool) -> Iterator["DuckDBPyConnection"]:
+        def is_free() -> bool:
+            return (access.alone or not self._reserving) and (not self._sessions or self._read_only == read_only)
+
         with self._changed:
-            self._await(
-                lambda: not self._borrowers and (not self._sessions or self._read_only == read_only), access.lease
-            )
+            self._await(is_free, access.lease)
             if self._read_only != read_only:
                 self._close()
             self._sessions, self._read_only = self._sessions + 1, read_only
@@ -64,20 +72,23 @@ class DuckDBFile:
     @contextmanager
     def lent(self, lease: Lease) -> Iterator[None]:
         """Keeps the file closed, for a child process that opens it itself."""
+        with self._reserved(lease):
+            self.close_if_idle()
+            yield
+
+    @contextmanager
+    def _reserved(self, lease: Lease) -> Iterator[None]:
+        """Waits for all sessions to end, and keeps new ones out meanwhile."""
         with self._changed:
-            self._borrowers += 1
+            self._reserving += 1
         try:
-            with self._changed:
-                self._await(lambda: not self._sessions and not self._lent, lease)
-                self._close()
-                self._lent = True
-            try:
+            with holding(self._reservation, lease):
+                with self._changed:
+                    self._await(lambda: not self._sessions, lease)
                 yield
-            finally:
-                self._lent = False
         finally:
             with self._changed:
-                self._borrowers -= 1
+                self._reserving -= 1
                 self._changed.notify_all()
 
     def close_if_idle(self) -> None:
@@ -139,7 +150,7 @@ class DuckDBFile:
                 database.execute(f"CREATE TABLE main.{_ID_TABLE} AS SELECT '{uuid.uuid4().hex}' AS id")
             self._id = database.execute(f"SELECT id FROM main.{_ID_TABLE}").fetchall()[0][0]
         self._refuse_another(connection, access, self._id)
-        access.found_duckdb_ids[connection.name] = self._id
+        access.findings.duckdb_ids[connection.name] = self._id
 
     def _refuse_another(self, connection: Connection, access: Access, found: str) -> None:
         if access.expected_duckdb_ids[connection.name] not in ("", found):

@@ -1,13 +1,16 @@
 """A write commits once: under the table's lock, in one transaction with its hooks and its receipt."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from ursid.errors import ProjectError
 from ursid.names import TableName
-from ursid.sqltext import statements, tokens
+from ursid.project.asset import Strategy
+from ursid.sqltext import GOOGLE
 from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
 from ursid_worker.job import Job
-from ursid_worker.warehouses import Warehouse
+from ursid_worker.warehouses import Fence, QueryError, Warehouse
 from ursid_worker.writing.prefixes import with_prefix
 
 RECEIPTS = "_ursid_commits"
@@ -18,7 +21,7 @@ _RECEIPT_COLUMNS = {
     "row_count": DataType(Family.INTEGER, 64),
     "committed_at": INSTANT,
 }
-_TRANSACTION_WORDS = ("begin", "start", "commit", "end")
+_BEGIN_OR_COMMIT = re.compile(r"(begin|start|commit|end)( (transaction|work)\b.*)?")
 
 
 def target_of(job: Job, db: Warehouse) -> TableName:
@@ -28,30 +31,57 @@ def target_of(job: Job, db: Warehouse) -> TableName:
 
 def commit_once(job: Job, db: Warehouse, write: Callable[[TableName], int | None]) -> int | None:
     """Calls `write` unless an earlier attempt has committed. Returns the number of rows that either wrote."""
+    pre = _statements(job.scope.hooks("pre"), db)
+    first = next((at + 1 for at in reversed(range(len(pre))) if db.needs_autocommit(pre[at])), 0)
+    _run_hooks(job, db, "pre", pre[:first])
     table, dialect = target_of(job, db), db.dialect
     # A name that the warehouse cannot hold is refused before anything is created for it.
     dialect.table(table)
     receipts = _receipts_beside(table, db)
     key = {"run_id": job.attempt.run, "asset": job.asset.name, "run_window": str(job.attempt.step.window)}
-    with db.transaction(table):
+    with db.transaction(table, Fence(job.attempt.fence, job.attempt.earlier_fences)):
         same = " AND ".join(f"{column} = {dialect.text(value)}" for column, value in key.items())
         if found := db.rows(f"SELECT row_count FROM {receipts} WHERE {same}"):
             job.output.say("An earlier attempt has committed this already.")
             return None if found[0][0] is None else int(found[0][0])
-        run_statements(job, db, job.scope.hooks("pre"))
+        _run_hooks(job, db, "pre", pre[first:])
         rows = write(table)
-        run_statements(job, db, job.scope.hooks("post"))
+        post = _statements(job.scope.hooks("post"), db)
+        last = next((at for at, statement in enumerate(post) if db.needs_autocommit(statement)), len(post))
+        _run_hooks(job, db, "post", post[:last])
         values = [*map(dialect.text, key.values()), "NULL" if rows is None else str(rows), "CURRENT_TIMESTAMP"]
         db.execute(f"INSERT INTO {receipts} ({', '.join(_RECEIPT_COLUMNS)}) VALUES ({', '.join(values)})")
         job.lease.confirm()
-    return rows
+    _run_hooks(job, db, "post", post[last:])
+    how = job.asset.materialization
+    has_rows = job.asset.is_staged or (how.type == "table" and how.strategy is not Strategy.DDL)
+    return db.size_of(table) if rows is None and has_rows else rows
 
 
-def run_statements(job: Job, db: Warehouse, texts: Iterable[str]) -> None:
-    """Runs the user's statements inside the commit, which their own BEGIN or COMMIT would break in two."""
-    for statement in (each for text in texts for each in statements(text)):
-        if next(tokens(statement)).word not in _TRANSACTION_WORDS:
-            db.execute(with_prefix(statement, db))
+def run_statements(db: Warehouse, texts: Iterable[str]) -> None:
+    """Runs the user's statements inside the commit."""
+    for statement in _statements(texts, db):
+        db.execute(with_prefix(statement, db))
+
+
+def _run_hooks(job: Job, db: Warehouse, moment: str, statements: list[str]) -> None:
+    try:
+        run_statements(db, statements)
+    except QueryError as error:
+        raise ProjectError([job.asset.problem(("hooks", moment), f"A {moment} hook failed: {error}")]) from None
+
+
+def _statements(texts: Iterable[str], db: Warehouse) -> list[str]:
+    """Less any BEGIN or COMMIT of the user's own, which would break the commit in two."""
+    syntax, kept = db.dialect.syntax, []
+    for text in texts:
+        found = syntax.statements(text)
+        # A block, such as IF … END IF, is one statement though it holds semicolons.
+        if syntax is GOOGLE and any(syntax.opening(each).startswith("end") for each in found):
+            kept.append(";\n".join(found))
+        else:
+            kept += [each for each in found if not _BEGIN_OR_COMMIT.fullmatch(syntax.opening(each))]
+    return kept
 
 
 def _receipts_beside(table: TableName, db: Warehouse) -> str:
@@ -61,5 +91,6 @@ def _receipts_beside(table: TableName, db: Warehouse) -> str:
         db.ensure_schema(receipts)
         columns = ", ".join(f"{column} {db.dialect.spell(kind)}" for column, kind in _RECEIPT_COLUMNS.items())
         with db.transaction(receipts):
-            db.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns}, PRIMARY KEY (run_id, asset, run_window))")
+            key = f"PRIMARY KEY (run_id, asset, run_window){db.dialect.key_options}"
+            db.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns}, {key})")
     return name

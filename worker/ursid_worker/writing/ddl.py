@@ -2,14 +2,18 @@
 
 import re
 
-from ursid.project.asset import Asset
+from ursid.scope import Scope
+from ursid_worker.datatypes import parse_type
 from ursid_worker.warehouses import Dialect
+from ursid_worker.writing.tables import layout_of
 
 # A default that is SQL already: a quoted text, a call, or a word like CURRENT_DATE. Any other is text.
 _SQL_DEFAULT = re.compile(r"'([^']|'')*'|\w+\((\w*|'[\w.]*')\)|(?i:null|true|false|current_\w+|local(time|timestamp))")
 
 
-def create_table(asset: Asset, target: str, dialect: Dialect) -> str:
+def create_table(scope: Scope, target: str, dialect: Dialect) -> str:
+    asset = scope.asset
+
     def name(declared: str) -> str:
         return dialect.name(dialect.fold(declared))
 
@@ -20,8 +24,9 @@ def create_table(asset: Asset, target: str, dialect: Dialect) -> str:
             line += f" DEFAULT {_default(column.default, dialect)}"
         lines.append(line if column.nullable else f"{line} NOT NULL")
     if asset.primary_key:
-        lines.append(f"PRIMARY KEY ({', '.join(map(name, asset.primary_key))})")
-    return f"CREATE TABLE IF NOT EXISTS {target} (\n  " + ",\n  ".join(lines) + "\n)"
+        lines.append(f"PRIMARY KEY ({', '.join(map(name, asset.primary_key))}){dialect.key_options}")
+    layout = dialect.layout(layout_of(scope), {column.name: parse_type(column.type) for column in asset.columns})
+    return f"CREATE TABLE IF NOT EXISTS {target} (\n  " + ",\n  ".join(lines) + f"\n){layout}"
 
 
 def _default(value: object, dialect: Dialect) -> str:

@@ -1,12 +1,21 @@
 """Fitting a result and a table to each other, by column name, without losing a value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Asset
-from ursid_worker.datatypes import INSTANT, MOMENTS, NUMBERS, TEXT, DataType, Family, parse_type, wider_types
+from ursid_worker.datatypes import INSTANT, MOMENTS, NULL, NUMBERS, TEXT, DataType, Family, parse_type, wider_types
 from ursid_worker.warehouses import Columns, Relation, Warehouse
+
+# What the relation is called in the expressions.
+ALIAS = "given"
+
+
+class Value(NamedTuple):
+    sql: str
+    kind: DataType
 
 
 @dataclass(frozen=True)
@@ -15,40 +24,44 @@ class Fitting:
     asset: Asset
     source: Relation
 
-    def for_new_table(self, old: Relation | None) -> dict[str, str]:
-        """The expression for each column, when the table takes the result's shape."""
-        values = {}
-        for name, kind in self.source.columns.items():
-            is_untyped = kind.family is Family.NULL
-            values[name] = self._null(self._type_for_nulls(name, old)) if is_untyped else self.db.dialect.name(name)
-        return values
+    def for_new_table(self, old: Relation | None) -> dict[str, Value]:
+        """Each column, when the table takes the result's shape."""
+        return {name: self._as_it_is(name, old) for name in self.source.columns}
 
-    def for_table(self, table: TableName, target: Relation) -> dict[str, str]:
-        """Adds and widens the table's columns as needed, and returns the expression for each that gets a value."""
-        dialect, partners = self.db.dialect, self._partners(target.columns)
+    def for_table(self, table: TableName, target: Relation) -> dict[str, Value]:
+        """Adds and widens the table's columns as needed, and returns each that gets a value."""
+        partners = self._partners(target.columns)
         self._refuse_likely_rename(partners, target, table)
-        values, changes = {}, []
+        values, added, widened = {}, {}, {}
         for name, kind in self.source.columns.items():
-            value, partner = dialect.name(name), partners[name]
-            if partner is None:
-                added = self._type_for_nulls(name, None) if kind.family is Family.NULL else kind
-                changes.append(f"ADD COLUMN {value} {dialect.type(added)}")
-                values[name] = value if added is kind else self._null(added)
-            elif kind.written == (old := target.columns[partner]).written:
-                values[partner] = value
-            elif kind.family is Family.NULL or not self._has_values(name):
+            if (partner := partners[name]) is None:
+                values[name] = self._as_it_is(name, None)
+                added[name] = values[name].kind
+            elif (old := target.columns[partner]) == kind and old.written == kind.written:
+                values[partner] = Value(self._column(name), old)
+            elif kind.family is Family.NULL or not self._has_values(self.source, name):
                 values[partner] = self._null(old)
+            elif self._is_placeholder(partner, target, kind):
+                values[partner], widened[partner] = Value(self._column(name), kind), (NULL, kind)
             else:
                 new = self._type_for_both(name, partner, target, table)
-                values[partner] = dialect.cast(value, kind, new)
+                values[partner] = Value(self.db.dialect.cast(self._column(name), kind, new), new)
                 if new is not old:
-                    column = dialect.name(partner)
-                    changes.append(
-                        f"ALTER COLUMN {column} TYPE {dialect.type(new)} USING {dialect.cast(column, old, new)}"
-                    )
-        if changes:
-            self.db.alter_table(table, changes)
+                    widened[partner] = old, new
+        if added or widened:
+            self.db.alter_table(table, added, widened)
         return values
+
+    def _column(self, name: str) -> str:
+        return f"{ALIAS}.{self.db.dialect.name(name)}"
+
+    def _as_it_is(self, name: str, old: Relation | None) -> Value:
+        kind = self.source.columns[name]
+        return (
+            self._null(self._type_for_nulls(name, old))
+            if kind.family is Family.NULL
+            else Value(self._column(name), kind)
+        )
 
     def _partners(self, existing: Columns) -> dict[str, str | None]:
         lowered = {name.lower(): name for name in existing if name not in self.source.columns}
@@ -63,20 +76,26 @@ class Fitting:
                 "Columns match by name. Give the result the table's names, or rebuild the table with --full-refresh.",
             )
 
-    def _null(self, kind: DataType) -> str:
-        return f"CAST(NULL AS {self.db.dialect.type(kind)})"
+    def _null(self, kind: DataType) -> Value:
+        return Value(f"CAST(NULL AS {self.db.dialect.type(kind)})", kind)
 
     def _type_for_nulls(self, name: str, old: Relation | None) -> DataType:
         if old and name in old.columns:
             return old.columns[name]
         types = {column.name: column.full_type for column in self.asset.columns}
         declared = parse_type(types.get(match_column(name, types) or "", ""), staged=True)
-        return TEXT if declared.family is Family.OTHER else parse_type(self.db.dialect.spell(declared))
+        return TEXT if declared.family is Family.OTHER else replace(declared, written="")
 
-    def _has_values(self, name: str) -> bool:
+    def _has_values(self, relation: Relation, name: str) -> bool:
         return bool(
-            self.db.rows(f"SELECT 1 FROM {self.source.sql} WHERE {self.db.dialect.name(name)} IS NOT NULL LIMIT 1")
+            self.db.rows(f"SELECT 1 FROM {relation.sql} AS {ALIAS} WHERE {self._column(name)} IS NOT NULL LIMIT 1")
         )
+
+    def _is_placeholder(self, name: str, target: Relation, new: DataType) -> bool:
+        """Whether the column is text only because it has had nothing but NULLs so far."""
+        is_declared = match_column(name, [column.name for column in self.asset.columns if column.type])
+        is_text = target.columns[name] == TEXT and new.family is not Family.TEXT
+        return is_text and not is_declared and not self._has_values(target, name)
 
     def _type_for_both(self, name: str, partner: str, target: Relation, table: TableName) -> DataType:
         old, kind = target.columns[partner], self.source.columns[name]
@@ -93,7 +112,7 @@ class Fitting:
 
     def _misfit(self, relation: Relation, name: str, new: DataType) -> str | None:
         """Names a value of the column that would not survive as the new type, if there is one."""
-        old, column, cast = relation.columns[name], self.db.dialect.name(name), self.db.dialect.trial_cast
+        old, column, cast = relation.columns[name], self._column(name), self.db.dialect.trial_cast
         if old.family is Family.NULL or old.family is new.family is Family.JSON:
             return None
         changed = cast(column, old, new)
@@ -106,9 +125,10 @@ class Fitting:
         elif old.family is Family.TEXT and new.family not in (*NUMBERS, Family.TEXT):
             is_lost = f"{changed} IS NULL"
         else:
-            is_lost = f"{cast(changed, new, old)} IS DISTINCT FROM {column}"
+            is_lost = self.db.dialect.differs(cast(changed, new, old), column, old)
         sample = self.db.dialect.cast(column, old, TEXT)
-        found = self.db.trial(f"SELECT {sample} FROM {relation.sql} WHERE {column} IS NOT NULL AND ({is_lost}) LIMIT 1")
+        rows = f"{relation.sql} AS {ALIAS} WHERE {column} IS NOT NULL AND ({is_lost})"
+        found = self.db.trial(f"SELECT {sample} FROM {rows} LIMIT 1")
         return "these values" if found is None else f"`{found[0][0][:80]}`" if found else None
 
 

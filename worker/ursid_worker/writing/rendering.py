@@ -4,19 +4,21 @@ from sqlglot import exp
 
 from ursid.names import TableName
 from ursid.project.asset import Strategy
-from ursid.project.sql_analysis import dialect_of, parse
+from ursid.project.sql_analysis import parse
 from ursid.scope import Scope
-from ursid.sqltext import statements
+from ursid_worker.datatypes import TEXT
 from ursid_worker.warehouses import Dialect, dialect_for
 from ursid_worker.writing import strategies
 from ursid_worker.writing.ddl import create_table
+from ursid_worker.writing.tables import layout_of
 
 _RESULT = "_ursid_result"
 
 
 def rendered_statements(scope: Scope) -> list[str]:
     assert scope.asset.platform
-    dialect = dialect_for(scope.asset.platform.connection_type)
+    dialect = dialect_for(scope.asset.platform)
+    statements = scope.syntax.statements
     pre, post = ([each for hook in scope.hooks(when) for each in statements(hook)] for when in ("pre", "post"))
     return [*pre, *(_materializing(scope, dialect) if scope.asset.is_materialized else statements(scope.sql)), *post]
 
@@ -25,19 +27,19 @@ def _materializing(scope: Scope, dialect: Dialect) -> list[str]:
     asset, how = scope.asset, scope.asset.materialization
     target = dialect.table(TableName(*map(dialect.fold, reversed(scope.table.parts))))
     if how.strategy is Strategy.DDL and how.type == "table":
-        return [create_table(asset, target, dialect)]
-    body = scope.body
+        return [create_table(scope, target, dialect)]
+    body, layout = scope.body, dialect.layout(layout_of(scope), {}) if how.type == "table" else ""
     if how.type == "view" or how.strategy is Strategy.CREATE_REPLACE:
-        return [*body.before, f"CREATE OR REPLACE {how.type.upper()} {target} AS\n{body.query}", *body.after]
-    columns = [dialect.fold(name) for name in _result_columns(scope)]
+        return [*body.before, f"CREATE OR REPLACE {how.type.upper()} {target}{layout} AS\n{body.query}", *body.after]
+    columns = {dialect.fold(name): TEXT for name in _result_columns(scope)}
     batch = strategies.Batch(asset, scope.window, dialect, target, _RESULT, columns)
-    rebuild = f"CREATE OR REPLACE TABLE {target} AS\n{strategies.first_rows(batch)}"
+    rebuild = f"CREATE OR REPLACE TABLE {target}{layout} AS\n{strategies.first_rows(batch)}"
     writing = [rebuild] if scope.rebuilds else strategies.apply(batch)
     return [*body.before, f"CREATE TEMP TABLE {_RESULT} AS\n{body.query}", *writing, *body.after]
 
 
 def _result_columns(scope: Scope) -> list[str]:
-    tree = next(parse(scope.body.query, dialect_of(scope)), None)
+    tree = next(parse(scope.body.query, scope), None)
     names = tree.named_selects if isinstance(tree, exp.Query) else ["*"]
     if "*" not in names and len(names) == len(getattr(tree, "selects", ())):
         return names

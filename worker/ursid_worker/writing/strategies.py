@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from ursid.errors import ProjectError, did_you_mean, listing
 from ursid.names import match_column
 from ursid.project.asset import HISTORY_COLUMNS, Asset, Strategy
-from ursid.windows import Window, timestamp
+from ursid.windows import Window
 from ursid_worker.datatypes import INSTANT
-from ursid_worker.warehouses import Dialect
+from ursid_worker.warehouses import Columns, Dialect
 
 _FOR_EVER = "'9999-12-31 23:59:59+00:00'"
 
@@ -22,7 +22,7 @@ class Batch:
     dialect: Dialect
     target: str
     source: str
-    columns: list[str]
+    columns: Columns
     # The key columns in which the batch has a NULL. The others are compared with `=`, which can use an index.
     keys_with_nulls: Collection[str] = ()
 
@@ -69,7 +69,7 @@ def apply(batch: Batch) -> list[str]:
 
 
 def _all_rows(batch: Batch) -> str:
-    return f"SELECT {batch.names(batch.columns)} FROM {batch.source} AS source"
+    return f"SELECT {batch.names(batch.columns, 'source.')} FROM {batch.source} AS source"
 
 
 def _append(batch: Batch) -> list[str]:
@@ -81,23 +81,24 @@ def _truncate_insert(batch: Batch) -> list[str]:
 
 
 def _delete_insert(batch: Batch) -> list[str]:
-    key = batch.dialect.name(batch.incremental_key)
+    old, new = batch.sides(batch.incremental_key)
     # Apart, because an OR would keep the warehouse from joining.
-    conditions = [f"{key} IN (SELECT source.{key} FROM {batch.source} AS source)"]
-    conditions += [f"{key} IS NULL"] if batch.incremental_key in batch.keys_with_nulls else []
-    return [*(f"DELETE FROM {batch.target} WHERE {condition}" for condition in conditions), *_append(batch)]
+    conditions = [f"{old} IN (SELECT {new} FROM {batch.source} AS source)"]
+    conditions += [f"{old} IS NULL"] if batch.incremental_key in batch.keys_with_nulls else []
+    return [*(f"DELETE FROM {batch.target} AS target WHERE {condition}" for condition in conditions), *_append(batch)]
 
 
-def in_window(batch: Batch) -> str:
-    by_date = batch.asset.materialization.time_granularity == "date"
+def in_window(batch: Batch, alias: str) -> str:
+    key, by_date = batch.incremental_key, batch.asset.materialization.time_granularity == "date"
     start, end = (
-        each.date().isoformat() if by_date else timestamp(each) for each in (batch.window.start, batch.window.end)
+        f"'{each.date()}'" if by_date else batch.dialect.moment(each, batch.columns[key])
+        for each in (batch.window.start, batch.window.end)
     )
-    return f"{batch.dialect.name(batch.incremental_key)} BETWEEN '{start}' AND '{end}'"
+    return f"{alias}.{batch.dialect.name(key)} BETWEEN {start} AND {end}"
 
 
 def _time_interval(batch: Batch) -> list[str]:
-    return [f"DELETE FROM {batch.target} WHERE {in_window(batch)}", *_append(batch)]
+    return [f"DELETE FROM {batch.target} AS target WHERE {in_window(batch, 'target')}", *_append(batch)]
 
 
 def _merge(batch: Batch) -> list[str]:
@@ -151,7 +152,9 @@ def _keep_history(batch: Batch, changed: str) -> list[str]:
 
 def _scd2_by_column(batch: Batch) -> list[str]:
     keys = batch.primary_key
-    differences = (" IS DISTINCT FROM ".join(batch.sides(column)) for column in batch.columns if column not in keys)
+    differences = (
+        batch.dialect.differs(*batch.sides(name), kind) for name, kind in batch.columns.items() if name not in keys
+    )
     return _keep_history(batch, " OR ".join(differences) or "false")
 
 

@@ -1,22 +1,25 @@
 """Writing a query's result or a staged file to an asset's table."""
 
+import re
 from dataclasses import replace
 
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Kind, Strategy
 from ursid.project.python_code import PythonCode
+from ursid.scope import Scope
 from ursid_worker.job import Job
-from ursid_worker.warehouses import Columns, Relation, Warehouse
+from ursid_worker.warehouses import Columns, Layout, Relation, Warehouse
 from ursid_worker.writing import strategies
-from ursid_worker.writing.fitting import Fitting
+from ursid_worker.writing.fitting import ALIAS, Fitting
 from ursid_worker.writing.strategies import Batch
 
 # Staged rows carry their place in the file under this name, where the last of several must win.
 ROW_NUMBER = "_ursid_row"
+_ADDS_TO_A_TABLE = re.compile(r"alter table|create (unique )?(index|trigger|policy)\b(?! if)")
 
 
-def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old: Relation | None) -> int:
+def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old: Relation | None) -> int | None:
     """Applies the asset's strategy, inside the caller's transaction. Returns the number of rows in the batch."""
     strategy = job.asset.materialization.strategy
     replaces = old is None or old.is_view or job.scope.rebuilds or strategy is Strategy.CREATE_REPLACE
@@ -24,24 +27,35 @@ def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old:
         _guard_history(job, table)
     fitting = Fitting(db, job.asset, replace(source, columns=_data_columns(job, source)))
     values = fitting.for_table(table, old) if old and not replaces else fitting.for_new_table(old)
-    selected = [f"{value} AS {db.dialect.name(name)}" for name, value in values.items()]
+    selected = [f"{value.sql} AS {db.dialect.name(name)}" for name, value in values.items()]
     selected += [ROW_NUMBER] if ROW_NUMBER in source.columns else []
-    rows = f"(SELECT {', '.join(selected)} FROM {source.sql})"
-    batch = Batch(job.asset, job.scope.window, db.dialect, db.dialect.table(table), rows, list(values))
+    rows = f"(SELECT {', '.join(selected)} FROM {source.sql} AS {ALIAS})"
+    columns = {name: value.kind for name, value in values.items()}
+    batch = Batch(job.asset, job.scope.window, db.dialect, db.dialect.table(table), rows, columns)
     if strategy.matches_keys:
         batch = _without_duplicates(batch, db)
     batch, size = _survey(batch, db)
     if strategy is Strategy.TIME_INTERVAL:
         _warn_of_strays(job, batch, db)
     if replaces:
-        return db.replace_table(table, strategies.first_rows(batch), staged=True)
+        return db.replace_table(table, strategies.first_rows(batch), layout_of(job.scope), columns)
     if strategy.keeps_history and old and (lacking := [name for name in HISTORY_COLUMNS if name not in old.columns]):
         raise UrsidError(
             f"{table} has no {listing(lacking)}, so it holds no history.", "Rebuild it with --full-refresh."
         )
+    if strategy is Strategy.TRUNCATE_INSERT:
+        db.check_emptying(table)
     for statement in strategies.apply(batch):
         db.execute(statement)
     return size
+
+
+def layout_of(scope: Scope) -> Layout:
+    how, later = scope.asset.materialization, scope.hooks("post")
+    if scope.asset.kind is Kind.SQL and how.strategy is not Strategy.DDL:
+        later += scope.body.after
+    openings = (scope.syntax.opening(each) for text in later for each in scope.syntax.statements(text))
+    return Layout(how.partition_by, how.cluster_by, bare=any(map(_ADDS_TO_A_TABLE.match, openings)))
 
 
 def _data_columns(job: Job, source: Relation) -> Columns:
@@ -58,13 +72,13 @@ def _survey(batch: Batch, db: Warehouse) -> tuple[Batch, int]:
         return batch, 0
     keys = batch.primary_key if strategy.matches_keys else []
     keys += [batch.incremental_key] if strategy is Strategy.DELETE_INSERT else []
-    counts = "".join(f", count({db.dialect.name(key)})" for key in keys)
+    counts = "".join(f", count({batch.sides(key)[1]})" for key in keys)
     ((size, *filled),) = db.rows(f"SELECT count(*){counts} FROM {batch.source} AS source")
     return replace(batch, keys_with_nulls=[key for key, count in zip(keys, filled, strict=True) if count < size]), size
 
 
 def _without_duplicates(batch: Batch, db: Warehouse) -> Batch:
-    keys = batch.names(batch.primary_key)
+    keys = batch.names(batch.primary_key, "source.")
     repeated = db.rows(f"SELECT {keys} FROM {batch.source} AS source GROUP BY {keys} HAVING count(*) > 1 LIMIT 1")
     if not repeated:
         return batch
@@ -73,14 +87,14 @@ def _without_duplicates(batch: Batch, db: Warehouse) -> Batch:
         example = ", ".join(f"{key} = {'NULL' if value is None else value}" for key, value in pairs)
         raise UrsidError(f"The result has a duplicate primary key: {example}.", "Return one row for each key.")
     latest = match_column(batch.asset.materialization.incremental_key or ROW_NUMBER, batch.columns)
-    order = (f"{db.dialect.name(latest)} DESC NULLS LAST, " if latest else "") + f"{ROW_NUMBER} DESC"
+    order = (f"{batch.sides(latest)[1]} DESC NULLS LAST, " if latest else "") + f"{ROW_NUMBER} DESC"
     ranked = f"SELECT *, row_number() OVER (PARTITION BY {keys} ORDER BY {order}) AS _ursid_rank"
-    kept = f"SELECT {batch.names(batch.columns)} FROM ({ranked} FROM {batch.source} AS source) AS ranked"
+    kept = f"SELECT {batch.names(batch.columns, 'ranked.')} FROM ({ranked} FROM {batch.source} AS source) AS ranked"
     return replace(batch, source=db.stage_query(f"{kept} WHERE _ursid_rank = 1").sql)
 
 
 def _warn_of_strays(job: Job, batch: Batch, db: Warehouse) -> None:
-    outside = f"NOT coalesce({strategies.in_window(batch)}, false)"
+    outside = f"NOT coalesce({strategies.in_window(batch, 'source')}, false)"
     if strays := db.rows(f"SELECT count(*) FROM {batch.source} AS source WHERE {outside}")[0][0]:
         job.output.warn(
             f"{strays:,} of the rows have `{batch.incremental_key}` outside the window {batch.window}. "
@@ -91,7 +105,8 @@ def _warn_of_strays(job: Job, batch: Batch, db: Warehouse) -> None:
 def _guard_history(job: Job, table: TableName) -> None:
     """A rebuild that only selects the default window would leave yesterday and nothing else."""
     scope = job.scope
-    if scope.history_start:
+    # With no start date, an ingestr asset reads all that its source has.
+    if scope.history_start or job.asset.kind is Kind.INGESTR:
         return
     if job.asset.kind is Kind.PYTHON:
         code = PythonCode(job.asset, job.root)

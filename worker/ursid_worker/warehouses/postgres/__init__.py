@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from itertools import count
+from contextlib import closing, contextmanager, nullcontext, suppress
+from itertools import count, islice
 from typing import TYPE_CHECKING, Any
 
 import psycopg2
@@ -14,20 +14,32 @@ from psycopg2.extensions import TRANSACTION_STATUS_IDLE
 from ursid.config import Connection
 from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
-from ursid.sqltext import quote_text
-from ursid_worker.datatypes import DataType, Family, parse_type
-from ursid_worker.warehouses import Access, Columns, Dialect, QueryError, Relation, Result, Row, Warehouse
+from ursid_worker.datatypes import Family, parse_type
+from ursid_worker.warehouses import (
+    Access,
+    Columns,
+    Fence,
+    Layout,
+    NotReadOnly,
+    QueryError,
+    Relation,
+    Result,
+    Row,
+    Warehouse,
+    Widened,
+)
 from ursid_worker.warehouses.postgres.dependents import grants_on, views_set_aside
+from ursid_worker.warehouses.postgres.dialect import DIALECT, MAX_NAME_BYTES, too_long
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
 
-MAX_NAME_BYTES = 63
-_INTEGERS = {8: "smallint", 16: "smallint", 32: "integer", 64: "bigint", 128: "numeric(39,0)"}
 _SESSION = "SET TimeZone = 'UTC'; SET standard_conforming_strings = on; SET extra_float_digits = 1"
 # The classes of error after which the same transaction may succeed: connection, deadlock, shutdown.
 _PASSING = ("08", "40", "57P")
 _LASTING_REFUSAL = re.compile(r"password|authentication|does not exist|pg_hba|invalid|SSL|permission denied")
+_WRITING = re.compile(r"data-modifying|INTO is not allowed")
+_THERE_ALREADY = (errorcodes.DUPLICATE_SCHEMA, errorcodes.UNIQUE_VIOLATION)
 _VIEW_IN_THE_WAY = (
     errorcodes.DEPENDENT_OBJECTS_STILL_EXIST,
     errorcodes.FEATURE_NOT_SUPPORTED,
@@ -35,58 +47,16 @@ _VIEW_IN_THE_WAY = (
 )
 
 
-class PostgresDialect(Dialect):
-    foreign_types = frozenset(
-        {"string", "str", "nvarchar", "varchar2", "int1", "int16", "int32", "int64", "int128", "tinyint", "byteint"}
-        | {"short", "long", "mediumint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint", "uhugeint"}
-        | {"double", "float32", "float64", "number", "bignumeric", "bigdecimal", "blob", "bytes", "binary"}
-        | {"varbinary", "datetime", "datetime2", "datetimeoffset", "timestamp_ntz", "timestamp_tz", "timestamp_ltz"}
-        | {"timestamp_s", "timestamp_ms", "timestamp_us", "guid", "uniqueidentifier", "logical"}
-    )
-
-    def name(self, name: str) -> str:
-        if len(name.encode()) > MAX_NAME_BYTES:
-            raise _too_long(name)
-        return super().name(name)
-
-    def fold(self, name: str) -> str:
-        is_plain = re.fullmatch(r"[^\W\d][\w$]*", name)
-        return re.sub("[A-Z]+", lambda found: found[0].lower(), name) if is_plain else name
-
-    def spell(self, kind: DataType) -> str:
-        match kind.family:
-            case Family.INTEGER:
-                return _INTEGERS[kind.size or 64]
-            case Family.FLOAT:
-                return "real" if kind.size == 32 else "double precision"
-            case Family.DECIMAL:
-                return f"numeric({kind.size},{kind.scale})" if kind.size else "numeric"
-            case Family.TIMESTAMP:
-                return "timestamptz" if kind.zoned else "timestamp"
-            case Family.LIST if kind.element.family not in (Family.LIST, Family.STRUCT, Family.JSON):
-                return f"{self.spell(kind.element)}[]"
-            case Family.LIST | Family.STRUCT | Family.JSON:
-                return "jsonb"
-            case Family.OTHER:
-                return kind.written
-        return {Family.NULL: "text", Family.BINARY: "bytea"}.get(kind.family, kind.family)
-
-    def same(self, left: str, right: str) -> str:
-        # Postgres can join on IS NOT DISTINCT FROM only by comparing every pair of rows.
-        return f"ARRAY[{left}] = ARRAY[{right}]"
-
-    def matches(self, text: str, pattern: str) -> str:
-        return f"{text} ~ {self.text(pattern)}"
-
-
-DIALECT = PostgresDialect()
-
-
 class PostgresError(QueryError):
     def __init__(self, error: psycopg2.Error, sql: str) -> None:
         super().__init__(str(error), sql)
         self.code = error.pgcode or ""
-        self.may_pass = self.code.startswith(_PASSING) if self.code else isinstance(error, psycopg2.OperationalError)
+
+
+def _translated(error: psycopg2.Error, sql: str) -> UrsidError:
+    is_cut_off = isinstance(error, psycopg2.OperationalError | psycopg2.InterfaceError)
+    may_pass = error.pgcode.startswith(_PASSING) if error.pgcode else is_cut_off
+    return TransientError(str(error).strip()) if may_pass else PostgresError(error, sql)
 
 
 class Postgres(Warehouse):
@@ -99,7 +69,7 @@ class Postgres(Warehouse):
         search = ", ".join(self.dialect.name(self.dialect.fold(each.strip())) for each in schema.split(",") if each)
         path = f"SET search_path = {search}, public;" if search else ""
         ((current,),) = self.rows(f"{_SESSION}; {path} SELECT current_schema()")
-        self._schema = self.dialect.fold(schema.split(",")[0].strip()) or current or "public"
+        self.default_schema = self.dialect.fold(schema.split(",")[0].strip()) or current or "public"
 
     def query(self, sql: str) -> Result:
         self.access.lease.check()
@@ -108,7 +78,24 @@ class Postgres(Warehouse):
             columns = [column.name for column in self._cursor.description or ()]
             return Result(columns, self._cursor.fetchall() if columns else [])
         except psycopg2.Error as error:
-            raise PostgresError(error, sql) from None
+            raise _translated(error, sql) from None
+
+    def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
+        from ursid_worker.warehouses.postgres.reading import fetch_tables
+
+        found = self.dialect.syntax.statements(query)
+        if len(found) != 1 or not self.dialect.syntax.is_query(found[0]):
+            raise NotReadOnly
+        self.run_script(session)
+        try:
+            self._cursor.execute(f"BEGIN READ ONLY; SET LOCAL DateStyle = ISO; DECLARE reading CURSOR FOR\n{found[0]}")
+            yield from fetch_tables(self._session, "reading", self.access.lease)
+        except psycopg2.Error as error:
+            writes = error.pgcode == errorcodes.READ_ONLY_SQL_TRANSACTION or _WRITING.search(str(error))
+            raise NotReadOnly() if writes else _translated(error, query) from None
+        finally:
+            with suppress(psycopg2.Error):
+                self._cursor.execute("ROLLBACK")
 
     def _attempt(self, sql: str, tolerated: tuple[str, ...]) -> list[Row] | None:
         """The rows, or None after an error whose code begins with one of those."""
@@ -129,8 +116,8 @@ class Postgres(Warehouse):
     def locate(self, table: TableName) -> TableName:
         if table.catalog and table.catalog.lower() != (database := self._session.info.dbname).lower():
             raise UrsidError(f"`{table}` is not in the connection's database, `{database}`.", "Use another connection.")
-        exact = TableName(table.name, table.schema or self._schema)
-        folded = TableName(self.dialect.fold(exact.name), self.dialect.fold(table.schema) or self._schema)
+        exact = TableName(table.name, table.schema or self.default_schema)
+        folded = TableName(self.dialect.fold(exact.name), self.dialect.fold(table.schema) or self.default_schema)
         return exact if exact == folded or self.describe(exact) else folded
 
     def describe(self, table: TableName) -> Relation | None:
@@ -140,34 +127,32 @@ class Postgres(Warehouse):
         rows = self.rows(
             "SELECT relkind, attname, format_type(atttypid, atttypmod) FROM pg_class"
             " LEFT JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped"
-            f" WHERE oid = to_regclass({quote_text(name)}) ORDER BY attnum"
+            f" WHERE oid = to_regclass({self.dialect.text(name)}) ORDER BY attnum"
         )
         columns = {column: parse_type(kind) for _, column, kind in rows if column}
         return Relation(name, columns, is_view=rows[0][0] == "v") if rows else None
 
     def ensure_schema(self, table: TableName) -> None:
         # IF NOT EXISTS fails for a role that may not create schemas, even when the schema is there.
-        if not self.rows(f"SELECT 1 FROM pg_namespace WHERE nspname = {quote_text(table.schema)}"):
-            with self.transaction(TableName("", table.schema)):
-                self.execute(f"CREATE SCHEMA IF NOT EXISTS {self.dialect.name(table.schema)}")
+        if not self.rows(f"SELECT 1 FROM pg_namespace WHERE nspname = {self.dialect.text(table.schema)}"):
+            with nullcontext() if self.in_transaction() else self.transaction(TableName("", table.schema)):
+                self._attempt(f"CREATE SCHEMA {self.dialect.name(table.schema)}", _THERE_ALREADY)
 
     def prefer_schema(self, schema: str) -> None:
-        path = f"{quote_text(self.dialect.name(schema) + ',')} || current_setting('search_path')"
+        path = f"{self.dialect.text(self.dialect.name(schema) + ',')} || current_setting('search_path')"
         self.execute(f"SELECT set_config('search_path', {path}, false)")
 
     @contextmanager
-    def transaction(self, table: TableName) -> Iterator[None]:
+    def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
         key = int.from_bytes(hashlib.sha256(f"ursid {table}".encode()).digest()[:8], signed=True)
         try:
             # Under any stricter level, what the lock's last holder wrote would not be seen.
             self.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({key})")
             yield
             self.execute("COMMIT")
-        except BaseException as error:
+        except BaseException:
             with suppress(psycopg2.Error):
                 self._cursor.execute("ROLLBACK")
-            if isinstance(error, PostgresError) and error.may_pass:
-                raise TransientError(str(error)) from None
             raise
 
     def _create_from(self, name: str, query: str) -> tuple[Relation, int]:
@@ -179,7 +164,7 @@ class Postgres(Warehouse):
         for notice in self._session.notices:
             for whole in re.findall(r'"([^"]{16,})"', notice):
                 if whole.encode()[:MAX_NAME_BYTES].decode(errors="ignore") in created.columns.keys() - {whole}:
-                    raise _too_long(whole)
+                    raise too_long(whole)
         return created, size
 
     def stage_query(self, query: str) -> Relation:
@@ -196,7 +181,7 @@ class Postgres(Warehouse):
         try:
             self._cursor.copy_expert(sql := f"COPY {name} FROM STDIN (FORMAT csv)", stream)
         except psycopg2.Error as error:
-            raise stream.error or PostgresError(error, sql) from None
+            raise stream.error or _translated(error, sql) from None
         staged = self._describe(name)
         assert staged
         untyped = {column: kind for column, kind in types.items() if kind.family is Family.NULL}
@@ -208,18 +193,20 @@ class Postgres(Warehouse):
         self.execute(f"ANALYZE {staged.sql}" + (f" ({self.dialect.name(first)})" if first else ""))
         return staged
 
-    def replace_table(self, table: TableName, query: str, *, staged: bool = False) -> int:
+    def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int:
+        staged = columns is not None
         name, old = self.dialect.table(table), self.describe(table)
         if not old:
             return self._create_from(name, query)[1]
         result, _ = self._create_from(next(self._stage_names), f"{query}\nWITH NO DATA" if staged else query)
         rows = query if staged else f"TABLE {result.sql}"
-        if old.is_view:
+        if old.is_view or layout.bare:
             with self._remaking(name):
-                self.execute(f"DROP VIEW {name}")
+                self.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {name}")
                 return self._create_from(name, rows)[1]
         # The rows are replaced in place, which keeps views, grants and indexes. TRUNCATE would be quicker than DELETE,
         # but a reader with an older snapshot would find the table empty.
+        self.check_emptying(table)
         self.execute(f"DELETE FROM {name}")
         if not (changes := self._reshaping(old.columns, result.columns)):
             return self._insert(name, rows)
@@ -227,6 +214,28 @@ class Postgres(Warehouse):
         with self._altered(name, changes):
             grants.restore(result.columns)
             return self._insert(name, rows)
+
+    def check_emptying(self, table: TableName) -> None:
+        name = self.dialect.text(self.dialect.table(table))
+        cascading = f"confrelid = {name}::regclass AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')"
+        for constraint, other in self.rows(f"SELECT conname, conrelid::regclass FROM pg_constraint WHERE {cascading}"):
+            cause = f"Replacing the rows of {table} would change {other}, through its foreign key {constraint}."
+            raise UrsidError(cause, "Use the strategy `merge`, or take ON DELETE off that key.")
+
+    def needs_autocommit(self, statement: str) -> bool:
+        opening = self.dialect.syntax.opening(statement).split()
+        return opening[0] == "vacuum" or ("concurrently" in opening and opening[0] != "refresh")
+
+    def run_script(self, texts: Sequence[str]) -> None:
+        # Two scripts that create one schema at the same moment would fail, IF NOT EXISTS or not.
+        for statement in (each for text in texts for each in self.dialect.syntax.statements(text)):
+            words = list(islice(self.dialect.syntax.tokens(statement), 7))
+            if [word.word for word in words[:-1]] == ["create", "schema", "if", "not", "exists"]:
+                name = words[-1]
+                self.ensure_schema(
+                    TableName("", name.unquoted if name.text[0] == '"' else self.dialect.fold(name.text))
+                )
+        super().run_script(texts)
 
     def _insert(self, name: str, rows: str) -> int:
         self.execute(f"INSERT INTO {name}\n{rows}")
@@ -251,8 +260,8 @@ class Postgres(Warehouse):
             *(f"ADD COLUMN {quote(name)} {kind.written}" for name, kind in new.items() if name not in kept),
         ]
 
-    def alter_table(self, table: TableName, changes: Sequence[str]) -> None:
-        with self._altered(self.dialect.table(table), changes):
+    def alter_table(self, table: TableName, added: Columns, widened: Widened) -> None:
+        with self._altered(self.dialect.table(table), self._alterations(added, widened)):
             pass
 
     @contextmanager
@@ -283,12 +292,6 @@ class Postgres(Warehouse):
             yield
             remade = self._describe(name)
             grants.restore(remade.columns if remade else {})
-
-
-def _too_long(name: str) -> UrsidError:
-    return UrsidError(
-        f"The name `{name}` is longer than the {MAX_NAME_BYTES} bytes that Postgres keeps.", "Shorten it."
-    )
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ursid.errors import UrsidError
-from ursid.sqltext import quote_text
+from ursid.sqltext import STANDARD
 from ursid_worker.warehouses import QueryError, Warehouse
 
 _GRANTS = """
@@ -61,14 +61,14 @@ class Grants:
 
 
 def grants_on(database: Warehouse, relation: str, *, columns_only: bool = False) -> Grants:
-    rows = database.rows(_GRANTS.format(name=quote_text(relation), whole=not columns_only))
+    rows = database.rows(_GRANTS.format(name=STANDARD.quote_text(relation), whole=not columns_only))
     return Grants(database, [(column, statement) for column, statement in rows])
 
 
 @contextmanager
 def views_set_aside(database: Warehouse, relation: str) -> Iterator[None]:
     """Drops the views over a relation for the length of the block, inside the caller's transaction."""
-    views = database.rows(_VIEWS.format(name=quote_text(relation)))
+    views = database.rows(_VIEWS.format(name=STANDARD.quote_text(relation)))
     grants = {name: grants_on(database, name) for name, *_ in views}
     for name, kind, *_ in reversed(views):
         database.execute(f"DROP {kind} {name}")

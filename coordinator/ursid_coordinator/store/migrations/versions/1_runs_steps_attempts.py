@@ -37,3 +37,9 @@ def upgrade() -> None:
         *(Column(name, Text, primary_key=True) for name in ("pipeline", "environment", "connection")),
         *(Column(name, Text, nullable=False) for name in ("file_id", "location")),
     )
+    op.create_table(
+        "ursid_table_turns",
+        Column("name", Text, primary_key=True),
+        Column("run", Text),
+        Column("fences", JSON, nullable=False),
+    )

@@ -18,9 +18,9 @@ from ursid.errors import UrsidError, listing
 from ursid_worker.child.frames import write_parts
 from ursid_worker.datatypes import DOUBLE, INSTANT, MOMENTS, NULL, NUMBERS, TEXT, DataType, Family
 from ursid_worker.job import Job
+from ursid_worker.sources.csv_layout import CsvTable
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
 from ursid_worker.staging.combining import Parts, declared_types, with_digits
-from ursid_worker.staging.csv_layout import CsvTable
 
 _ROWS_PER_BATCH = 20_000
 _LINES = "\0line"
@@ -45,14 +45,17 @@ _INFERRED = [
 ]
 
 
-def typed_tables(job: Job, table: CsvTable, scratch: Path) -> Iterator[Any]:
+def typed_tables(job: Job, table: CsvTable, folder: Path) -> Iterator[Any]:
     if repeated := sorted({name for name in table.names if table.names.count(name) > 1}):
         raise UrsidError(f"The header has {listing(repeated)} more than once.", "Rename the columns.", table.file)
-    (folder := scratch / "text").mkdir()
     write_parts(_text_tables(job, table), str(folder))
-    parts, declared = Parts(folder), declared_types(job.scope, table.names)
+    parts, declared = Parts(folder), declared_types(job.scope.enforced_columns, table.names)
     columns = [_Column(name, parts, table) for name in table.names]
+    # Where commas do not separate the fields, they are how many countries write the decimal point.
+    decimal_comma = table.separator != "," and any(column.has_decimal_commas() for column in columns)
     for column in columns:
+        if decimal_comma:
+            column.read_decimal_commas()
         if column.name in declared:
             column.declare(declared[column.name])
         elif column.infer() == TEXT and (odd := column.odd_one_among_numbers()):
@@ -99,6 +102,13 @@ class _Column:
     def _all(self, pattern: str) -> bool:
         return all(pc.all(_matching(self.respell(texts), pattern), min_count=0).as_py() for texts in self._values())
 
+    def has_decimal_commas(self) -> bool:
+        return self._all(_COMMA_STYLE) and not self._all(_POINT_STYLE) and bool(self._first(lambda text: "," in text))
+
+    def read_decimal_commas(self) -> None:
+        if self._all(_COMMA_STYLE) and self._first(lambda text: bool(re.search("[.,]", text))):
+            self.respell = lambda texts: _without_grouping(texts, ",")
+
     def infer(self) -> DataType:
         self.kind = self._narrowest_type()
         if self.kind == TEXT:
@@ -108,9 +118,6 @@ class _Column:
     def _narrowest_type(self) -> DataType:
         if not any(map(len, self._values())):
             return TEXT if any(each.null_count < len(each) for each in self.parts.column(self.name)) else NULL
-        # Where commas do not separate the fields, they are how many countries write the decimal point.
-        if self.table.separator != "," and self._all(rf"{_WHOLE}(,\d+)?") and not self._all(_POINT_STYLE):
-            self.respell = lambda texts: pc.replace_substring(texts, ",", ".")
         for pattern, candidate in _INFERRED:
             if self._all(pattern):
                 kind = with_digits(candidate, map(self.respell, self._values()))
@@ -125,11 +132,16 @@ class _Column:
         return self._first(lambda text: not re.fullmatch(r"-?[\d.]*", text.strip())) if is_mostly_numbers else None
 
     def declare(self, kind: DataType) -> None:
-        if kind.family in NUMBERS and not self._all(_PLAIN_NUMBER):
+        if kind.family not in NUMBERS:
+            self.respell = lambda texts: texts
+        # For a whole number, 1.000 is as doubtful as 1,000.
+        elif not self._all(_PLAIN_NUMBER) or (kind.family is Family.INTEGER and self._all(_COMMA_STYLE)):
             marks = [mark for mark, style in ((".", _POINT_STYLE), (",", _COMMA_STYLE)) if self._all(style)]
             if len(marks) == 2 and (unclear := self._first(lambda text: bool(re.search("[.,]", text)))):
-                raise self._error(*unclear, "could have a decimal comma or a thousands comma", "Write it like 1234.5.")
-            if marks:
+                raise self._error(
+                    *unclear, "is ambiguous: its mark could set off decimals or thousands", "Write it like 1234.5."
+                )
+            if marks and not self._all(r"[+-]?\d+"):
                 self.respell = lambda texts: _without_grouping(texts, marks[0])
         if kind.family in MOMENTS and not self._all(_ISO_INSTANT):
             day_first = self._day_comes_first()
@@ -186,7 +198,7 @@ def _is_ambiguous(text: str) -> bool:
 
 def _as_iso(text: str | None, day_first: bool) -> str | None:
     """Text that is not a whole date with its century stays as it is, and is then refused."""
-    if not text or re.fullmatch(_ISO_INSTANT, text.strip()) or re.search(r"\.\d{7}|\d [A-Z]{3,4}$", text):
+    if not text or re.fullmatch(_ISO_INSTANT, text.strip()) or re.search(r"\.\d{7}|\d [A-Z]{3,4}$|[A-Z]{3}[+-]", text):
         return text
     with suppress(ValueError, OverflowError):
         order = day_first and _day_and_month(text) is not None

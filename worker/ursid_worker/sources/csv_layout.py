@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
+from typing import TextIO
 
 from ursid.errors import UrsidError
 from ursid.names import match_column
@@ -17,7 +18,6 @@ from ursid.names import match_column
 _SEPARATORS = (",", ";", "\t", "|")
 _SAMPLE_ROWS = 100
 _TITLE_ROWS = 10
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NUMBER = re.compile(r"[\d\s.,+-]*")
 
 csv.field_size_limit(1 << 30)
@@ -34,25 +34,37 @@ class _Layout:
     separator: str
     # The rows above the header, blank ones included.
     above: list[Cells]
-    header: Cells
-    # How many of the first rows are as wide as the header.
-    agreeing: int
+    # The header and the first rows.
+    sample: list[Cells]
+
+    @property
+    def header(self) -> Cells:
+        return self.sample[0]
+
+    @property
+    def merit(self) -> tuple[int, int]:
+        """How many rows are as wide as the header, which counts for nothing with one column, then that width."""
+        width = len(self.header)
+        return sum(len(cells) == width > 1 for cells in self.sample), width
 
 
 class CsvTable:
-    def __init__(self, text: str, file: str, declared: list[str], say: Callable[[str], None]) -> None:
-        self._text, self.file, self._declared = text.rstrip("\x1a"), file, declared
+    def __init__(
+        self, open_text: Callable[[], TextIO], file: str, declared: list[str], say: Callable[[str], None]
+    ) -> None:
+        self._open_text, self.file, self._declared = open_text, file, declared
         layouts = [layout for each in _SEPARATORS if (layout := self._layout(each))]
         if not layouts:
             next(self._records(","), None)
             raise UrsidError("The file is empty.", "A seed needs at least a header.", file)
-        self._found = max(layouts, key=lambda each: (each.agreeing if len(each.header) > 1 else 0, len(each.header)))
+        self._found = max(layouts, key=lambda each: each.merit)
         self.separator = self._found.separator
         if titles := [self.separator.join(filter(None, cells)) for cells in self._found.above if _filled(cells)]:
             say(f"{file}: passed over the title “{' / '.join(titles)}”.")
         header = [cell.strip() for cell in self._found.header]
-        while not header[-1]:
-            header.pop()
+        # A separator at the end of each line makes no column, but a value under it does.
+        used = max(max((at for at, cell in enumerate(row) if cell.strip()), default=0) for row in self._found.sample)
+        header = header[: used + 1]
         self.names = [name or f"column_{place}" for place, name in enumerate(header, 1)]
 
     def rows(self) -> Iterator[tuple[int, Cells]]:
@@ -61,7 +73,7 @@ class CsvTable:
         # A header typed as `a, b, c` shows that the space belongs to the separator.
         spaced = all(cell.startswith(" ") for cell in self._found.header[1:]) and width > 1
         for line, cells in islice(self._records(self.separator, spaced), len(self._found.above) + 1, None):
-            if not "".join(cells).strip():
+            if not "".join(cells).strip(" \t\x1a"):
                 continue
             if len(cells) != width and (len(cells) < width or _filled(cells[width:])):
                 cause = f"This row has {len(cells)} fields, and the header has {width}."
@@ -72,12 +84,13 @@ class CsvTable:
             yield line, cells[:width]
 
     def _records(self, separator: str, spaced: bool = False) -> Iterator[tuple[int, Cells]]:
-        lines = (found[0] for found in _LINE.finditer(self._text))
-        reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True), 1
+        line = 1
         try:
-            for cells in reader:
-                yield line, cells
-                line = reader.line_num + 1
+            with self._open_text() as lines:
+                reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+                for cells in reader:
+                    yield line, cells
+                    line = reader.line_num + 1
         except csv.Error as error:
             remedy = 'Close each quoted field, and write a quote inside one as "".'
             raise UrsidError(f"The quotes in this row do not pair up: {error}.", remedy, self.file, line) from None
@@ -89,8 +102,7 @@ class CsvTable:
         if (first := next((at for at, cells in enumerate(sample) if _filled(cells)), None)) is None:
             return None
         at = self._below_title(sample, first)
-        header = sample[at]
-        return _Layout(separator, sample[:at], header, sum(len(cells) == len(header) for cells in sample[at:]))
+        return _Layout(separator, sample[:at], sample[at:])
 
     def _below_title(self, sample: list[Cells], first: int) -> int:
         """The index of the header: the first row with anything in it, unless that begins a title."""
@@ -98,13 +110,31 @@ class CsvTable:
             named = sum(bool(match_column(cell.strip(), self._declared)) for cell in cells if cell.strip())
             if named and (at == first or named == len(self._declared)):
                 return at
-        for at in reversed(range(first + 1, min(len(sample), first + _TITLE_ROWS))):
-            cells, above = sample[at], sample[first:at]
-            is_header = _filled(cells) > max(map(_filled, above)) and not _NUMBER.fullmatch("".join(cells))
-            # A title is one cell to a line, unless a blank line sets it apart.
-            joined = takewhile(_filled, reversed(above))
-            if is_header and all(_filled(row) == 1 and row[0].strip() for row in joined):
-                following = [row for row in sample[at + 1 :] if _filled(row)]
-                if 2 * sum(len(row) > 1 for row in following) >= len(following) > 0:
-                    return at
-        return first
+        below = range(first + 1, min(len(sample), first + _TITLE_ROWS))
+        return next(
+            (at for at in reversed(below) if self._is_title(sample[first:at], sample[at], sample[at + 1 :])), first
+        )
+
+    def _is_title(self, above: list[Cells], header: Cells, rows: list[Cells]) -> bool:
+        rows = [row for row in rows if _filled(row)]
+        # A title is one cell to a line, unless a blank line sets it apart. Even then, it cannot begin like a table.
+        unbroken = list(takewhile(_filled, reversed(above)))
+        if not (all(map(_is_one_cell, unbroken)) and (_is_one_cell(above[0]) or len(above[0]) < len(header))):
+            return False
+        if _filled(header) <= max(map(_filled, above)) or _NUMBER.fullmatch("".join(header)):
+            return False
+        if not 2 * sum(len(row) > 1 for row in rows) >= len(rows) > 0:
+            return False
+        # What is left could also be one column, whose values happen to hold the separator.
+        has_numbers = any(cell.strip() and _NUMBER.fullmatch(cell) for row in rows for cell in row)
+        is_even = all(len(row) == len(header) for row in rows)
+        if len(unbroken) < len(above) or len(above[0]) > 1 or has_numbers or (is_even and len(header) > 2):
+            return True
+        if is_even and " " in above[0][0].strip():
+            cause = f"“{above[0][0]}” could be a title, or the header of a file with one column."
+            raise UrsidError(cause, "Declare the asset's `columns`, or put a blank line below a title.", self.file, 1)
+        return False
+
+
+def _is_one_cell(row: Cells) -> bool:
+    return _filled(row) == 1 and bool(row[0].strip())

@@ -1,0 +1,68 @@
+import os
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ursid.errors import ProjectError, UrsidError, errors_in
+from ursid_cli import options
+
+
+def preview(
+    asset: Annotated[str, Argument(metavar="ASSET", help="An asset that gives rows, by path or name.")],
+    limit: Annotated[int, Option("--limit", "-l", min=0, metavar="N", help="At most this many rows.")] = 20,
+    start_date: options.StartDate = "",
+    end_date: options.EndDate = "",
+    environment: options.EnvironmentName = "",
+    config_file: options.ConfigFile = None,
+    env_file: options.EnvFile = None,
+    variables: options.Variables = None,
+    variant: options.Variant = "",
+    output: options.Output = options.Format.PLAIN,
+) -> None:
+    """Show an asset's rows and their types, without writing its table.
+
+    A Python asset's code does run, on this machine, so its side effects do happen: files that it writes, services that
+    it calls.
+    """
+    from ursid.messages import Attempt, Step, StepKind
+    from ursid.project.validation import asset_problems
+    from ursid.scope import Scope
+    from ursid.settings import Settings
+    from ursid.storage import open_storage
+    from ursid_cli.terminal.tables import print_json, print_table
+    from ursid_cli.terminal.wording import counted
+    from ursid_cli.workspace import Workspace, find_asset, load_env_file, new_request, place_of
+    from ursid_worker.job import Job, Site
+    from ursid_worker.lease import Lease
+    from ursid_worker.masking import Mask, known_secrets
+    from ursid_worker.output import StepOutput
+    from ursid_worker.preview import preview as first_rows
+
+    load_env_file(env_file)
+    request = new_request(start_date, end_date, environment=environment, variant=variant, overrides=variables or [])
+    workspace, settings = Workspace.around(place_of(asset), config_file), Settings.read(broker="")
+    loaded, run = workspace.load(request)
+    scope = Scope(run, found := find_asset(loaded, asset), request.window)
+    if errors := errors_in(asset_problems(loaded, run, [found.name])):
+        raise ProjectError(dict.fromkeys(errors))
+    os.chdir(workspace.root)
+    step, chosen = Step(StepKind.EXTRACT, found.name, request.window), workspace.config.environment(environment)
+    attempt = Attempt(run.id, run.epoch, run.pipeline.name, step, 1, chosen.name, chosen.schema_prefix)
+    printed = StepOutput(
+        Mask(known_secrets(workspace.config, settings)), lambda lines: print(*lines, sep="\n", file=sys.stderr)
+    )
+    site = Site(workspace.config, open_storage(settings, workspace.root), settings.cache)
+    try:
+        shown = first_rows(Job(attempt, scope, workspace.root, site, chosen, Lease(), printed), limit)
+    except UrsidError as error:
+        raise UrsidError(printed.mask(str(error))) from None
+    finally:
+        printed.close()
+    if output is options.Format.JSON:
+        print_json(
+            {"columns": [{"name": name, "type": kind} for name, kind in shown.types.items()], "rows": shown.rows}
+        )
+    elif shown.types:
+        print_table(list(shown.types), shown.rows, list(shown.types.values()))
+        print(f"({'the first ' * shown.has_more}{counted(len(shown.rows), 'row')})")

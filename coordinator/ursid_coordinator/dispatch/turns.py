@@ -1,0 +1,83 @@
+"""One commit at a time on each table of a warehouse that has no locks, across all runs that share the run store."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ursid.errors import TransientError
+from ursid.messages import Attempt, AttemptId, Failed, Outcome, Readiness, Succeeded
+from ursid.runs import RunSpec
+from ursid_coordinator.dispatch import Deliver, Dispatcher
+from ursid_coordinator.plan import Node
+from ursid_coordinator.store.runs import RunStore
+
+# Another run's release shows only in the store.
+_POLL_SECONDS = 0.2
+
+
+class TableTurns:
+    """A dispatcher that holds a commit back until it is that commit's turn."""
+
+    def __init__(self, inner: Dispatcher, run: RunSpec, store: RunStore) -> None:
+        self._inner, self._run, self._store = inner, run, store
+        self._waiting: dict[AttemptId, tuple[Attempt, Node]] = {}
+        self._holding: dict[AttemptId, str] = {}
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+
+    def open(self, deliver: Deliver) -> None:
+        self._deliver = deliver
+        self._inner.open(deliver)
+
+    def send(self, attempt: Attempt, node: Node) -> None:
+        if not node.turn_at:
+            self._inner.send(attempt, node)
+            return
+        with self._lock:
+            self._waiting[attempt.id] = attempt, node
+        self._admit()
+
+    def _admit(self) -> None:
+        with self._lock:
+            for attempt, node in list(self._waiting.values()):
+                with suppress(TransientError):
+                    taken = node.turn_at in self._holding.values()
+                    if (
+                        not taken
+                        and (earlier := self._store.take_table(self._run, node.turn_at, attempt.fence)) is not None
+                    ):
+                        del self._waiting[attempt.id]
+                        self._holding[attempt.id] = node.turn_at
+                        self._inner.send(replace(attempt, earlier_fences=earlier), node)
+            if self._timer:
+                self._timer.cancel()
+            if self._waiting:
+                self._timer = threading.Timer(_POLL_SECONDS, self._admit)
+                self._timer.start()
+
+    def revoke(self, attempt: AttemptId) -> None:
+        with self._lock:
+            if self._waiting.pop(attempt, None):
+                self._deliver(Failed(attempt, "It was cancelled before it began."))
+            else:
+                self._inner.revoke(attempt)
+
+    def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
+        self._inner.answer(attempt, readiness)
+
+    def settle(self, outcomes: Sequence[Outcome]) -> None:
+        self._inner.settle(outcomes)
+        with self._lock:
+            for outcome in outcomes:
+                if table := self._holding.pop(outcome.attempt, None):
+                    # If the store is away, the turn ends with the run.
+                    with suppress(TransientError):
+                        self._store.release_table(self._run, table, jobs_ended=isinstance(outcome, Succeeded))
+        if self._waiting:
+            self._admit()
+
+    def close(self) -> None:
+        with self._lock:
+            self._waiting.clear()
+        self._inner.close()

@@ -1,0 +1,28 @@
+"""How Google's clients are told who is calling."""
+
+import json
+from typing import Any
+
+from ursid.config import Connection
+
+# Drive is for BigQuery tables that are spreadsheets.
+_SCOPES = ["https://www.googleapis.com/auth/cloud-platform", "https://www.googleapis.com/auth/drive"]
+
+
+def client_settings(connection: Connection) -> dict[str, Any]:
+    import google.auth
+    from google.auth.credentials import AnonymousCredentials
+    from google.auth.exceptions import GoogleAuthError
+    from google.oauth2.service_account import Credentials
+
+    if endpoint := connection.fields.get("endpoint"):
+        return {"credentials": AnonymousCredentials(), "client_options": {"api_endpoint": endpoint}}
+    try:
+        if connection.fields.get("use_application_default_credentials"):
+            return {"credentials": google.auth.default(scopes=_SCOPES)[0]}
+        if key := connection.service_account:
+            return {"credentials": Credentials.from_service_account_info(json.loads(key), scopes=_SCOPES)}
+    except (GoogleAuthError, ValueError, AttributeError) as error:
+        raise connection.error(f"has credentials that cannot be used: {error}".rstrip(".")) from None
+    remedy = "Give `use_application_default_credentials: true`, `service_account_file` or `service_account_json`."
+    raise connection.error("has no credentials", remedy)

@@ -1,0 +1,70 @@
+"""An asset's first rows and their types, with nothing written to its table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ursid.errors import UrsidError
+from ursid.project.asset import Kind
+from ursid_worker.datatypes import DataType, Family
+from ursid_worker.job import Job
+from ursid_worker.staging.arrow_file import ArrowFile
+from ursid_worker.staging.arrow_types import from_arrow
+from ursid_worker.steps.extract import extract
+from ursid_worker.steps.load import column_names
+from ursid_worker.writing.prefixes import with_prefix
+
+
+@dataclass(frozen=True)
+class Preview:
+    types: dict[str, str]
+    rows: list[tuple[Any, ...]]
+    has_more: bool
+
+
+def preview(job: Job, limit: int) -> Preview:
+    if job.asset.kind is Kind.SQL:
+        return _first_rows(_query(job, limit + 1), limit)
+    if not job.asset.is_staged:
+        raise UrsidError("This asset gives no rows to preview.", "Use `ursid run`.", job.asset.origin.file)
+    with TemporaryDirectory(prefix="ursid-") as scratch:
+        if extract(job, path := Path(scratch, "rows.arrow")) is None:
+            return Preview({}, [], has_more=False)
+        file = ArrowFile(path)
+        file = file.renamed(column_names(job, file.schema.names, None))
+        return _first_rows(chain([file.schema.empty_table()], file.batches()), limit)
+
+
+def _query(job: Job, limit: int) -> list[Any]:
+    scope, syntax = job.scope, job.scope.syntax
+    setup = [each for text in (*scope.hooks("pre"), *scope.body.before) for each in syntax.statements(text)]
+    if not syntax.is_query(scope.body.query):
+        raise UrsidError("This script has no query to preview.", "Use `ursid run`.", job.asset.origin.file)
+    with job.warehouse() as db:
+        # What would outlast the session is left out.
+        session = [with_prefix(each, db, reading=True) for each in setup if syntax.is_session_only(each)]
+        query = f"SELECT * FROM (\n{with_prefix(scope.body.query, db, reading=True)}\n) AS previewed LIMIT {limit}"
+        return list(db.read_arrow(query, session))
+
+
+def _first_rows(batches: Iterable[Any], limit: int) -> Preview:
+    rows: list[tuple[Any, ...]] = []
+    types: dict[str, str] = {}
+    for batch in batches:
+        types |= {field.name: _type_name(from_arrow(field.type)) for field in batch.schema}
+        rows += zip(*(column.to_pylist() for column in batch.slice(0, limit + 1).columns), strict=True)
+        if len(rows) > limit:
+            break
+    return Preview(types, rows[:limit], has_more=len(rows) > limit)
+
+
+def _type_name(kind: DataType) -> str:
+    """In words that a header's `type` accepts."""
+    if kind.family is Family.LIST:
+        return f"{_type_name(kind.element)}[]"
+    if kind.family is Family.DECIMAL:
+        return f"decimal({kind.size},{kind.scale})"
+    return kind.family + "tz" * kind.zoned

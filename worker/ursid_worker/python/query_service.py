@@ -1,0 +1,157 @@
+"""What the `renart` package talks to: it runs an asset's read-only queries, so the asset needs no credentials."""
+
+import json
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+
+from ursid.errors import UrsidError
+from ursid.messages import Readiness
+from ursid.platforms import BY_CONNECTION_TYPE
+from ursid.project.graph import Graph, reach
+from ursid.project.sql_analysis import AssetFinder, parse
+from ursid_worker.child.frames import write_parts
+from ursid_worker.job import Job
+from ursid_worker.lease import Lease
+from ursid_worker.staging.arrow_file import ArrowFile
+from ursid_worker.staging.combining import combine
+from ursid_worker.warehouses import NotReadOnly, open_warehouse
+from ursid_worker.writing.prefixes import with_prefix
+
+UPSTREAM_PATIENCE = 30 * 60
+# A step that stays queued may be waiting for the very slot that the asking asset holds.
+QUEUE_PATIENCE = 10
+_POLL_SECONDS = 0.2
+_LONGEST_REQUEST = 50_000_000
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, code: str, message: str) -> None:
+        self.status, self.code, self.message = status, code, message
+
+
+@contextmanager
+def serving_queries(job: Job, variables: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Yields the variables that lead the package here."""
+    token = secrets.token_urlsafe(32)
+    # A query ends with the asset that asked it, so it gets a lease of its own.
+    queries = _Queries(job, Lease())
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            with TemporaryDirectory(prefix="ursid-") as scratch, suppress(ConnectionError):
+                try:
+                    self._send(
+                        200, "application/vnd.apache.arrow.stream", queries.answer(self._request(), Path(scratch))
+                    )
+                except Refusal as refusal:
+                    error = {"error": {"code": refusal.code, "message": job.output.mask(refusal.message)}}
+                    (body := Path(scratch, "error")).write_text(json.dumps(error))
+                    self._send(refusal.status, "application/json", body)
+
+        def _request(self) -> Any:
+            if not secrets.compare_digest(self.headers.get("Authorization", "").encode(), f"Bearer {token}".encode()):
+                raise Refusal(403, "invalid_token", "The token is not this attempt's.")
+            with suppress(ValueError):
+                if (
+                    self.path == "/v1/query"
+                    and 0 < (size := int(self.headers.get("Content-Length", 0))) < _LONGEST_REQUEST
+                ):
+                    return json.loads(self.rfile.read(size))
+            return None
+
+        def _send(self, status: int, kind: str, body: Path) -> None:
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            # Without the length, a stream that broke off between batches would pass for a shorter table.
+            self.send_header("Content-Length", str(body.stat().st_size))
+            self.end_headers()
+            with body.open("rb") as file:
+                shutil.copyfileobj(file, self.wfile)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], name="queries", daemon=True).start()
+        unproxied = ",".join(filter(None, [variables.get("no_proxy") or variables.get("NO_PROXY"), "127.0.0.1"]))
+        try:
+            address = {"RENART_API_URL": f"http://127.0.0.1:{server.server_port}", "RENART_API_TOKEN": token}
+            yield address | {"no_proxy": unproxied, "NO_PROXY": unproxied}
+        finally:
+            queries.lease.cancel()
+            server.shutdown()
+
+
+class _Queries:
+    def __init__(self, job: Job, lease: Lease) -> None:
+        self._job, self.lease = job, lease
+        pipeline = job.scope.run.pipeline
+        self._finder = AssetFinder(pipeline)
+        self._declared = reach(Graph(pipeline).upstream, [job.asset.name])
+        self._noted: set[str] = set()
+        self._asking = threading.Lock()
+
+    def answer(self, request: Any, scratch: Path) -> Path:
+        if not (isinstance(request, dict) and isinstance(request.get("sql"), str) and request["sql"].strip()):
+            raise Refusal(400, "invalid_request", 'Send POST /v1/query with {"sql": "…"}.')
+        job = self._job
+        name = str(request.get("connection") or job.scope.connection)
+        connection = job.environment.connections.get(name)
+        if not connection or connection.type not in BY_CONNECTION_TYPE:
+            cause = f"There is no warehouse connection `{name}`." if name else "The asset has no `connection`."
+            raise Refusal(400, "no_connection", cause)
+        if connection.type == "duckdb" and job.site.on_cluster and name not in job.attempt.duckdb_ids:
+            raise Refusal(
+                400, "no_connection", f"Spell `{name}` out in the call, so that the asset runs where that file is."
+            )
+        try:
+            self._await_upstream(request["sql"], name)
+            (parts := scratch / "parts").mkdir()
+            with open_warehouse(connection, replace(job.access, lease=self.lease)) as db:
+                write_parts(db.read_arrow(with_prefix(request["sql"], db, reading=True)), str(parts))
+            combine(job, parts, file := scratch / "rows.arrow", "")
+        except UrsidError as error:
+            raise Refusal(
+                400, "not_read_only" if isinstance(error, NotReadOnly) else "query_failed", str(error)
+            ) from None
+        rows = ArrowFile(file)
+        with pa.ipc.new_stream(str(stream := scratch / "rows.stream"), rows.schema) as writer:
+            for batch in rows.batches():
+                writer.write_batch(batch)
+        return stream
+
+    def _await_upstream(self, sql: str, connection: str) -> None:
+        job, pipeline = self._job, self._job.scope.run.pipeline
+        read = self._finder.read_by(parse(sql, job.scope)) - self._declared
+        read = {name for name in read if pipeline.connection_of(pipeline.by_name[name]) in ("", connection)}
+        for name in sorted(read - self._noted):
+            job.output.warn(f"A query reads `{name}`, which is missing from `depends`.")
+        self._noted |= read
+        began = queued_since = time.monotonic()
+        while read:
+            with self._asking:
+                states = job.lease.ask(sorted(read))
+            read, now = {name for name, state in states.items() if state is not Readiness.WRITTEN}, time.monotonic()
+            if Readiness.QUEUED not in states.values():
+                queued_since = now
+            for name in sorted(read):
+                if states[name] is Readiness.FAILED:
+                    raise Refusal(409, "upstream_not_ready", f"`{name}` was not written in this run.")
+                if states[name] is Readiness.PENDING or now - queued_since > QUEUE_PATIENCE:
+                    raise Refusal(
+                        409, "upstream_not_ready", f"`{name}` is yet to run. Add it to this asset's `depends`."
+                    )
+                if now - began > UPSTREAM_PATIENCE:
+                    raise Refusal(504, "upstream_not_ready", f"`{name}` is still being written after 30 minutes.")
+            self.lease.sleep(_POLL_SECONDS if read else 0)

@@ -1,0 +1,139 @@
+"""An ingestr asset. Warehouses and files are read here; any other source by the `ingestr` program."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from ursid.config import Connection
+from ursid.errors import ProjectError, UrsidError
+from ursid.names import TableName, match_column
+from ursid.platforms import BY_CONNECTION_TYPE
+from ursid.project.asset import Strategy
+from ursid.project.definition import as_list
+from ursid_worker.datatypes import INSTANT, MOMENTS, DataType, Family
+from ursid_worker.job import Job
+from ursid_worker.sources.file_stores import FileStore, GoogleFiles, LocalFiles, S3Files
+from ursid_worker.sources.files import read_file
+from ursid_worker.sources.ingestr_program import run_ingestr
+from ursid_worker.staging.arrow_types import from_arrow
+from ursid_worker.staging.casting import convert, fits
+from ursid_worker.warehouses import Warehouse, open_warehouse
+
+_BUCKETS = {"s3": S3Files, "aws": S3Files, "gcs": GoogleFiles}
+_FOLDER = "local"
+
+
+def read_source(job: Job, scratch: Path) -> Iterator[Any]:
+    source = job.environment.connection(job.scope.parameter("source_connection", str))
+    table = job.scope.parameter("source_table", str)
+    is_native = source.type in (*BY_CONNECTION_TYPE, *_BUCKETS, _FOLDER)
+    for option in ("cdc", "stream", *(["mask"] * is_native)):
+        if str(job.scope.parameters.get(option, "false")).lower() != "false":
+            cause = f"`{option}` is not supported for a {source.type} source."
+            raise ProjectError([job.asset.problem(("parameters", option), cause, "Remove it.")])
+    if not is_native:
+        return run_ingestr(job, source, table, _interval(job), scratch)
+    is_warehouse = source.type in BY_CONNECTION_TYPE
+    return _trimmed(
+        job, _from_warehouse(job, source, table) if is_warehouse else _from_files(job, source, table, scratch)
+    )
+
+
+def _interval(job: Job) -> tuple[datetime, datetime] | None:
+    """A full refresh with no start date anywhere takes all that the source has."""
+    scope = job.scope
+    return None if scope.rebuilds and not scope.history_start else (scope.window.start, scope.window.end)
+
+
+def _key_in(job: Job, columns: dict[str, DataType]) -> str | None:
+    """The column that the window applies to, if any."""
+    how, path = job.asset.materialization, ("parameters", "incremental_key")
+    if not (how.incremental_key and _interval(job)):
+        return None
+    if not (key := match_column(how.incremental_key, columns)):
+        raise ProjectError([job.asset.problem(path, f"The source has no column `{how.incremental_key}`.")])
+    if columns[key].family in (*MOMENTS, Family.TEXT, Family.NULL):
+        return key
+    if how.strategy is Strategy.APPEND:
+        cause = f"`{key}` is not a time, so each run would append the whole source again."
+        raise ProjectError([job.asset.problem(path, cause, "Use a date or timestamp, or the strategy `merge`.")])
+    return None
+
+
+def _from_warehouse(job: Job, source: Connection, table: str) -> Iterator[Any]:
+    with open_warehouse(source, job.access) as db:
+        relation = _source_relation(job, db, table)
+        (shape, *_) = db.read_arrow(f"SELECT * FROM {relation} AS source LIMIT 0")
+        columns = {field.name: from_arrow(field.type) for field in shape.schema}
+        condition = "true"
+        if (key := _key_in(job, columns)) and (interval := _interval(job)):
+            value, instant = f"source.{db.dialect.name(key)}", db.dialect.spell(INSTANT)
+            if columns[key].family is Family.DATE:
+                condition = f"{value} BETWEEN '{interval[0].date()}' AND '{interval[1].date()}'"
+            else:
+                start, end = (f"CAST({db.dialect.moment(each, INSTANT)} AS {instant})" for each in interval)
+                condition = f"CAST({value} AS {instant}) BETWEEN {start} AND {end}"
+        yield from db.read_arrow(f"SELECT * FROM {relation} AS source WHERE {condition}")
+
+
+def _source_relation(job: Job, db: Warehouse, table: str) -> str:
+    if not table.startswith("query:"):
+        try:
+            return db.dialect.table(db.locate(TableName.parse(table)))
+        except ValueError as error:
+            raise ProjectError([job.asset.problem(("parameters", "source_table"), str(error))]) from None
+    window = job.scope.window
+    edges = {"start": window.start if _interval(job) else window.start.replace(year=1, day=1), "end": window.end}
+    query = re.sub(r":interval_(start|end)\b", lambda found: db.dialect.moment(edges[found[1]], INSTANT), table[6:])
+    return f"(\n{';'.join(db.dialect.syntax.statements(query))}\n)"
+
+
+def _from_files(job: Job, source: Connection, table: str, scratch: Path) -> Iterator[Any]:
+    path, _, hint = table.partition("#")
+    store, glob = _store_and_glob(source, path)
+    if not (keys := list(store.matching(glob, job.lease))):
+        cause = f"No file in {store.address} matches `{glob}`."
+        raise UrsidError(cause, "", job.asset.origin.file, job.asset.line("parameters", "source_table"))
+    for key in keys:
+        name = f"{store.address}/{key}"
+        for rows in read_file(job, store.fetch(key, scratch / "download"), name, hint):
+            yield _in_window(job, rows, name)
+
+
+def _store_and_glob(source: Connection, path: str) -> tuple[FileStore, str]:
+    if source.type == _FOLDER:
+        return LocalFiles(source.config_file.parent / Path(str(source.require("path"))).expanduser()), path
+    bucket, _, rest = re.sub(r"^\w+://|^/", "", path).partition("/")
+    # A path begins with its bucket, unless the connection names one and the path does not.
+    if (own := source.fields.get("bucket_name")) and own != bucket and "://" not in path:
+        bucket, rest = str(own), path.lstrip("/")
+    return _BUCKETS[source.type](source, bucket), rest
+
+
+def _in_window(job: Job, rows: Any, file: str) -> Any:
+    columns = {field.name: from_arrow(field.type) for field in rows.schema}
+    if not ((key := _key_in(job, columns)) and (interval := _interval(job))):
+        return rows
+    values = rows[key].combine_chunks()
+    if columns[key].family is Family.DATE:
+        start, end = interval[0].date(), interval[1].date()
+    elif fits(values, INSTANT):
+        values, (start, end) = convert(values, INSTANT), interval
+    else:
+        raise UrsidError(f"`{key}` holds a value that is not an ISO date or time.", "Declare its type.", file)
+    return rows.filter(pc.and_(pc.greater_equal(values, start), pc.less_equal(values, end)))
+
+
+def _trimmed(job: Job, tables: Iterator[Any]) -> Iterator[Any]:
+    listed = ",".join(map(str, as_list(job.scope.parameters.get("sql_exclude_columns"))))
+    excluded = [name.strip() for name in listed.split(",") if name.strip()]
+    left = job.scope.parameter("sql_limit", int, 0) or None
+    for rows in tables:
+        kept = rows.select([name for name in rows.column_names if not match_column(name, excluded)]).slice(0, left)
+        yield kept
+        if left is not None and not (left := left - len(kept)):
+            return

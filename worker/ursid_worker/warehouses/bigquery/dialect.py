@@ -1,0 +1,149 @@
+"""GoogleSQL."""
+
+import re
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from ursid.names import TableName, match_column
+from ursid.sqltext import GOOGLE
+from ursid_worker.datatypes import TEXT, DataType, Family, base_name, parse_type
+from ursid_worker.warehouses import Columns, Dialect, Layout
+
+_NATIVE = {"int64", "float64", "numeric", "bignumeric", "bool", "string", "bytes", "json", "geography", "interval"}
+_NATIVE |= {"date", "time", "datetime", "timestamp"}
+_LEGACY = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
+_SPELLED = {
+    Family.NULL: "STRING",
+    Family.TEXT: "STRING",
+    Family.UUID: "STRING",
+    Family.BOOLEAN: "BOOL",
+    Family.FLOAT: "FLOAT64",
+    Family.BINARY: "BYTES",
+}
+_UNCOMPARABLE = (Family.LIST, Family.STRUCT, Family.JSON, Family.OTHER)
+
+
+class GoogleDialect(Dialect):
+    syntax, key_options, foreign_types = GOOGLE, " NOT ENFORCED", frozenset()
+
+    def table(self, table: TableName) -> str:
+        return self.name(".".join(table.parts))
+
+    def spell(self, kind: DataType) -> str:
+        match kind.family:
+            case Family.INTEGER:
+                return "BIGNUMERIC" if kind.size == 128 else "INT64"
+            case Family.DECIMAL:
+                return "NUMERIC" if kind.size and kind.scale <= 9 and kind.size - kind.scale <= 29 else "BIGNUMERIC"
+            case Family.TIMESTAMP:
+                # A time without a zone is a TIMESTAMP in UTC, which is what SQL written for Bruin expects.
+                return "DATETIME" if base_name(kind.written) == "datetime" else "TIMESTAMP"
+            case Family.LIST:
+                return "JSON" if kind.element.family is Family.LIST else f"ARRAY<{self.spell(kind.element)}>"
+            case Family.STRUCT:
+                return f"STRUCT<{', '.join(f'{self.name(name)} {self.spell(each)}' for name, each in kind.members)}>"
+            case Family.OTHER:
+                return kind.written
+        return _SPELLED.get(kind.family, kind.family.upper())
+
+    def is_foreign(self, text: str) -> bool:
+        return text.endswith("]") or not (base_name(text) in _NATIVE or "<" in text)
+
+    def cast(self, value: str, old: DataType, new: DataType, function: str = "CAST") -> str:
+        if self.type(old) == self.type(new):
+            return value
+        if old.family is new.family is Family.LIST:
+            item = f"item{value.count('UNNEST') + value.count('item')}"
+            converted = self.cast(item, old.element, new.element, function)
+            return f"ARRAY(SELECT {converted} FROM UNNEST({value}) AS {item} WITH OFFSET AS place ORDER BY place)"
+        if old.family is new.family is Family.STRUCT:
+            # CAST would match the fields by position.
+            had = dict(old.members)
+            fields = (
+                self.cast(f"({value}).{self.name(name)}", had[name], kind, function)
+                if name in had
+                else f"CAST(NULL AS {self.type(kind)})"
+                for name, kind in new.members
+            )
+            return f"IF({value} IS NULL, NULL, {self.type(new)}({', '.join(fields)}))"
+        if new.family is Family.JSON:
+            parse = f"{'SAFE.' * (function != 'CAST')}PARSE_JSON" if old.family is Family.TEXT else "TO_JSON"
+            return f"IF({value} IS NULL, NULL, {parse}({value}))"
+        if new.family is Family.TEXT and old.family in (*_UNCOMPARABLE, Family.BINARY):
+            return f"IF({value} IS NULL, NULL, TO_JSON_STRING({value}))"
+        return super().cast(value, old, new, function)
+
+    def trial_cast(self, value: str, old: DataType, new: DataType) -> str:
+        # CAST takes no parameters, and a column that has them rounds what it is given.
+        cast = self.cast(value, old, new, "SAFE_CAST")
+        if new.written and new.family is Family.DECIMAL and (new.size or 0) < 38:
+            rounded = f"ROUND({cast}, {new.scale})"
+            return f"IF(ABS({rounded}) < POW(10, {(new.size or 0) - new.scale}), {rounded}, NULL)"
+        return f"IF(LENGTH({cast}) <= {new.size}, {cast}, NULL)" if new.family is Family.TEXT and new.size else cast
+
+    def same(self, left: str, right: str) -> str:
+        # BigQuery's joins and correlated subqueries need a plain equality.
+        return f"TO_JSON_STRING({left}) = TO_JSON_STRING({right})"
+
+    def differs(self, left: str, right: str, kind: DataType) -> str:
+        return f"NOT {self.same(left, right)}" if kind.family in _UNCOMPARABLE else super().differs(left, right, kind)
+
+    def moment(self, moment: datetime, column: DataType) -> str:
+        is_local = column.family is Family.TIMESTAMP and not column.zoned
+        return super().moment(moment.replace(tzinfo=None) if is_local else moment, column)
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_CONTAINS({text}, {self.text(pattern)})"
+
+    def layout(self, layout: Layout, columns: Columns) -> str:
+        partition = f"\nPARTITION BY {self.partition(layout, columns)}" if layout.partition_by else ""
+        clusters = ", ".join(map(self.name, self.clusters(layout, columns)))
+        return partition + (f"\nCLUSTER BY {clusters}" if clusters else "")
+
+    def partition(self, layout: Layout, columns: Columns) -> str:
+        """`partition_by` is a column or an expression. A timestamp column is partitioned by day."""
+        if "(" in layout.partition_by:
+            return layout.partition_by
+        name = match_column(written := layout.partition_by.strip("` "), columns) or written
+        return f"DATE({self.name(name)})" if columns.get(name, TEXT).family is Family.TIMESTAMP else self.name(name)
+
+    def clusters(self, layout: Layout, columns: Columns) -> list[str]:
+        names = (name.strip("` ") for each in layout.cluster_by for name in each.split(","))
+        return [match_column(name, columns) or name for name in names]
+
+    def has_layout(self, table: Any, layout: Layout, columns: Columns) -> bool:
+        if [name.lower() for name in table.clustering_fields or ()] != [
+            each.lower() for each in self.clusters(layout, columns)
+        ]:
+            return False
+        words = re.findall(r"-?\w+", self.partition(layout, columns).lower()) if layout.partition_by else []
+        if ranges := table.range_partitioning:
+            bounds = [str(each) for each in (ranges.range_.start, ranges.range_.end, ranges.range_.interval)]
+            return ranges.field.lower() in words and words[-3:] == bounds
+        if times := table.time_partitioning:
+            unit = words[-1] if words and words[0].endswith("_trunc") else "day"
+            return (times.field or "").lower() in words and times.type_.lower() == unit
+        return not words
+
+
+DIALECT = GoogleDialect()
+
+
+def from_field(field: Any) -> DataType:
+    """The type of a column in BigQuery's catalog."""
+    name = _LEGACY.get(field.field_type, field.field_type)
+    if name in ("RECORD", "STRUCT"):
+        kind = DataType(Family.STRUCT, members=tuple((each.name, from_field(each)) for each in field.fields))
+        kind = replace(kind, written=DIALECT.spell(kind))
+    elif name in ("NUMERIC", "BIGNUMERIC"):
+        size, scale = (
+            (field.precision, field.scale or 0) if field.precision else (38, 9) if name == "NUMERIC" else (76, 38)
+        )
+        kind = DataType(Family.DECIMAL, size, scale, written=name)
+    else:
+        kind = replace(parse_type(name), zoned=name == "TIMESTAMP")
+        kind = replace(kind, size=field.max_length) if name == "STRING" else kind
+    if field.mode == "REPEATED":
+        return DataType(Family.LIST, members=(("", kind),), written=f"ARRAY<{kind.written}>")
+    return kind

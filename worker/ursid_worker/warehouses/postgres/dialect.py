@@ -1,0 +1,68 @@
+"""How Postgres spells things."""
+
+import re
+
+from ursid.errors import UrsidError
+from ursid_worker.datatypes import DataType, Family
+from ursid_worker.warehouses import Dialect
+
+MAX_NAME_BYTES = 63
+_INTEGERS = {8: "smallint", 16: "smallint", 32: "integer", 64: "bigint", 128: "numeric(39,0)"}
+
+
+class PostgresDialect(Dialect):
+    foreign_types = frozenset(
+        {"string", "str", "nvarchar", "varchar2", "int1", "int16", "int32", "int64", "int128", "tinyint", "byteint"}
+        | {"short", "long", "mediumint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint", "uhugeint"}
+        | {"double", "float32", "float64", "number", "bignumeric", "bigdecimal", "blob", "bytes", "binary"}
+        | {"varbinary", "datetime", "datetime2", "datetimeoffset", "timestamp_ntz", "timestamp_tz", "timestamp_ltz"}
+        | {"timestamp_s", "timestamp_ms", "timestamp_us", "guid", "uniqueidentifier", "logical"}
+    )
+
+    def name(self, name: str) -> str:
+        if len(name.encode()) > MAX_NAME_BYTES:
+            raise too_long(name)
+        return super().name(name)
+
+    def fold(self, name: str) -> str:
+        is_plain = re.fullmatch(r"[^\W\d][\w$]*", name)
+        return re.sub("[A-Z]+", lambda found: found[0].lower(), name) if is_plain else name
+
+    def spell(self, kind: DataType) -> str:
+        match kind.family:
+            case Family.INTEGER:
+                return _INTEGERS[kind.size or 64]
+            case Family.FLOAT:
+                return "real" if kind.size == 32 else "double precision"
+            case Family.DECIMAL:
+                return f"numeric({kind.size},{kind.scale})" if kind.size else "numeric"
+            case Family.TIMESTAMP:
+                return "timestamptz" if kind.zoned else "timestamp"
+            case Family.LIST if kind.element.family not in (Family.LIST, Family.STRUCT, Family.JSON):
+                return f"{self.spell(kind.element)}[]"
+            case Family.LIST | Family.STRUCT | Family.JSON:
+                return "jsonb"
+            case Family.OTHER:
+                return kind.written
+        return {Family.NULL: "text", Family.BINARY: "bytea"}.get(kind.family, kind.family)
+
+    def same(self, left: str, right: str) -> str:
+        # Postgres can join on IS NOT DISTINCT FROM only by comparing every pair of rows.
+        return f"ARRAY[{left}] = ARRAY[{right}]"
+
+    def differs(self, left: str, right: str, kind: DataType) -> str:
+        # The type `json` has no equality.
+        cast = "::jsonb" if kind.family is Family.JSON else ""
+        return super().differs(left + cast, right + cast, kind)
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} ~ {self.text(pattern)}"
+
+
+DIALECT = PostgresDialect()
+
+
+def too_long(name: str) -> UrsidError:
+    return UrsidError(
+        f"The name `{name}` is longer than the {MAX_NAME_BYTES} bytes that Postgres keeps.", "Shorten it."
+    )
