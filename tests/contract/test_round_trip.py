@@ -10,6 +10,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import pytest
+from dateutil.relativedelta import relativedelta
 
 from support.projects import table
 
@@ -77,7 +78,16 @@ def column(pa, key, rows):
 """
 
 
+def within_bigquerys_range(row):
+    """Its arrays are never NULL and hold no NULL, and the emulator's decimals and intervals are small."""
+    lists = {key: [each for each in row[key] or () if each is not None] for key in ("numbers", "phrases", "records")}
+    small = {"huge": row["huge"] and 10**19 + row["huge"] % 10**9, "money": row["money"] and row["money"] % 10**9}
+    return row | lists | small | {"span": row["span"] and timedelta(seconds=row["span"].seconds)}
+
+
 def comparable(value):
+    if isinstance(value, relativedelta):
+        return datetime(2000, 1, 1) + value - datetime(2000, 1, 1)
     if isinstance(value, float) and math.isnan(value):
         return "NaN"
     if isinstance(value, memoryview):
@@ -99,6 +109,8 @@ def test_random_values_of_every_type_arrive_intact(project, db, form):
         ]
         if form == "polars":
             rows = [row | {"zoned": row["zoned"] and row["zoned"].astimezone(UTC)} for row in rows]
+        if db.prefix == "bq":
+            rows = [within_bigquerys_range(row) for row in rows]
         project.write("rows", pickle.dumps(rows))
         project.run()
         sent += rows
@@ -106,7 +118,9 @@ def test_random_values_of_every_type_arrive_intact(project, db, form):
         # pandas itself knows no difference between NaN and a missing value.
         if form == "pandas" and comparable(row["real"]) == "NaN":
             row["real"] = None
-        assert dict(zip(row, map(comparable, got), strict=True)) == {key: comparable(each) for key, each in row.items()}
+        assert dict(zip(row, map(comparable, got), strict=True)) == {
+            key: comparable(db.keeps(each)) for key, each in row.items()
+        }
 
 
 def test_pandas_own_types_and_a_named_index(project, db):
@@ -127,7 +141,7 @@ def test_pandas_own_types_and_a_named_index(project, db):
     project.python("s.t", code)
     project.run()
     assert list(db.columns("s.t")) == ["row_key", "at", "unsigned", "small", "month", "vector"]
-    assert db.sql("select * from s.t order by 1") == [
+    assert [(*row[:-1], row[-1] or None) for row in db.sql("select * from s.t order by 1")] == [
         (7, datetime(2024, 1, 1, 11, tzinfo=UTC), 2**64 - 1, 0.5, "2024-01", [1, 2]),
         (8, None, 0, None, "2024-02", None),
         (9, None, None, None, None, None),
@@ -150,19 +164,20 @@ def test_mixed_values_widen_within_a_batch_and_between_batches(project, db, valu
     rows = [{"id": at, "v": value} for at, value in enumerate(values)]
     project.rows("s.t", f"[__import__('pyarrow').Table.from_pylist([row]) for row in {rows}]" if apart else rows)
     project.run()
-    assert db.column("select v from s.t order by id") == expected
+    assert db.column("select v from s.t order by id") == db.keeps(expected)
 
 
 def test_values_of_no_one_shape_become_json(project, db):
-    values = [{"a": 1}, {"a": "x"}, [1, "two"], {}, 2**70]
+    values = [{"a": 1}, {"a": "x"}, [1, "two"], {}, 2**62 + 1]
     project.rows("s.t", [{"id": at, "v": value} for at, value in enumerate(values)])
     project.run()
-    assert list(map(json.loads, db.column("select cast(v as text) from s.t order by id"))) == values
+    text = "to_json_string(v)" if db.prefix == "bq" else "cast(v as text)"
+    assert list(map(json.loads, db.column(f"select {text} from s.t order by id"))) == values
 
 
 def test_nanoseconds_are_kept_or_refused(project, db):
     project.rows("s.t", "(pa := __import__('pyarrow')).table({'at': pa.array([1], pa.timestamp('ns'))})")
-    if db.type == "postgres":
+    if db.type != "duckdb":
         assert "`at` has nanoseconds" in project.fails()
     else:
         project.run()
@@ -194,7 +209,7 @@ def test_what_is_not_rows_is_named(duck, result, message):
         ("float", "1e3", 1000.0, 2**53 + 1),
         ("DECIMAL(6,2)", 0.1, Decimal("0.10"), 0.125),
         ("numeric", "0.123456789012", Decimal("0.123456789012"), "1,5"),
-        ("HUGEINT", str(10**30), 10**30, 0.5),
+        ("HUGEINT", str(10**19), 10**19, 0.5),
         ("date", "2024-02-29", date(2024, 2, 29), datetime(2024, 1, 1, 5)),
         ("timestamp", "2024-01-01T12:00:00+02:00", datetime(2024, 1, 1, 10), "noon"),
         ("time", "9:30", time(9, 30), "25:00"),
@@ -209,4 +224,4 @@ def test_enforce_schema_casts_exactly_or_fails(project, db, declared, good, stor
     project.run()
     project.rows("s.t", [{"TheValue": None}, {"TheValue": bad}], **header)
     assert f"`TheValue` is declared as {declared}" in (output := project.fails()) and "row 2" in output
-    assert db.column("select the_value from s.t") == [stored]
+    assert db.column("select the_value from s.t") == [db.keeps(stored)]

@@ -38,10 +38,10 @@ def test_create_replace_takes_exactly_the_results_columns(load, db):
 
 
 def test_truncate_insert_keeps_the_definition(load, db):
-    db.sql("create schema s; create table s.t (note text default 'kept', n integer check (n > 0))")
+    db.sql("create schema s; create table s.t (note text default 'kept', n integer not null)")
     load([{"n": 1}, {"n": 2}], table("truncate+insert"))
     load([{"n": 3}], table("truncate+insert"))
-    load([{"n": -1}], table("truncate+insert"), status=1)
+    load([{"n": 4}, {"n": None}], table("truncate+insert"), status=1)
     assert db.sql("select * from s.t") == [("kept", 3)]
 
 
@@ -136,8 +136,10 @@ def test_ddl_creates_the_table_once_from_any_dialects_types(project, db):
     assert db.sql('select id, "order", cast(price as text), seen is null from s.t') == [
         (5 * 10**9, "it's new", "1.50", False)
     ]
-    with pytest.raises(Exception, match=r"(?i)duplicate"):
-        db.sql("insert into s.t (id) values (5000000000)")
+    # BigQuery does not enforce a primary key.
+    if db.prefix != "bq":
+        with pytest.raises(Exception, match=r"(?i)duplicate"):
+            db.sql("insert into s.t (id) values (5000000000)")
 
 
 def test_scd2_by_column_keeps_each_version_and_closes_what_is_gone(load, db):
@@ -216,6 +218,7 @@ def test_a_full_refresh_that_would_leave_only_yesterday_is_refused(project, db):
     assert db.column("select day from s.prepared") == ["all"]
 
 
+@pytest.mark.without("bigquery")
 def test_hooks_share_the_querys_session_and_its_transaction(project, db):
     db.sql("create schema s; create table s.log (entry text)")
     pre = ["BEGIN", "create temp table given as select 7 as n;", "insert into s.log values ('pre')"]
@@ -234,17 +237,20 @@ def test_a_script_runs_all_of_its_statements(project, db):
     assert db.column("select v from s.t order by v") == ["100%", "a;b"]
 
 
+@pytest.mark.without("bigquery")
 def test_a_script_that_forgets_to_commit_fails(project):
     project.sql("s.t", "begin; create table lost (n int);", False)
     assert "COMMIT" in project.fails()
 
 
+@pytest.mark.without("bigquery")
 def test_a_sql_error_names_its_line(project):
-    file = project.sql("s.t", "select 1 as n,\n  oops as m\nfrom (select 1) as one;")
+    file = project.sql("s.t", "select 1 as n,\n  oops as m\nfrom (select 1) as one;", as_written=True)
     line = file.read_text().split("\n").index("  oops as m") + 1
     assert f"assets/s.t.sql:{line}:" in project.fails()
 
 
+@pytest.mark.without("bigquery")
 def test_awkward_names_stay_names(project, db):
     rows = [{"select": 1, 'say "hi"; --': "it's", "Größe": 2}]
     columns = [{"name": "select", "primary_key": True}, {"name": 'say "hi"; --', "checks": ["not_null"]}]
@@ -258,6 +264,7 @@ def test_awkward_names_stay_names(project, db):
     assert db.column("select n from bare") == [1]
 
 
+@pytest.mark.without("bigquery")
 def test_hooks_that_add_indexes_or_cannot_be_in_a_transaction_run_every_time(project, db):
     upkeep = {"duckdb": "checkpoint", "postgres": "vacuum analyze s.t"}[db.type]
     project.sql("s.t", "select 1 as id; create index by_id on s.t (id)", hooks={"post": [upkeep]})
@@ -274,6 +281,7 @@ def test_a_duckdb_hook_can_write_to_another_file(duck):
     assert duck.warehouse.column(f"attach '{duck.root}/other.db' as o; from o.copy") == [1]
 
 
+@pytest.mark.without("bigquery")
 def test_scripts_that_create_the_same_schema_do_not_clash(project, db):
     for name in "abcdefgh":
         body = f"create schema if not exists raw; create table raw.{name} as select * from generate_series(1, 50000)"

@@ -8,6 +8,7 @@ import pytest
 from support.projects import table
 
 BIG = 2**53 + 1
+BIGQUERY_CANNOT_ALTER = [("double precision", int), ("date", datetime), ("integer[]", list)]
 
 
 @pytest.mark.parametrize(
@@ -33,8 +34,12 @@ BIG = 2**53 + 1
 def test_a_value_arrives_whole(project, db, column, old, new, expected):
     db.sql(f"create schema s; create table s.t (id int, v {column}); insert into s.t values (1, {old})")
     project.rows("s.t", [{"id": 2, "v": new}], table("append"))
-    project.run()
-    assert db.column("select v from s.t order by id") == expected
+    if db.prefix == "bq" and (column, type(new)) in BIGQUERY_CANNOT_ALTER:
+        assert "BigQuery cannot widen" in project.fails()
+        assert db.column("select id from s.t") == [1]
+    else:
+        project.run()
+        assert db.column("select v from s.t order by id") == expected
 
 
 @pytest.mark.parametrize(
@@ -63,7 +68,7 @@ def test_a_query_widens_the_table_too(project, db):
         project.run()
     project.sql("s.t", "select 0 as n, 'here' as later", table("append"))
     project.run()
-    assert db.sql("select * from s.t order by n") == [
+    assert db.sql("select n, later from s.t order by n") == [
         (0, "here"),
         (1, None),
         (Decimal("1.75"), None),

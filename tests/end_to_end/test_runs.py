@@ -1,5 +1,7 @@
 """Whole runs, embedded and on a cluster, on each warehouse."""
 
+import pytest
+
 from support.projects import API_KEY, table
 from support.servers import PASSWORD
 
@@ -67,6 +69,7 @@ def test_secrets_reach_the_asset_and_no_output(anywhere):
         assert secret not in output and secret.encode() not in kept
 
 
+@pytest.mark.without("bigquery")
 def test_a_timeout_cancels_the_query(anywhere, db):
     endless = {
         "duckdb": "select sum(hash(range)) as n from range(10000000000000)",

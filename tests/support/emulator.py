@@ -20,10 +20,12 @@ _PACKAGES = ["local-bigquery==0.3.2", "duckdb==1.5.5"]
 _PACKAGES += [f"duckdb-extension-{name}==1.5.5" for name in ("icu", "spatial", "ducklake")]
 _IN_NO_TRANSACTION = 'len({cur.execute("SELECT current_transaction_id()").fetchone() for _ in "12"}) == 2'
 _TAKING_TURNS = (r"(?m)^def create\(", '@database.writing("create")\ndef create(')
-# Where the emulator fails and BigQuery does not: MERGE inside a transaction, and creating one thing twice at once.
+# Where the emulator fails and BigQuery does not: MERGE in a transaction, BYTES from Parquet, and creating one
+# thing twice at once.
 _PATCHES = [
     ("jobs/merge.py", r"(?m)^ +owned = True\n", ""),
     ("jobs/merge.py", r'cur\.execute\("BEGIN"\)', f'if owned := {_IN_NO_TRANSACTION}: cur.execute("BEGIN")'),
+    ("jobs/load.py", r"from_base64\(\{expression\}\)", "CAST({expression} AS BLOB)"),
     ("catalog/datasets.py", *_TAKING_TURNS),
     ("catalog/tables.py", *_TAKING_TURNS),
     ("jobs/query.py", r"= _run\(", '= (database.writing("create")(_run) if tree.args.get("exists") else _run)('),

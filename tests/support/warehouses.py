@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 
 import duckdb
 import psycopg2
@@ -18,6 +19,10 @@ class Warehouse:
     def translate(self, sql):
         """Tests write their SQL as Postgres and DuckDB both take it."""
         return sql
+
+    def keeps(self, value):
+        """The form in which the warehouse keeps a staged value."""
+        return value
 
     def column(self, sql):
         return [row[0] for row in self.sql(sql)]
@@ -106,6 +111,11 @@ class BigQuery(Warehouse):
 
     def sql(self, text):
         return [tuple(row.values()) for row in self.client.query(self.translate(text)).result()]
+
+    def keeps(self, value):
+        if isinstance(value, list):
+            return list(map(self.keeps, value))
+        return value.replace(tzinfo=UTC) if isinstance(value, datetime) and not value.tzinfo else value
 
     def table(self, name):
         with suppress(NotFound):

@@ -106,6 +106,8 @@ class Dialect(ABC):
     """How a warehouse spells things. It needs no connection."""
 
     syntax = STANDARD
+    # What a column gets from a bare NULL in a query.
+    type_of_null = TEXT
     # What must follow PRIMARY KEY (…).
     key_options = ""
     # Names of types that other dialects have and this one lacks.

@@ -109,7 +109,7 @@ class DuckDB(Warehouse):
             is_pivot = self.dialect.syntax.is_query(query) and len(self.dialect.syntax.statements(query)) == 1
             if [each.type.name for each in found] != ["SELECT"] and not (is_pivot and found[0].type.name == "MULTI"):
                 raise NotReadOnly
-            reader: Any = self._cursor.execute(query).to_arrow_reader(_ROWS_PER_BATCH)
+            reader: Any = self._cursor.sql(query).to_arrow_reader(_ROWS_PER_BATCH)
             yield reader.schema.empty_table()
             yield from (pa.Table.from_batches([batch]) for batch in reader)
         except (duckdb.Error, OSError) as error:

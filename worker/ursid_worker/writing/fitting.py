@@ -92,10 +92,11 @@ class Fitting:
         )
 
     def _is_placeholder(self, name: str, target: Relation, new: DataType) -> bool:
-        """Whether the column is text only because it has had nothing but NULLs so far."""
+        """Whether the column has its type only because it has had nothing but NULLs so far."""
         is_declared = match_column(name, [column.name for column in self.asset.columns if column.type])
-        is_text = target.columns[name] == TEXT and new.family is not Family.TEXT
-        return is_text and not is_declared and not self._has_values(target, name)
+        old = target.columns[name]
+        is_stand_in = old in (TEXT, self.db.dialect.type_of_null) and not wider_types(old, new)
+        return is_stand_in and not is_declared and not self._has_values(target, name)
 
     def _type_for_both(self, name: str, partner: str, target: Relation, table: TableName) -> DataType:
         old, kind = target.columns[partner], self.source.columns[name]

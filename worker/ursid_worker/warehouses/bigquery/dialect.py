@@ -26,6 +26,7 @@ _UNCOMPARABLE = (Family.LIST, Family.STRUCT, Family.JSON, Family.OTHER)
 
 class GoogleDialect(Dialect):
     syntax, key_options, foreign_types = GOOGLE, " NOT ENFORCED", frozenset()
+    type_of_null = parse_type("INT64")
 
     def table(self, table: TableName) -> str:
         return self.name(".".join(table.parts))
