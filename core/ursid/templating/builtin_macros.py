@@ -20,7 +20,7 @@ def _flat(arguments: tuple[Any, ...]) -> list[Any]:
 
 
 class Macros:
-    _syntax, _text_type, _float_type = STANDARD, "varchar", "double precision"
+    _syntax, _text_type, _float_type, _integer_type = STANDARD, "varchar", "double precision", "integer"
 
     def group_by(self, n: int) -> str:
         return "group by " + ", ".join(str(position) for position in range(1, min(int(n), 100_000) + 1))
@@ -83,7 +83,7 @@ class Macros:
         value, low, high, count = (f"({each})" for each in (expr, min_value, max_value, num_buckets))
         inside = f"floor(cast({value} - {low} as {self._float_type}) * {count} / ({high} - {low})) + 1"
         bucket = f"case when {value} < {low} then 0 when {value} >= {high} then {count} + 1 else {inside} end"
-        return f"cast({bucket} as integer)"
+        return f"cast({bucket} as {self._integer_type})"
 
     def degrees_to_radians(self, degrees: object) -> str:
         return f"(acos(-1) * ({degrees}) / 180)"
@@ -119,7 +119,7 @@ class Macros:
 
 
 class _GoogleMacros(Macros):
-    _syntax, _text_type, _float_type = GOOGLE, "string", "float64"
+    _syntax, _text_type, _float_type, _integer_type = GOOGLE, "string", "float64", "int64"
 
     def generate_surrogate_key(self, *fields: Any) -> str:
         return f"to_hex({super().generate_surrogate_key(*fields)})"

@@ -122,7 +122,7 @@ class Fitting:
         if new.family is Family.JSON or (new.family is Family.TEXT and not new.size):
             is_lost = f"{changed} IS NULL"
         elif old.family is Family.TEXT and new.family in MOMENTS:
-            is_lost = f"{changed} IS NULL OR {changed} <> {cast(column, old, INSTANT)}"
+            is_lost = f"{changed} IS NULL OR {cast(changed, new, INSTANT)} <> {cast(column, old, INSTANT)}"
         elif old.family is Family.TEXT and new.family not in (*NUMBERS, Family.TEXT):
             is_lost = f"{changed} IS NULL"
         else:
