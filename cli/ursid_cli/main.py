@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ursid.errors import UrsidError, UsageError
-from ursid_cli.commands import init, lineage, preview, query, render, run, validate, worker
+from ursid_cli.commands import backfill, clean, init, lineage, operate, preview, query, render, run, validate, worker
 
 app = typer.Typer(
     help="Runs Bruin data pipelines, on this machine or on a fleet of workers.",
@@ -18,12 +18,18 @@ app = typer.Typer(
 )
 for command in (
     run.run,
+    backfill.backfill,
     validate.validate,
     render.render,
     lineage.lineage,
     query.query,
     preview.preview,
     worker.worker,
+    operate.runs,
+    operate.status,
+    operate.logs,
+    operate.cancel,
+    clean.clean,
     init.init,
 ):
     app.command()(command)

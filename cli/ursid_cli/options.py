@@ -4,12 +4,18 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 
 class Format(StrEnum):
     PLAIN = "plain"
     JSON = "json"
+
+
+class SensorMode(StrEnum):
+    WAIT = "wait"
+    ONCE = "once"
+    SKIP = "skip"
 
 
 Output = Annotated[Format, Option("--output", "-o", help="The form of the result.")]
@@ -42,3 +48,17 @@ Broker = Annotated[str | None, Option(metavar="URL", help="The cluster's Redis. 
 StorageUrl = Annotated[str | None, Option(metavar="URL", help="s3://BUCKET/PREFIX or a folder. [env: URSID_STORAGE]")]
 StateUrl = Annotated[str | None, Option(metavar="URL", help="A Postgres run store. [env: URSID_STATE]")]
 NoColor = Annotated[bool, Option("--no-color", help="Print without colour.")]
+Paths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="A pipeline's folder, or assets. [default: .]")]
+Only = Annotated[list[str] | None, Option(metavar="PART", help="main, checks or push-metadata.")]
+Sensors = Annotated[SensorMode, Option(help="Wait for sensors, look once, or skip them.")]
+Workers = Annotated[
+    int | None, Option(min=1, metavar="N", help="Most steps at once. [default: 16 embedded, no cap on a cluster]")
+]
+OneWorker = Annotated[bool, Option("--one-worker", help="Keep all steps on one worker, to share files.")]
+NewDuckDBFile = Annotated[
+    bool, Option("--new-duckdb-file", help="Accept a worker's DuckDB file that earlier runs did not write to.")
+]
+Timeout = Annotated[str, Option(metavar="DURATION", help="Stop after this long: 90, 90s, 1h30m.")]
+NoValidation = Annotated[bool, Option("--no-validation", help="Start without checking the assets first.")]
+NoLogFile = Annotated[bool, Option("--no-log-file", help="Keep no log in .ursid/logs.")]
+Verbose = Annotated[bool, Option("--verbose", help="Show every move of every step.")]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 
 from ursid.messages import Asked, Attempt, AttemptId, Outcome, Readiness, Started
-from ursid_coordinator.dispatch import Deliver
-from ursid_coordinator.plan import Node
+from ursid_coordinator.dispatch import Capacity, Deliver
+from ursid_coordinator.nodes import Node
 from ursid_worker.execution import Executor
 from ursid_worker.lease import Lease
 
@@ -25,12 +25,13 @@ class _ThreadLease(Lease):
 
 
 class ThreadDispatcher:
-    def __init__(self, executor: Executor) -> None:
-        self._executor = executor
+    def __init__(self, executor: Executor, slots: int) -> None:
+        self._executor, self._slots = executor, slots
         self._leases: dict[AttemptId, _ThreadLease] = {}
 
     def open(self, deliver: Deliver) -> None:
         self._deliver = deliver
+        deliver(Capacity(self._slots))
 
     def send(self, attempt: Attempt, node: Node) -> None:
         self._leases[attempt.id] = lease = _ThreadLease(attempt.id, self._deliver)

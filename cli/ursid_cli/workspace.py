@@ -14,6 +14,7 @@ from ursid.project.asset import Asset
 from ursid.project.documents import read_yaml
 from ursid.project.layout import find_config, find_pipeline, find_root, relative
 from ursid.project.loading import LoadedPipeline, load_pipeline, read_settings
+from ursid.project.pipeline import PipelineFile
 from ursid.project.variables import variants_of
 from ursid.runs import RunRequest, RunSpec
 from ursid.windows import Window, parse_time
@@ -75,12 +76,13 @@ class Workspace:
         )
         return loaded, run
 
-    def pipeline_names(self, variant: str = "") -> list[str]:
-        """What the pipeline is called, in that variant or else in each."""
+    def settings(self, variant: str = "") -> list[PipelineFile]:
+        """What pipeline.yml says, in that variant or else in each."""
         document = read_yaml(self.pipeline_file, relative(self.pipeline_file, self.root))
-        return [
-            read_settings(document, each)[0].name for each in ([variant] if variant else variants_of(document) or [""])
-        ]
+        return [read_settings(document, each)[0] for each in ([variant] if variant else variants_of(document) or [""])]
+
+    def pipeline_names(self, variant: str = "") -> list[str]:
+        return [each.name for each in self.settings(variant)]
 
     def selected_paths(self, paths: list[Path]) -> list[str]:
         """Those of the paths that narrow the pipeline down to some of its assets."""

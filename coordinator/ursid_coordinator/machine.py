@@ -1,290 +1,355 @@
 """The state machine of a run. Events and the time go in, commands come out; it does no I/O and reads no clock."""
 
 import heapq
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from itertools import count
 
-from ursid.messages import AttemptId, Lost, NotReady, Outcome, Readiness, Staged, Started, Step, StepKind, Succeeded
+from ursid.messages import (
+    AttemptId,
+    Lost,
+    Misfit,
+    NotReady,
+    Outcome,
+    Readiness,
+    Staged,
+    Started,
+    Step,
+    StepKind,
+    Succeeded,
+)
+from ursid.runs import OnFailure
 from ursid.windows import Window
-from ursid_coordinator.plan import Node, Plan
+from ursid_coordinator.moves import (
+    ENDED,
+    IN_FLIGHT,
+    LEGAL_MOVES,
+    READINESS,
+    Command,
+    Interrupted,
+    Launch,
+    Moved,
+    Revoke,
+    Settle,
+    State,
+)
+from ursid_coordinator.nodes import Node
 
 MAX_LOST_ATTEMPTS = 5
-TRANSIENT_BACKOFF = (1, 2, 4, 8, 15, 30)
+TRANSIENT_BACKOFF = (1, 2, 4, 8, 15, 30, 30)
 # How long an interrupted run waits to hear how its running steps ended.
 INTERRUPT_GRACE = 4
+_BUSY = {State.READY, *IN_FLIGHT}
 
 
-class State(StrEnum):
-    WAITING = "waiting"
-    READY = "ready"
-    QUEUED = "queued"
-    RUNNING = "running"
-    SLEEPING = "sleeping"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    BLOCKED = "blocked"
-    CANCELLED = "cancelled"
-
-
-ENDED = {State.SUCCEEDED, State.FAILED, State.BLOCKED, State.CANCELLED}
-IN_FLIGHT = {State.QUEUED, State.RUNNING}
-_AFTER_AN_ATTEMPT = {State.SUCCEEDED, State.FAILED, State.SLEEPING, State.CANCELLED}
-LEGAL_MOVES = {
-    State.WAITING: {State.READY, State.SUCCEEDED, State.BLOCKED, State.CANCELLED},
-    State.READY: {State.QUEUED, State.CANCELLED},
-    State.QUEUED: {State.RUNNING, *_AFTER_AN_ATTEMPT},
-    State.RUNNING: _AFTER_AN_ATTEMPT,
-    State.SLEEPING: {State.READY, State.CANCELLED},
-}
-
-
-_READINESS = {
-    State.WAITING: Readiness.PENDING,
-    State.READY: Readiness.QUEUED,
-    State.QUEUED: Readiness.QUEUED,
-    State.RUNNING: Readiness.WRITING,
-    State.SLEEPING: Readiness.WRITING,
-    State.SUCCEEDED: Readiness.WRITTEN,
-}
-
-
-@dataclass(frozen=True)
-class Interrupted:
-    reason: str
-
-
-@dataclass(frozen=True)
-class Launch:
-    """Record this attempt, then publish it."""
-
-    node: Node
-    step: Step
-    number: int
-    staged: Staged | None
-
-
-@dataclass(frozen=True)
-class Revoke:
-    attempt: AttemptId
-
-
-@dataclass(frozen=True)
-class Settle:
-    """This attempt is over."""
-
-    outcome: Outcome
-
-
-@dataclass(frozen=True)
-class Moved:
-    step: Step
-    state: State
-    attempt: int
-    detail: str = ""
-    worker: str = ""
-    result: Succeeded | None = None
-
-    @property
-    def rows(self) -> int | None:
-        return self.result.rows if self.result else None
-
-
-Command = Launch | Revoke | Settle | Moved
-
-
-@dataclass
+@dataclass(slots=True, eq=False)
 class _Progress:
     node: Node
-    unmet: int = 0
-    dependents: list["_Progress"] = field(default_factory=list)
+    window: int
     state: State = State.WAITING
+    # What it still waits for, each with whether that must succeed or only end.
+    unmet: dict["_Progress", bool] = field(default_factory=dict)
+    dependents: list["_Progress"] = field(default_factory=list)
+    unless_it_fits: list["_Progress"] = field(default_factory=list)
+    # The steps that its attempt in flight stands in for.
+    riders: list["_Progress"] = field(default_factory=list)
     attempt: int = 0
     failures: int = 0
     losses: int = 0
     hiccups: int = 0
     first_started: float | None = None
     staged: Staged | None = None
+    # The asset whose failure ended it.
+    culprit: str = ""
 
 
 class Machine:
-    def __init__(self, plan: Plan) -> None:
-        self._limits = plan.limits
-        self._nodes = {node.id: _Progress(node, len(node.needs)) for node in plan.nodes}
-        for progress in self._nodes.values():
-            for need in progress.node.needs:
-                self._nodes[need].dependents.append(progress)
-        self._open = len(self._nodes)
+    """Takes a run's windows one after another, oldest first, and forgets each when nothing can refer to it any more."""
+
+    def __init__(self, limits: Mapping[str, int], on_failure: OnFailure = "continue") -> None:
+        self._limits, self._on_failure = limits, on_failure
+        self._nodes: dict[str, _Progress] = {}
+        self._windows: dict[int, list[_Progress]] = {}
+        self._open: Counter[int] = Counter()
         self._in_pool: Counter[str] = Counter()
         # Steps that share the same pools wait in one line, so finding the next one never scans the rest.
-        self._lines: dict[tuple[str, ...], deque[_Progress]] = {}
-        self._alarms: list[tuple[float, str]] = []
+        self._lines: defaultdict[tuple[str, ...], list[tuple[int, int, _Progress]]] = defaultdict(list)
+        # For each pass that is in flight, the steps that became ready after it began.
+        self._next_pass: dict[str, list[_Progress]] = {}
+        self._alarms: list[tuple[float, int, _Progress]] = []
+        self._misfitting: set[str] = set()
         self._commands: list[Command] = []
+        self._order = count()
         self._give_up_at: float | None = None
+        self._now = 0.0
+        self.windows_added = self.busy = 0
         self.interruption = ""
         self.failed = False
 
     @property
-    def finished(self) -> bool:
-        return not self._open
+    def open_windows(self) -> int:
+        return len(self._open)
+
+    @property
+    def takes_windows(self) -> bool:
+        return not self.interruption and not (self.failed and self._on_failure != "continue")
 
     @property
     def next_due(self) -> float | None:
         """When `handle` must be called even if no event comes."""
         return self._give_up_at if self.interruption else self._alarms[0][0] if self._alarms else None
 
-    def start(self) -> list[Command]:
-        self._release([each for each in self._nodes.values() if not each.node.needs])
-        return self._flush()
-
-    def handle(self, event: Started | Outcome | Interrupted | None, now: float) -> list[Command]:
-        if isinstance(event, Interrupted):
-            self._interrupt(event.reason, now)
-        elif event and (progress := self._in_flight(event.attempt)):
-            if progress.first_started is None:
-                progress.first_started = now
-            if not isinstance(event, Started):
-                self._end_attempt(progress, event, now)
-            elif progress.state is State.QUEUED:
-                self._move(progress, State.RUNNING, worker=event.worker)
-        self._wake(now)
-        return self._flush()
+    def step(self, id: str) -> Step | None:
+        return self._nodes[id].node.step if id in self._nodes else None
 
     def readiness(self, asset: str, window: Window) -> Readiness:
         ids = (Step(kind, asset, window).id for kind in (StepKind.EXTRACT, StepKind.LOAD, StepKind.SQL))
         states = [self._nodes[each].state for each in ids if each in self._nodes]
         unfinished = next((state for state in states if state is not State.SUCCEEDED), State.SUCCEEDED)
-        return _READINESS.get(unfinished, Readiness.FAILED)
+        return READINESS.get(unfinished, Readiness.FAILED)
+
+    def add_window(self, nodes: Sequence[Node]) -> list[Command]:
+        """A node can refer to those of its own window and of the one before."""
+        window = self.windows_added
+        self.windows_added += 1
+        self._windows[window] = added = [_Progress(node, window, staged=node.staged) for node in nodes]
+        self._nodes |= {each.node.id: each for each in added}
+        if added:
+            self._open[window] = len(added)
+        for each in added:
+            each.unless_it_fits = [self._nodes[id] for id in each.node.unless_it_fits]
+            self._wait_for(each, [self._nodes[id] for id in each.node.follows], to_succeed=False)
+            self._wait_for(each, [self._nodes[id] for id in each.node.needs], to_succeed=True)
+            if each.node.step and each.node.step.asset in self._misfitting:
+                self._wait_for(
+                    each, [other for other in each.unless_it_fits if other.state not in ENDED], to_succeed=True
+                )
+        # Later nodes first, so that a load which is blocked keeps its extract from starting.
+        for each in reversed(added):
+            self._block_if_doomed(each)
+        for each in added:
+            if each.state is State.WAITING:
+                self._proceed(each)
+        self._forget(window - 1)
+        return self._flush()
+
+    def handle(self, event: Started | Outcome | Interrupted | None, now: float) -> list[Command]:
+        self._now = now
+        if isinstance(event, Interrupted):
+            self._interrupt(event.reason)
+        elif event and (progress := self._in_flight(event.attempt)):
+            if progress.first_started is None:
+                progress.first_started = now
+            if not isinstance(event, Started):
+                self._end_attempt(progress, event)
+            elif progress.state is State.QUEUED:
+                self._move(progress, State.RUNNING, worker=event.worker)
+        self._wake()
+        return self._flush()
 
     def _in_flight(self, attempt: AttemptId) -> _Progress | None:
         """None for a repeated or late event, which therefore changes nothing."""
         progress = self._nodes.get(attempt.step)
         return progress if progress and progress.attempt == attempt.number and progress.state in IN_FLIGHT else None
 
-    def _end_attempt(self, progress: _Progress, outcome: Outcome, now: float) -> None:
+    def _end_attempt(self, progress: _Progress, outcome: Outcome) -> None:
         self._in_pool.subtract(progress.node.pools)
         self._commands.append(Settle(outcome))
+        riders, progress.riders = progress.riders, []
+        later = self._next_pass.pop(progress.node.shared_pass, [])
         if isinstance(outcome, Succeeded):
             progress.staged = outcome.staged
-            self._move(progress, State.SUCCEEDED, result=outcome)
-            self._release(self._freed_by(progress))
+            for each in (progress, *(rider for rider in riders if rider.state is State.READY)):
+                self._end(each, State.SUCCEEDED, result=outcome if each is progress else None)
         elif self.interruption:
             self._move(progress, State.CANCELLED, self.interruption)
         elif isinstance(outcome, NotReady):
-            self._await(progress, outcome.awaited, now)
+            self._poke_again(progress, outcome.awaited)
+        elif isinstance(outcome, Misfit):
+            self._take_its_turn(progress)
         elif isinstance(outcome, Lost):
-            self._recover(progress, now)
+            self._recover(progress)
         elif outcome.transient and progress.hiccups < len(TRANSIENT_BACKOFF):
             progress.hiccups += 1
-            self._sleep(progress, now, TRANSIENT_BACKOFF[progress.hiccups - 1], outcome.error)
+            self._sleep(progress, TRANSIENT_BACKOFF[progress.hiccups - 1], f"trying again after: {outcome.error}")
         else:
-            self._retry_or_fail(progress, outcome.error, now)
+            self._retry_or_fail(progress, outcome.error)
+        if waiting := [each for each in (*riders, *later) if each.state is State.READY]:
+            waiting[0].riders = waiting[1:]
+            self._join_line(waiting[0])
 
-    def _await(self, progress: _Progress, awaited: str, now: float) -> None:
+    def _poke_again(self, progress: _Progress, awaited: str) -> None:
         patience = progress.node.patience
         assert patience and progress.first_started is not None
         progress.hiccups = progress.losses = 0
-        left = progress.first_started + patience.timeout - now
+        left = progress.first_started + patience.timeout - self._now
         if left > 0:
-            self._sleep(progress, now, min(patience.interval, left), f"waiting for {awaited}")
+            self._sleep(progress, min(patience.interval, left), f"waiting for {awaited}")
         else:
             gave_up = f"Timed out after {patience.timeout:g} s of waiting" if patience.timeout else "Not ready: waiting"
             progress.first_started = None
-            self._retry_or_fail(progress, f"{gave_up} for {awaited}.", now)
+            self._retry_or_fail(progress, f"{gave_up} for {awaited}.")
 
-    def _recover(self, progress: _Progress, now: float) -> None:
+    def _take_its_turn(self, progress: _Progress) -> None:
+        """Its batch reaches outside its window, and the asset's later batches likely do too."""
+        assert progress.node.step
+        self._misfitting.add(progress.node.step.asset)
+        self._move(progress, State.WAITING, "its rows reach outside its window, so it keeps to the order")
+        self._wait_for(progress, progress.unless_it_fits, to_succeed=True)
+        if not self._block_if_doomed(progress):
+            self._proceed(progress)
+
+    def _recover(self, progress: _Progress) -> None:
         progress.losses += 1
         if progress.losses >= MAX_LOST_ATTEMPTS:
             self._fail(
                 progress, f"Its worker was lost in {MAX_LOST_ATTEMPTS} attempts: this step may be what kills it."
             )
         elif progress.node.repeatable:
-            self._sleep(progress, now, 0, "its worker was lost")
+            self._sleep(progress, 0, "trying again: its worker was lost")
         else:
             cause = "The script's worker was lost: outcome unknown.\nSee what it did before you run it again."
-            self._retry_or_fail(progress, cause, now)
+            self._retry_or_fail(progress, cause)
 
-    def _retry_or_fail(self, progress: _Progress, error: str, now: float) -> None:
+    def _retry_or_fail(self, progress: _Progress, error: str) -> None:
         progress.failures += 1
         if progress.failures > progress.node.retries:
             self._fail(progress, error)
         else:
             detail = f"retry {progress.failures} of {progress.node.retries} after: {error}"
-            self._sleep(progress, now, progress.node.cooldown, detail)
+            self._sleep(progress, progress.node.cooldown, detail)
 
     def _fail(self, progress: _Progress, error: str) -> None:
-        self.failed = True
-        self._move(progress, State.FAILED, error)
-        culprit, below = progress.node.step, list(progress.dependents)
-        while below:
-            if (dependent := below.pop()).state is State.WAITING:
-                self._move(dependent, State.BLOCKED, f"{culprit.asset} failed" if culprit else "")
-                below += dependent.dependents
+        assert progress.node.step
+        self.failed, progress.culprit = True, progress.node.step.asset
+        self._end(progress, State.FAILED, error)
+        if self._on_failure == "fail-fast":
+            self._interrupt(f"{progress.culprit} failed")
 
-    def _sleep(self, progress: _Progress, now: float, seconds: float, detail: str) -> None:
+    def _sleep(self, progress: _Progress, seconds: float, detail: str) -> None:
         self._move(progress, State.SLEEPING, detail)
-        heapq.heappush(self._alarms, (now + seconds, progress.node.id))
+        heapq.heappush(self._alarms, (self._now + seconds, next(self._order), progress))
 
-    def _wake(self, now: float) -> None:
-        while self._alarms and self._alarms[0][0] <= now:
-            self._line_up(self._nodes[heapq.heappop(self._alarms)[1]])
-        if self._give_up_at is not None and self._give_up_at <= now:
+    def _wake(self) -> None:
+        while self._alarms and self._alarms[0][0] <= self._now:
+            self._line_up(heapq.heappop(self._alarms)[2])
+        if self._give_up_at is not None and self._give_up_at <= self._now:
             self._give_up_at = None
-            for progress in self._nodes.values():
-                if progress.state in IN_FLIGHT:
-                    self._end_attempt(progress, Lost(AttemptId(progress.node.id, progress.attempt)), now)
+            for progress in [each for each in self._nodes.values() if each.state in IN_FLIGHT]:
+                self._end_attempt(progress, Lost(AttemptId(progress.node.id, progress.attempt)))
 
-    def _interrupt(self, reason: str, now: float) -> None:
-        if self.interruption or self.finished:
+    def _interrupt(self, reason: str) -> None:
+        if self.interruption:
             return
-        self.interruption, self._give_up_at = reason, now + INTERRUPT_GRACE
+        self.interruption, self._give_up_at = reason, self._now + INTERRUPT_GRACE
         self._alarms.clear()
         self._lines.clear()
-        for progress in self._nodes.values():
+        for progress in list(self._nodes.values()):
             if progress.state in IN_FLIGHT:
                 self._commands.append(Revoke(AttemptId(progress.node.id, progress.attempt)))
             elif progress.state not in ENDED:
                 self._move(progress, State.CANCELLED, reason)
 
-    def _freed_by(self, progress: _Progress) -> list[_Progress]:
-        for dependent in progress.dependents:
-            dependent.unmet -= 1
-        return [each for each in progress.dependents if not each.unmet and each.state is State.WAITING]
+    def _wait_for(self, progress: _Progress, others: Sequence[_Progress], *, to_succeed: bool) -> None:
+        for other in others:
+            if other.state is not State.SUCCEEDED and (to_succeed or other.state not in ENDED):
+                progress.unmet[other] = to_succeed
+                other.dependents.append(progress)
 
-    def _release(self, freed: list[_Progress]) -> None:
-        pending = deque(freed)
-        while pending:
-            if (progress := pending.popleft()).node.step:
-                self._line_up(progress)
-            else:
-                self._move(progress, State.SUCCEEDED)
-                pending += self._freed_by(progress)
+    def _block_if_doomed(self, progress: _Progress) -> bool:
+        failed = next((each for each in progress.unmet if each.state in ENDED), None)
+        if failed and progress.state is State.WAITING:
+            progress.culprit = failed.culprit
+            self._end(progress, State.BLOCKED, f"{failed.culprit} failed")
+        return progress.state is State.BLOCKED
+
+    def _proceed(self, progress: _Progress) -> None:
+        """For a waiting node: says what it waits for next, or lets it go."""
+        if progress.unmet:
+            self._move(progress, State.WAITING, f"waits for {next(iter(progress.unmet)).node.title}")
+        elif progress.node.step:
+            self._line_up(progress)
+        else:
+            self._end(progress, State.SUCCEEDED)
+
+    def _end(self, progress: _Progress, state: State, detail: str = "", result: Succeeded | None = None) -> None:
+        """Ends the node, and with it every gate that it opens and every step that it blocks."""
+        self._move(progress, state, detail, result=result)
+        ended = deque([progress])
+
+        def block(other: _Progress, because: _Progress) -> None:
+            other.culprit = because.culprit
+            self._move(other, State.BLOCKED, f"{other.culprit} failed")
+            ended.append(other)
+
+        while ended:
+            cause = ended.popleft()
+            # Rows that cannot be loaded are not worth extracting.
+            feeder = self._nodes.get(cause.node.loads)
+            if feeder and feeder.state is State.WAITING and cause.state is State.BLOCKED:
+                block(feeder, cause)
+            for each in cause.dependents:
+                if each.state is not State.WAITING or cause not in each.unmet:
+                    continue
+                was_named = next(iter(each.unmet)) is cause
+                if each.unmet.pop(cause) and cause.state is not State.SUCCEEDED:
+                    block(each, cause)
+                elif not each.unmet and not each.node.step:
+                    self._move(each, State.SUCCEEDED)
+                    ended.append(each)
+                elif was_named:
+                    self._proceed(each)
 
     def _line_up(self, progress: _Progress) -> None:
-        self._move(progress, State.READY)
-        self._lines.setdefault(progress.node.pools, deque()).append(progress)
+        limits = " and ".join(f"{self._limits[pool]} at once for {pool}" for pool in progress.node.pools)
+        self._move(progress, State.READY, f"waits for a slot: {limits}" if limits else "")
+        self._join_line(progress)
+
+    def _join_line(self, progress: _Progress) -> None:
+        # Older windows go first, so that what has run ahead never keeps them from committing.
+        heapq.heappush(self._lines[progress.node.pools], (progress.window, next(self._order), progress))
 
     def _flush(self) -> list[Command]:
         for pools, line in self._lines.items():
             while line and all(self._in_pool[pool] < self._limits[pool] for pool in pools):
-                self._launch(line.popleft())
+                self._launch(heapq.heappop(line)[2])
         commands, self._commands = self._commands, []
         return commands
 
     def _launch(self, progress: _Progress) -> None:
         node = progress.node
         assert node.step
+        if node.shared_pass in self._next_pass:
+            self._next_pass[node.shared_pass] += [progress, *progress.riders]
+            progress.riders = []
+            return
+        if node.shared_pass:
+            self._next_pass[node.shared_pass] = []
         self._in_pool.update(node.pools)
         progress.attempt += 1
         staged = self._nodes[node.loads].staged if node.loads else None
-        self._commands.append(Launch(node, node.step, progress.attempt, staged))
-        self._move(progress, State.QUEUED)
+        must_fit = any(each.state is not State.SUCCEEDED for each in progress.unless_it_fits)
+        self._commands.append(Launch(node, node.step, progress.attempt, staged, must_fit))
+        self._move(progress, State.QUEUED, node.queued_for)
 
     def _move(
         self, progress: _Progress, state: State, detail: str = "", worker: str = "", result: Succeeded | None = None
     ) -> None:
         assert state in LEGAL_MOVES[progress.state], f"{progress.node.id}: {progress.state} → {state}"
+        self.busy += (state in _BUSY) - (progress.state in _BUSY)
         progress.state = state
-        self._open -= state in ENDED
-        if progress.node.step:
-            self._commands.append(Moved(progress.node.step, state, progress.attempt, detail, worker, result))
+        if step := progress.node.step:
+            self._commands.append(Moved(step, state, progress.attempt, detail, worker, result, progress.node.code))
+        if state in ENDED:
+            self._open[window := progress.window] -= 1
+            if not self._open[window]:
+                del self._open[window]
+                self._forget(window)
+
+    def _forget(self, window: int) -> None:
+        if window in self._windows and window not in self._open and window + 1 < self.windows_added:
+            for progress in self._windows.pop(window):
+                del self._nodes[progress.node.id]
+                # These lead back to earlier windows, and would keep every one of them in memory.
+                progress.unmet, progress.unless_it_fits = {}, []

@@ -1,9 +1,12 @@
 """Mistakes that a user can mend. They are reported without a traceback."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Literal
+from typing import Literal, TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,18 @@ class UsageError(UrsidError):
 
 class TransientError(UrsidError):
     """Nothing was written, and the same work may well succeed in a moment."""
+
+
+def patiently(work: Callable[[], T], seconds: float = 90) -> T:
+    """Repeats the work, with backoff, for as long as it fails with a `TransientError`."""
+    deadline, pause = time.monotonic() + seconds, 0.1
+    while True:
+        try:
+            return work()
+        except TransientError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(pause := min(2 * pause, 2))
 
 
 def errors_in(problems: Iterable[Problem]) -> list[Problem]:

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
@@ -35,10 +35,10 @@ class Step:
     window: Window
     check: str = ""
 
-    @property
+    @cached_property
     def id(self) -> str:
         """Unique within a run, and the same when the run is continued."""
-        return f"{self.window.start:%Y%m%dT%H%M%S}/{self.asset}/{self.kind}" + (f"/{self.check}" if self.check else "")
+        return f"{self.window.key}/{self.asset}/{self.kind}" + (f"/{self.check}" if self.check else "")
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,16 @@ class AttemptId(NamedTuple):
         return f"{self.step}#{self.number}"
 
 
+class Envelope(NamedTuple):
+    """The part of a task that no protocol changes, so that any worker can say that it speaks another."""
+
+    protocol: int
+    run: str
+    epoch: int
+    step: str
+    number: int
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One try at a step: the argument of a task."""
@@ -70,6 +80,8 @@ class Attempt:
     environment: str
     schema_prefix: str
     staged: Staged | None = None
+    # Set where the commit runs ahead of something, which it may only if its batch lies within its window.
+    must_fit: bool = False
     # The id that the DuckDB file of each connection must carry. An empty one asks for the file's id.
     duckdb_ids: dict[str, str] = field(default_factory=dict)
     # The fences of earlier commits to the same table, whose jobs may not have ended.
@@ -138,6 +150,14 @@ class NotReady:
 
 
 @dataclass(frozen=True)
+class Misfit:
+    """The batch of a commit that `must_fit` does not, and nothing was written."""
+
+    attempt: AttemptId
+    type: Literal["misfit"] = "misfit"
+
+
+@dataclass(frozen=True)
 class Failed:
     attempt: AttemptId
     error: str
@@ -153,7 +173,7 @@ class Lost:
     type: Literal["lost"] = "lost"
 
 
-Outcome = Succeeded | NotReady | Failed | Lost
+Outcome = Succeeded | NotReady | Misfit | Failed | Lost
 Event = Started | Printed | Asked | Outcome
 
 

@@ -5,11 +5,16 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ursid.partitions import partition
 from ursid.project.pipeline import Pipeline
 from ursid.project.selection import Selection
 from ursid.windows import Window
 
+# How long receipts are kept, and so for how long a run can be continued.
+RECEIPT_DAYS = 30
+
 Part = Literal["main", "checks", "push-metadata"]
+OnFailure = Literal["stop", "continue", "fail-fast"]
 SensorMode = Literal["wait", "once", "skip"]
 
 
@@ -29,6 +34,19 @@ class RunRequest(BaseModel, frozen=True, defer_build=True):
     sensor_mode: SensorMode = "wait"
     workers: int | None = None
     one_worker: bool = False
+    retries: int | None = None
+    # For a backfill: how its span, which is `window`, is cut up, and how the pieces are run.
+    partition: str = ""
+    timezone: str = "UTC"
+    max_parallel: int | None = None
+    on_failure: OnFailure = "stop"
+
+    @property
+    def is_backfill(self) -> bool:
+        return bool(self.partition)
+
+    def windows(self) -> list[Window]:
+        return partition(self.window, self.partition, self.timezone) if self.partition else [self.window]
 
 
 class RunSpec(BaseModel, frozen=True, defer_build=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -97,6 +97,12 @@ class Scope:
         return self.run.pipeline.connection_of(self.asset)
 
     @property
+    def run_id(self) -> str:
+        if not self.run.request.is_backfill:
+            return self.run.id
+        return f"{self.run.id}__{self.run_window.start.astimezone(UTC):%Y_%m_%d_%H_%M_%S}"
+
+    @property
     def injected(self) -> dict[str, str]:
         """The connection that each of a Python asset's secret variables holds."""
         own = {self.connection: self.connection} if self.connection else {}
@@ -113,7 +119,7 @@ class Scope:
             **date_variables("end", window.end),
             **date_variables("execution", self.run.request.created_at),
             "pipeline": self.run.pipeline.name,
-            "run_id": self.run.id,
+            "run_id": self.run_id,
             "full_refresh": self.full_refresh,
             "this": self.this,
             "commit_hash": self.run.commit_hash,

@@ -18,7 +18,7 @@ from ursid.project.asset import Kind
 from ursid.project.documents import read_text
 from ursid.project.layout import relative
 from ursid.project.requirements import Requirements
-from ursid.runs import RunSpec
+from ursid.runs import RunSpec, spec_key
 from ursid.scope import Scope
 from ursid.storage import Storage
 
@@ -38,7 +38,7 @@ _TELLING_BYTES = 16_384
 
 
 def upload_snapshot(run: RunSpec, root: Path, config: Config, storage: Storage, private: Iterable[Path]) -> RunSpec:
-    """Stores the project, less the `private` files, and returns the run with its snapshot named."""
+    """Stores the project, less the `private` files, and the run's spec. Returns the run as it is stored."""
     seeds = _seed_files(run, root)
     moved = {name: f".ursid/seeds/{index}/{file.name}" for index, (name, file) in enumerate(seeds.items())}
     moved = {name: place for name, place in moved.items() if not seeds[name].is_relative_to(root)}
@@ -52,9 +52,13 @@ def upload_snapshot(run: RunSpec, root: Path, config: Config, storage: Storage, 
     _check_size(files)
     with TemporaryDirectory(prefix="ursid-") as folder:
         digest = _pack(files, archive := Path(folder, "snapshot.tar"))
+        run = run.model_copy(update={"snapshot": digest, "moved_seeds": moved})
+        # The spec goes first: it is what keeps a clean-up from removing a snapshot that is there already.
+        (spec := Path(folder, "spec.json")).write_text(run.model_dump_json(), encoding="utf-8")
+        storage.put(spec_key(run.id, run.epoch), spec)
         if not storage.exists(snapshot_key(digest)):
             storage.put(snapshot_key(digest), archive)
-    return run.model_copy(update={"snapshot": digest, "moved_seeds": moved})
+    return run
 
 
 def unpack_snapshot(digest: str, storage: Storage, folder: Path) -> None:
@@ -110,6 +114,9 @@ def _needed_files(run: RunSpec, root: Path) -> Iterator[Path]:
 def _seed_files(run: RunSpec, root: Path) -> dict[str, Path]:
     files = {}
     for asset in run.pipeline.assets:
+        # In a backfill, a path that is a template can name another file in each window.
+        if run.request.is_backfill and "{" in str(asset.parameters.get("path")):
+            continue
         # A seed that is wrong matters only if it is selected, and then validation has said so.
         with suppress(UrsidError):
             if asset.kind is Kind.SEED and (file := Scope(run, asset, run.request.window).seed_file(root)):

@@ -1,10 +1,13 @@
 """Object storage for snapshots and staged files: a folder, or S3."""
 
+import os
+import re
 import shutil
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +15,15 @@ from typing import Any
 from ursid.errors import TransientError, UrsidError, UsageError
 from ursid.settings import Settings
 
+_BUSY = re.compile(r"\((5\d\d|SlowDown|InternalError|ServiceUnavailable|RequestTimeout)\)|Max Retries Exceeded")
 _SAME_EVERYWHERE = "URSID_STORAGE must name the same place for `ursid run` and for every worker."
+
+
+@dataclass(frozen=True)
+class Stored:
+    key: str
+    size: int
+    modified: float
 
 
 class Storage(ABC):
@@ -32,7 +43,11 @@ class Storage(ABC):
     def delete(self, key: str) -> None: ...
 
     @abstractmethod
-    def delete_folder(self, key: str) -> None: ...
+    def list(self, folder: str) -> Iterator[Stored]: ...
+
+    def delete_folder(self, folder: str) -> None:
+        for file in [*self.list(folder)]:
+            self.delete(file.key)
 
 
 def open_storage(settings: Settings, default: Path | None = None) -> Storage:
@@ -49,11 +64,17 @@ class FolderStorage(Storage):
 
     def put(self, key: str, file: Path) -> None:
         target = self._folder / key
-        target.parent.mkdir(parents=True, exist_ok=True)
         # A move between file systems is a copy, which others must not see half done.
-        partial = target.with_name(f".{uuid.uuid4().hex}")
+        (partial := self._folder / key.partition("/")[0] / f".{uuid.uuid4().hex}").parent.mkdir(
+            parents=True, exist_ok=True
+        )
         try:
-            Path(shutil.move(file, partial)).replace(target)
+            shutil.move(file, partial)
+            # Another step may remove the folder, which is still empty, at any moment.
+            while partial.exists():
+                with suppress(FileNotFoundError):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
 
@@ -67,12 +88,18 @@ class FolderStorage(Storage):
         return (self._folder / key).is_file()
 
     def delete(self, key: str) -> None:
-        (self._folder / key).unlink(missing_ok=True)
-
-    def delete_folder(self, key: str) -> None:
-        shutil.rmtree(self._folder / key, ignore_errors=True)
+        (file := self._folder / key).unlink(missing_ok=True)
+        # A run's folders go with their last file.
         with suppress(OSError):
-            (self._folder / key).parent.rmdir()
+            for folder in file.parents[: key.count("/") - 1]:
+                folder.rmdir()
+
+    def list(self, folder: str) -> Iterator[Stored]:
+        for parent, _, names in os.walk(self._folder / folder):
+            for file in (Path(parent, name) for name in names):
+                with suppress(FileNotFoundError):
+                    status = file.stat()
+                    yield Stored(file.relative_to(self._folder).as_posix(), status.st_size, status.st_mtime)
 
 
 def s3_client(endpoint: str | None, key_id: str | None, secret: str | None, **more: str | None) -> Any:
@@ -100,7 +127,8 @@ def s3_errors(place: str, remedy: str) -> Iterator[None]:
     except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
         raise TransientError(f"{place} cannot be reached: {error}", remedy) from None
     except (exceptions.BotoCoreError, exceptions.ClientError, Boto3Error) as error:
-        raise UrsidError(f"{place} cannot be used: {error}", remedy) from None
+        kind = TransientError if _BUSY.search(str(error)) else UrsidError
+        raise kind(f"{place} cannot be used: {error}", remedy) from None
 
 
 class S3Storage(Storage):
@@ -135,8 +163,8 @@ class S3Storage(Storage):
         with self._reaching(key) as name:
             self._client.delete_object(Bucket=self._bucket, Key=name)
 
-    def delete_folder(self, key: str) -> None:
-        with self._reaching(f"{key}/") as name:
+    def list(self, folder: str) -> Iterator[Stored]:
+        with self._reaching(f"{folder}/") as name:
             for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=name):
                 for each in page.get("Contents", []):
-                    self._client.delete_object(Bucket=self._bucket, Key=each["Key"])
+                    yield Stored(each["Key"].removeprefix(self._prefix), each["Size"], each["LastModified"].timestamp())

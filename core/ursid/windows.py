@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import cached_property
 from typing import Self
 
 from dateutil.relativedelta import relativedelta
@@ -36,6 +37,11 @@ class Window:
         """The last instant inside, which is the end that assets see."""
         return self.stop - TICK
 
+    @cached_property
+    def key(self) -> str:
+        """Tells it from a run's other windows, and sorts as they do."""
+        return self.start.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
     def __str__(self) -> str:
         return f"{timestamp(self.start)}/{timestamp(self.end)}"
 
@@ -44,13 +50,13 @@ def timestamp(moment: datetime) -> str:
     return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
-def parse_time(text: str) -> datetime:
-    """An ISO date or time; one without an offset is in UTC."""
+def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
+    """An ISO date or time; one without an offset is in that zone."""
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
         raise ValueError(f"`{text}` is not a date like 2024-01-31 or a time like 2024-01-31T18:30:00.") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
 def parse_duration(value: object) -> float:

@@ -109,7 +109,9 @@ def test_duplicate_keys_in_a_query_fail_and_name_one(project, db):
 def test_time_interval_replaces_its_window_even_with_nothing(project, db, granularity, value):
     project.pipeline(variables={"v": {"type": "integer", "default": 1}})
     how = table("time_interval", incremental_key="moment", time_granularity=granularity)
-    project.sql("s.t", f"select {value} as moment, {{{{ var.v }}}} as v from (select 1) as one where {{{{ var.v }}}} > 0", how)
+    project.sql(
+        "s.t", f"select {value} as moment, {{{{ var.v }}}} as v from (select 1) as one where {{{{ var.v }}}} > 0", how
+    )
     for day, v in ((1, 1), (2, 2), (3, 3), (2, 20), (3, 0)):
         project.run(f"--start-date 2024-01-0{day} --end-date 2024-01-0{day}T23:59:59.999999 --var v={v}")
     assert db.column("select v from s.t order by moment") == [1, 20]

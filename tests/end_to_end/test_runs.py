@@ -151,8 +151,15 @@ def test_only_runs_the_main_steps_or_the_checks(duck):
     assert duck.warehouse.column("select n from s.t") == [-1]
 
 
-def test_staged_files_are_gone_when_the_run_ends(duck):
+def test_a_staged_file_is_kept_only_for_as_long_as_continue_can_use_it(duck):
+    def staged():
+        return [path for path in (duck.root / ".ursid/storage").rglob("*") if path.is_file()]
+
     duck.rows("s.good", [{"n": 1}])
     duck.rows("s.bad", [{"n": 1}], table("delete+insert", incremental_key="missing"))
     assert "no column `missing`" in duck.fails()
-    assert not [path for path in (duck.root / ".ursid/storage").rglob("*") if path.is_file()]
+    assert len(staged()) == 1
+    duck.rows("s.bad", [{"n": 2}])
+    duck.run("--continue")
+    assert duck.warehouse.column("select n from s.bad") == [2]
+    assert not staged()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ursid.config import Environment
 from ursid.errors import TransientError, UrsidError
-from ursid.messages import Attempt, Failed, NotReady, Printed, Succeeded
+from ursid.messages import Attempt, Failed, Misfit, NotReady, Outcome, Printed
 from ursid.runs import RunSpec
 from ursid.scope import Scope
 from ursid.settings import Settings
@@ -16,6 +16,7 @@ from ursid_worker.lease import Lease
 from ursid_worker.masking import Mask, known_secrets
 from ursid_worker.output import StepOutput
 from ursid_worker.steps import step_function
+from ursid_worker.writing.tables import DoesNotFit
 
 _LONGEST_ERROR = 8000
 
@@ -28,9 +29,7 @@ class Executor:
         self._site, self._open_run = site, open_run
         self._mask = Mask(known_secrets(site.config, settings))
 
-    def execute(
-        self, attempt: Attempt, lease: Lease, report: Callable[[Printed], None]
-    ) -> Succeeded | NotReady | Failed:
+    def execute(self, attempt: Attempt, lease: Lease, report: Callable[[Printed], None]) -> Outcome:
         output = StepOutput(self._mask, lambda lines: report(Printed(attempt.id, lines)))
         try:
             run, root = self._open_run(attempt)
@@ -40,6 +39,8 @@ class Executor:
             if isinstance(outcome, NotReady):
                 return replace(outcome, awaited=self._mask(outcome.awaited))
             return replace(outcome, duckdb_ids=job.findings.duckdb_ids, bytes_billed=job.findings.bytes_billed)
+        except DoesNotFit:
+            return Misfit(attempt.id)
         except Exception as error:
             text = self._mask(lease.reason or _describe(error))[:_LONGEST_ERROR]
             transient = isinstance(error, TransientError) and not lease.reason

@@ -15,7 +15,9 @@ class Cancelled(UrsidError):
 
 
 class Lease:
-    def __init__(self) -> None:
+    def __init__(self, seconds: float | None = None) -> None:
+        # The silence after which another worker may get the step. None where none can.
+        self.seconds = seconds
         self.reason = ""
         self._cancelled = threading.Event()
         self._stoppers: list[Callable[[], object]] = []

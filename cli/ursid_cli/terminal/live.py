@@ -1,6 +1,7 @@
-"""The view of a run on a terminal: a table that keeps itself up to date, below the assets' output."""
+"""The view of a run on a terminal: a picture that keeps itself up to date, below the assets' output."""
 
 from collections.abc import Sequence
+from typing import Protocol, Self, TextIO
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -9,9 +10,9 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from ursid_cli.terminal.progress import AssetProgress, RunProgress
+from ursid_cli.terminal.progress import AssetProgress, WindowProgress
 from ursid_cli.terminal.wording import duration
-from ursid_coordinator.machine import State
+from ursid_coordinator.moves import State
 
 _LOOKS = {
     State.RUNNING: ("", "cyan"),
@@ -26,31 +27,49 @@ _LOOKS = {
 }
 # Where not all assets fit, those in the earlier states above are shown.
 _URGENCY = {state: place for place, state in enumerate(_LOOKS)}
-_MOST_ROWS_KEPT = 200
+MOST_ROWS_KEPT = 200
+
+
+class Picture(Protocol):
+    def frame(self, console: Console) -> RenderableType: ...
+
+    def last_frame(self, console: Console) -> RenderableType:
+        """What stays on the screen."""
 
 
 class LiveView:
-    def __init__(self, console: Console, progress: RunProgress, *, on_cluster: bool) -> None:
-        self._console, self._progress, self._on_cluster = console, progress, on_cluster
-        self._spinner = Spinner("dots", style="cyan")
-        self._live = Live(console=console, get_renderable=self._frame, refresh_per_second=8, transient=True)
+    def __init__(self, stream: TextIO, picture: Picture) -> None:
+        self._console, self._picture = (console := Console(file=stream)), picture
+        self._live = Live(
+            console=console, get_renderable=lambda: picture.frame(console), refresh_per_second=6, transient=True
+        )
 
-    def start(self) -> None:
+    def __enter__(self) -> Self:
         self._live.start()
+        return self
 
-    def stop(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._live.stop()
-        self._console.print(self._table(_MOST_ROWS_KEPT))
+        self._console.print(self._picture.last_frame(self._console))
 
     def print(self, lead: str, lines: Sequence[str], style: str = "dim") -> None:
         texts = (Text.assemble((lead, style), Text.from_ansi(line)) for line in lines)
         self._console.print(Text("\n").join(texts), soft_wrap=True)
 
-    def _frame(self) -> RenderableType:
+
+class AssetTable:
+    def __init__(self, progress: WindowProgress, *, on_cluster: bool) -> None:
+        self._progress, self._on_cluster = progress, on_cluster
+        self._spinner = Spinner("dots", style="cyan")
+
+    def last_frame(self, console: Console) -> RenderableType:
+        return self._table(MOST_ROWS_KEPT)
+
+    def frame(self, console: Console) -> RenderableType:
         progress, footer = self._progress, Table.grid(padding=(0, 2))
         bar = ProgressBar(progress.steps_total or 1, progress.steps_ended, width=30, complete_style="green")
         footer.add_row(bar, f"{progress.steps_ended:,}/{progress.steps_total:,} steps", duration(progress.seconds))
-        return Group(self._table(max(3, self._console.height - 6)), footer)
+        return Group(self._table(max(3, console.height - 6)), footer)
 
     def _table(self, most: int) -> RenderableType:
         assets = list(self._progress.assets.values())

@@ -1,13 +1,15 @@
 """A run as the user thinks of it: by asset, not by step."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ursid.messages import Step, StepKind
-from ursid_cli.terminal.wording import counted
-from ursid_coordinator.machine import ENDED, Moved, State
-from ursid_coordinator.plan import Plan
+from ursid.windows import Window
+from ursid_cli.terminal.wording import counted, duration
+from ursid_coordinator.moves import ENDED, Moved, State
+from ursid_coordinator.planning.plan import DONE_EARLIER, Unfolded
 
 # An asset is in the first of these states that any of its steps is in.
 _PRECEDENCE = (
@@ -62,16 +64,26 @@ class AssetProgress:
         return self.detail.partition("\n")[0]
 
 
-class RunProgress:
-    def __init__(self, plan: Plan) -> None:
+class WindowProgress:
+    def __init__(self, assets: Iterable[str]) -> None:
         self.began = time.monotonic()
-        self.assets = {name: AssetProgress(name, detail=plan.idle.get(name, "")) for name in plan.assets}
-        self.failures: list[Moved] = []
-        self.interruption, self.bytes_billed = "", 0
-        self.steps_total, self.steps_ended = len(plan.steps), 0
+        self.assets = {name: AssetProgress(name) for name in assets}
+        self.steps_total = self.steps_ended = 0
         self._states: dict[Step, State] = {}
-        for step in plan.steps:
+
+    def expect(self, unfolded: Unfolded) -> None:
+        for name, reason in unfolded.idle.items():
+            self.assets[name].detail = reason
+        for step in unfolded.steps:
             self.assets[step.asset].steps[State.WAITING] += 1
+            self.steps_total += 1
+
+    @property
+    def outcome(self) -> State:
+        states = {each.state for each in self.assets.values()}
+        return next(
+            (each for each in (State.FAILED, State.CANCELLED, State.BLOCKED) if each in states), State.SUCCEEDED
+        )
 
     def update(self, move: Moved) -> AssetProgress:
         asset, step = self.assets[move.step.asset], move.step
@@ -85,16 +97,11 @@ class RunProgress:
             asset.doing, asset.began = _DOING[step.kind], asset.began or time.monotonic()
             if step.kind is not StepKind.CHECK or not asset.worker:
                 asset.worker = move.worker
-        elif move.state is State.FAILED:
-            self.failures.append(move)
-        elif move.state is State.CANCELLED:
-            self.interruption = move.detail
         elif move.state is State.SUCCEEDED:
-            self.bytes_billed += move.result.bytes_billed if move.result else 0
             asset.checks_passed += step.kind is StepKind.CHECK
             if move.rows is not None and step.kind is not StepKind.EXTRACT:
                 asset.rows = (asset.rows or 0) + move.rows
-        if move.state is State.FAILED or not asset.steps[State.FAILED]:
+        if move.state is State.FAILED or not (asset.steps[State.FAILED] or move.state is State.WAITING):
             asset.detail = move.detail
         if asset.is_over:
             asset.ended = time.monotonic()
@@ -103,3 +110,61 @@ class RunProgress:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.began
+
+
+class BackfillProgress:
+    """Keeps the particulars of a window only while it is in flight."""
+
+    def __init__(self, assets: list[str], windows: list[Window]) -> None:
+        self.windows, self.began = windows, time.monotonic()
+        # None where the asset has nothing to do in the window.
+        self.cells: dict[str, list[State | None]] = {name: [State.WAITING] * len(windows) for name in assets}
+        self.outcomes = [State.WAITING] * len(windows)
+        self.rows: Counter[str] = Counter()
+        self.has_failed, self.moved_at = dict.fromkeys(assets, False), dict.fromkeys(assets, 0.0)
+        self._open: dict[Window, tuple[int, WindowProgress]] = {}
+        self._ended = 0
+        # When the latest windows that had work to do ended.
+        self._endings = deque([self.began], maxlen=200)
+
+    def expect(self, unfolded: Unfolded) -> None:
+        (window := WindowProgress(self.cells)).expect(unfolded)
+        for name, asset in window.assets.items():
+            if not asset.steps:
+                self.cells[name][unfolded.index] = State.SUCCEEDED if asset.detail == DONE_EARLIER else None
+        self._open[unfolded.window] = unfolded.index, window
+        self._close_if_over(unfolded.window)
+
+    def update(self, move: Moved) -> AssetProgress:
+        (index, window), name = self._open[move.step.window], move.step.asset
+        asset = window.update(move)
+        self.cells[name][index], self.moved_at[name] = asset.state, time.monotonic()
+        self.has_failed[name] |= move.state is State.FAILED
+        self.rows[name] += (move.rows or 0) * (move.step.kind is not StepKind.EXTRACT)
+        self._close_if_over(move.step.window)
+        return asset
+
+    def _close_if_over(self, key: Window) -> None:
+        index, window = self._open[key]
+        if window.steps_ended == window.steps_total:
+            del self._open[key]
+            self.outcomes[index] = window.outcome
+            self._ended += 1
+            self._endings += [time.monotonic()] * bool(window.steps_total)
+
+    def windows_that(self, outcome: State) -> list[Window]:
+        return [window for window, each in zip(self.windows, self.outcomes, strict=True) if each is outcome]
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began
+
+    @property
+    def pace(self) -> str:
+        text, left = f"{self._ended:,} of {counted(len(self.windows), 'window')}", len(self.windows) - self._ended
+        if not (rate := (len(self._endings) - 1) / (time.monotonic() - self._endings[0])) or not left:
+            return text
+        amount, unit = next(
+            (each for each in ((rate, "a second"), (rate * 60, "a minute")) if each[0] >= 1), (rate * 3600, "an hour")
+        )
+        return f"{text}, {amount:,.1f} {unit}, about {duration(left / rate)} left"

@@ -1,103 +1,90 @@
 """Tells the user how a run is going, and at last how it went."""
 
 import json
-import os
-import re
-import sys
+import shlex
 import textwrap
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TextIO
+from typing import TYPE_CHECKING, Self
 
 import typer
 
-from ursid.messages import StepKind
-from ursid.runs import RunSpec
-from ursid.settings import state_folder
-from ursid_cli.terminal.progress import AssetProgress, RunProgress
-from ursid_cli.terminal.wording import counted, duration, size
-from ursid_coordinator.coordinator import Output, Update
-from ursid_coordinator.machine import Moved, State
-from ursid_coordinator.plan import Plan
+from ursid.messages import Step, StepKind
+from ursid.settings import Settings, state_folder
+from ursid_cli.terminal.progress import AssetProgress, WindowProgress
+from ursid_cli.terminal.transcript import Display, Transcript, plain
+from ursid_cli.terminal.wording import counted, duration, first_few, size
+from ursid_coordinator.coordinator import Update
+from ursid_coordinator.moves import Moved, Output, State
+from ursid_coordinator.planning.plan import Plan, Unfolded
 from ursid_coordinator.store.runs import Status
 
 if TYPE_CHECKING:
-    from ursid_cli.terminal.live import LiveView
+    from ursid_cli.terminal.live import Picture
 
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
-_COLOURS = {Status.SUCCEEDED: "green", Status.FAILED: "red", Status.CANCELLED: "yellow"}
-_MOST_NAMES = 10
+STATUS_COLOURS = {Status.SUCCEEDED: "green", Status.FAILED: "red"}
 
 
-@dataclass(frozen=True)
-class Display:
-    as_json: bool = False
-    verbose: bool = False
-    log_file: bool = True
-    # The command that continues the run.
-    again: str = "ursid run --continue"
-
-    @property
-    def stream(self) -> TextIO:
-        """Where progress goes. JSON has standard output to itself."""
-        return sys.stderr if self.as_json else sys.stdout
-
-    def say(self, text: str) -> None:
-        # A reader that goes away, as `head` does, must not stop the run.
-        with suppress(OSError):
-            typer.echo(text, self.stream, color=False if os.environ.get("NO_COLOR") else None)
-
-
-class RunReport:
-    def __init__(self, run: RunSpec, plan: Plan, display: Display, root: Path, broker: str) -> None:
-        self._run, self._display, self._on_cluster = run, display, bool(broker)
-        self._progress = RunProgress(plan)
-        self._log_path = state_folder(root) / "logs" / f"{run.id}.log" if display.log_file else None
-        self._log: TextIO | None = None
-        self._live: LiveView | None = None
+class Report(ABC):
+    def __init__(self, plan: Plan, display: Display, root: Path, settings: Settings) -> None:
+        self._plan, self._run, self._display, self._on_cluster = plan, plan.run, display, bool(settings.broker)
+        self._transcript = Transcript(display, state_folder(root) / "logs" / f"{plan.run.id}.log")
+        self._began, self._bytes_billed = time.monotonic(), 0
+        self._failures: list[Moved] = []
         self._last_wait: dict[str, str] = {}
-        self._stack = ExitStack()
+
+    @abstractmethod
+    def _span(self) -> str: ...
+
+    @abstractmethod
+    def _picture(self) -> "Picture": ...
+
+    @abstractmethod
+    def _unfolded(self, unfolded: Unfolded) -> None: ...
+
+    @abstractmethod
+    def _moved(self, move: Moved) -> None: ...
+
+    @abstractmethod
+    def _tally(self) -> tuple[list[str], str]:
+        """The paragraphs that come before the verdict, and the counts that end it."""
+
+    @abstractmethod
+    def _details(self) -> dict[str, object]: ...
+
+    def _subject(self, step: Step) -> str:
+        return step.asset
+
+    def _shown_failures(self) -> list[Moved]:
+        return self._failures
 
     def __enter__(self) -> Self:
-        if self._log_path:
-            self._log_path.parent.mkdir(exist_ok=True)
-            self._log = self._stack.enter_context(self._log_path.open("a", encoding="utf-8", buffering=1))
-        run, window = self._run, self._run.request.window
+        run = self._run
         facts = [
-            f"{'continuing' if run.epoch > 1 else 'run'} {run.id}",
-            f"{window.start:%F %T} to {window.end:%F %T %Z}",
+            f"{'continuing' if run.epoch > 1 else 'backfill' if run.request.is_backfill else 'run'} {run.id}",
+            self._span(),
             f"environment {run.request.environment}",
             "on the cluster" if self._on_cluster else "embedded",
         ]
-        self._announce(f"{typer.style(run.pipeline.name, bold=True)}: {', '.join(facts)}")
-        if self._display.stream.isatty() and os.environ.get("TERM") != "dumb":
-            from rich.console import Console
-
-            from ursid_cli.terminal.live import LiveView
-
-            self._live = LiveView(Console(file=self._display.stream), self._progress, on_cluster=self._on_cluster)
-            self._live.start()
-            self._stack.callback(self._live.stop)
-        for asset in self._progress.assets.values():
-            if not asset.steps:
-                self._event(asset.name, f"skipped: {asset.detail}")
+        self._transcript.open(f"{typer.style(run.pipeline.name, bold=True)}: {', '.join(facts)}", self._picture)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._transcript.close()
 
     def show(self, update: Update) -> None:
-        if isinstance(update, Moved):
-            asset = self._progress.update(update)
-            if text := self._describe(update, asset):
-                self._event(asset.name, text)
+        if isinstance(update, Unfolded):
+            self._unfolded(update)
+        elif isinstance(update, Moved):
+            self._bytes_billed += update.result.bytes_billed if update.result else 0
+            self._failures += [update] * (update.state is State.FAILED)
+            self._moved(update)
         elif isinstance(update, Output):
-            self._lines(f"{update.step.asset} | ", update.lines, "dim")
+            self._transcript.write(f"{self._subject(update.step)} | ", update.lines)
         else:
-            self._lines("! ", [update.text], "yellow")
+            self._transcript.write("! ", [update.text], "yellow")
 
     def _describe(self, move: Moved, asset: AssetProgress) -> str:
         """What a move is worth in the plain log, if anything."""
@@ -120,55 +107,69 @@ class RunReport:
         )
         return f"{asset.doing}{where}" if move.state is State.RUNNING and is_news else ""
 
-    def _event(self, asset: str, text: str) -> None:
-        self._lines(f"{asset}: ", [text], "dim", on_terminal=self._display.verbose)
-
-    def _lines(self, lead: str, lines: list[str], style: str, *, on_terminal: bool = True) -> None:
-        clock = time.strftime("%H:%M:%S")
-        plain = "\n".join(f"{clock} {lead}{_ESCAPES.sub('', line)}" for line in lines)
-        if self._log:
-            print(plain, file=self._log)
-        if not self._live:
-            self._display.say(plain)
-        elif on_terminal:
-            self._live.print(lead, lines, style)
-
-    def _announce(self, text: str) -> None:
-        self._display.say(text)
-        if self._log_path:
-            with self._log_path.open("a", encoding="utf-8") as log:
-                print(_ESCAPES.sub("", text), file=log)
-
-    def summarize(self, status: Status) -> None:
+    def summarize(self, status: Status, interruption: str) -> None:
         """The cause of each failure comes first."""
-        progress, lines = self._progress, [""]
-        for failure in progress.failures:
-            title = typer.style(f"✗ {failure.step.asset}", fg="red", bold=True)
-            lines += [title, textwrap.indent(_ESCAPES.sub("", failure.detail), "  "), ""]
-        if blocked := [each.name for each in progress.assets.values() if each.label == "blocked"]:
-            more = f" and {len(blocked) - _MOST_NAMES:,} more" if len(blocked) > _MOST_NAMES else ""
-            lines += [f"Held back: {', '.join(blocked[:_MOST_NAMES])}{more}", ""]
-        counts = Counter(each.label for each in progress.assets.values())
-        tally = ", ".join(f"{count:,} {label}" for label, count in counts.most_common()) or "no assets"
-        verdict = typer.style(status.capitalize(), fg=_COLOURS[status], bold=True)
-        why = f" ({progress.interruption})" if progress.interruption else ""
-        lines.append(f"{verdict}{why} in {duration(progress.seconds)}: {tally}.")
-        if progress.bytes_billed:
-            lines.append(f"BigQuery billed {size(progress.bytes_billed)} for the steps that succeeded.")
+        run, seconds, lines = self._run, time.monotonic() - self._began, [""]
+        for failure in self._shown_failures():
+            title = typer.style(f"✗ {self._subject(failure.step)}", fg="red", bold=True)
+            lines += [title, textwrap.indent(plain(failure.detail), "  "), ""]
+        paragraphs, tally = self._tally()
+        lines += [line for paragraph in paragraphs for line in (paragraph, "")]
+        verdict = typer.style(status.capitalize(), fg=STATUS_COLOURS.get(status, "yellow"), bold=True)
+        lines.append(f"{verdict}{f' ({interruption})' if interruption else ''} in {duration(seconds)}: {tally}.")
+        if self._bytes_billed:
+            lines.append(f"BigQuery billed {size(self._bytes_billed)} for the steps that succeeded.")
         if status is not Status.SUCCEEDED:
-            lines.append(f"To run what is left: {self._display.again}")
-        self._announce("\n".join(lines))
+            lines.append(f"To run what is left: {self._command_to_continue()}")
+        self._transcript.announce("\n".join(lines))
         if self._display.as_json:
-            print(json.dumps(self._as_data(status), indent=2))
+            failures = [
+                {"asset": each.step.asset, "step": each.step.kind, "window": each.step.window.key, "error": each.detail}
+                for each in self._failures
+            ]
+            facts = {"run": run.id, "pipeline": run.pipeline.name, "status": status, "seconds": seconds}
+            facts |= {"bytes_billed": self._bytes_billed, "failures": failures, **self._details()}
+            print(json.dumps(facts, indent=2))
 
-    def _as_data(self, status: Status) -> dict[str, object]:
-        run, progress = self._run, self._progress
+    def _command_to_continue(self) -> str:
+        display, is_backfill = self._display, self._run.request.is_backfill
+        command = ["ursid", "backfill" if is_backfill else "run", *[display.path] * (display.path != ".")]
+        return shlex.join([*command, "--continue", *[self._run.id] * is_backfill, *display.again])
+
+
+class RunReport(Report):
+    def __init__(self, plan: Plan, display: Display, root: Path, settings: Settings) -> None:
+        super().__init__(plan, display, root, settings)
+        self._progress = WindowProgress(plan.assets)
+
+    def _span(self) -> str:
+        window = self._run.request.window
+        return f"{window.start:%F %T} to {window.end:%F %T %Z}"
+
+    def _picture(self) -> "Picture":
+        from ursid_cli.terminal.live import AssetTable
+
+        return AssetTable(self._progress, on_cluster=self._on_cluster)
+
+    def _unfolded(self, unfolded: Unfolded) -> None:
+        self._progress.expect(unfolded)
+        for name, reason in unfolded.idle.items():
+            self._transcript.write(f"{name}: ", [f"skipped: {reason}"], live=self._display.verbose)
+
+    def _moved(self, move: Moved) -> None:
+        if text := self._describe(move, self._progress.update(move)):
+            self._transcript.write(f"{move.step.asset}: ", [text], live=self._display.verbose)
+
+    def _tally(self) -> tuple[list[str], str]:
+        assets = self._progress.assets.values()
+        blocked = [each.name for each in assets if each.label == "blocked"]
+        counts = Counter(each.label for each in assets)
+        tally = ", ".join(f"{count:,} {label}" for label, count in counts.most_common()) or "no assets"
+        return [f"Held back: {first_few(blocked)}"] * bool(blocked), tally
+
+    def _details(self) -> dict[str, object]:
         assets = [
             {"name": each.name, "state": each.label, "rows": each.rows, "seconds": each.seconds, "worker": each.worker}
-            for each in progress.assets.values()
+            for each in self._progress.assets.values()
         ]
-        failures = [
-            {"asset": each.step.asset, "step": each.step.kind, "error": each.detail} for each in progress.failures
-        ]
-        facts = {"run": run.id, "pipeline": run.pipeline.name, "status": status, "seconds": progress.seconds}
-        return {**facts, "bytes_billed": progress.bytes_billed, "failures": failures, "assets": assets}
+        return {"assets": assets}

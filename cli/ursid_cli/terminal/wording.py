@@ -1,4 +1,10 @@
-"""Numbers, as a sentence has them."""
+"""Numbers, times and lists, as a sentence has them."""
+
+from collections.abc import Sequence
+from datetime import datetime, time
+
+from ursid.runs import RunRequest
+from ursid.windows import Window
 
 
 def counted(number: int, noun: str) -> str:
@@ -15,3 +21,17 @@ def duration(seconds: float) -> str:
 def size(count: int) -> str:
     power = min(4, max(0, count.bit_length() - 1) // 10)
     return f"{count / 1024**power:,.1f} {' KMGT'[power]}iB" if power else counted(count, "byte")
+
+
+def first_few(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def moment(when: datetime) -> str:
+    return f"{when:%F %T}".removesuffix(":00").removesuffix(" 00:00")
+
+
+def backfill_span(windows: Sequence[Window], request: RunRequest) -> str:
+    first, last = moment(windows[0].start), windows[-1]
+    end = f"{last.end:%F}" if last.stop.time() == time() else moment(last.stop)
+    return f"{counted(len(windows), 'window')} ({request.partition}) from {first} to {end} {request.timezone}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ursid.messages import Attempt, AttemptId, Event, Outcome, Readiness
-from ursid_coordinator.plan import Node
+from ursid_coordinator.nodes import Node
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,15 @@ class Notice:
     text: str
 
 
-Deliver = Callable[[Event | Notice], None]
+@dataclass(frozen=True)
+class Capacity:
+    """How many steps the workers can run at once."""
+
+    slots: int
+
+
+News = Event | Notice | Capacity
+Deliver = Callable[[News], None]
 
 
 class Dispatcher(Protocol):

@@ -12,27 +12,29 @@ from redis import RedisError
 
 from ursid.cluster import broker
 from ursid.cluster.board import OFFERED, UNKNOWN, Board
-from ursid.cluster.roster import Roster
+from ursid.cluster.roster import Member, Roster
 from ursid.errors import UrsidError
 from ursid.messages import (
     PROTOCOL,
     Attempt,
     AttemptId,
+    Envelope,
     Event,
     Failed,
     Lost,
     Outcome,
     Readiness,
     Started,
+    StepKind,
     Succeeded,
     encode_attempt,
 )
-from ursid.runs import RunSpec
 from ursid.settings import Settings
-from ursid_coordinator.dispatch import Deliver, Notice
+from ursid_coordinator.dispatch import Capacity, Deliver, Notice
 from ursid_coordinator.dispatch.routing import NoRoute, Route, Router
-from ursid_coordinator.plan import Node, Placement, Plan
-from ursid_coordinator.store.runs import DuckDBFile, RunStore
+from ursid_coordinator.nodes import Node, Placement
+from ursid_coordinator.planning.plan import Plan
+from ursid_coordinator.store.journal import DuckDBFile, Journal
 
 _OUTAGES = (RedisError, OperationalError, OSError)
 # Workers that were started together with the run get this long to appear before anything is said.
@@ -47,17 +49,19 @@ class _Flight:
     since: float
     route: Route | None = None
     holder: str = OFFERED
+    is_sent: bool = False
     reported: bool = False
 
 
 class ClusterDispatcher:
-    def __init__(self, run: RunSpec, plan: Plan, store: RunStore, settings: Settings) -> None:
-        self._run, self._store, self._settings = run, store, settings
+    def __init__(self, plan: Plan, journal: Journal, settings: Settings) -> None:
+        self._run, self._journal, self._settings = (run := plan.run), journal, settings
         self._client = broker.connect(settings.broker)
         self._app = broker.celery_app(settings.broker)
         self._board, self._roster = Board(self._client, run.id, run.epoch), Roster(self._client)
-        self._router = Router(run, plan, store.duckdb_files(run))
-        self._members = self._roster.members()
+        self._router = Router(plan, journal.duckdb_files())
+        self._members: list[Member] = []
+        self._slots, self._roster_doubted_until = 0, 0.0
         self._flights: dict[AttemptId, _Flight] = {}
         self._to_remove: list[AttemptId] = []
         self._said: set[str] = set()
@@ -66,7 +70,7 @@ class ClusterDispatcher:
     def open(self, deliver: Deliver) -> None:
         self._deliver = deliver
         with suppress(*_OUTAGES):
-            self._members = self._roster.members()
+            self._take_roll(time.monotonic())
             self._board.open({}, self._settings.lease_seconds)
         threading.Thread(target=self._listen, name="listener", daemon=True).start()
 
@@ -114,17 +118,27 @@ class ClusterDispatcher:
         # Only the first sending may offer it: by a later one, a worker may just have claimed it.
         if not flight.route and not self._board.mark(flight.attempt.id, OFFERED):
             return
-        flight.route, flight.since = route, time.monotonic()
+        flight.route, flight.is_sent = route, False
         known = self._router.known_files
         ids = {name: known[name].file_id if name in known else "" for name in route.files}
         attempt = replace(flight.attempt, duckdb_ids=ids)
         self._app.send_task(
             attempt.step.kind.task_name,
-            kwargs={"protocol": PROTOCOL, "attempt": encode_attempt(attempt)},
+            kwargs={
+                "envelope": Envelope(PROTOCOL, attempt.run, attempt.epoch, *attempt.id),
+                "attempt": encode_attempt(attempt),
+            },
+            priority=self._priority(attempt),
             kwargsrepr=f"{attempt.pipeline} {attempt.step.asset} {attempt.step.check} {attempt.step.window}",
             task_id=str(uuid.uuid4()),
             queue=broker.queue_key(route.queue),
         )
+        flight.since, flight.is_sent = time.monotonic(), True
+
+    def _priority(self, attempt: Attempt) -> int:
+        if not self._run.request.is_backfill:
+            return broker.ORDINARY
+        return broker.RUNNING_AHEAD if attempt.step.kind is StepKind.EXTRACT else broker.BACKFILL
 
     def _listen(self) -> None:
         beat, next_upkeep, was_away = self._settings.heartbeat_seconds, 0.0, False
@@ -167,7 +181,7 @@ class ClusterDispatcher:
             if self._router.known_files.get(name) != (file := DuckDBFile(file_id, route.files.get(name, ""))):
                 # If the store is away, the next step on that file tries again.
                 with suppress(UrsidError):
-                    self._store.remember_duckdb_file(self._run, name, file)
+                    self._journal.remember_duckdb_file(name, file)
                     self._router.known_files[name] = file
 
     def _keep_up(self, now: float, *, deaf: bool) -> None:
@@ -176,7 +190,9 @@ class ClusterDispatcher:
             self._restore_board()
             deaf = True
         self._remove([])
-        self._members = self._roster.members()
+        if deaf:
+            self._roster_doubted_until = now + lease / 2
+        self._take_roll(now)
         lengths: dict[str, int] = {}
         for flight in self._flights.values():
             if deaf:
@@ -190,6 +206,20 @@ class ClusterDispatcher:
             elif now - flight.since > lease:
                 flight.reported = True
                 self._deliver(Lost(flight.attempt.id))
+
+    def _take_roll(self, now: float) -> None:
+        members = self._roster.members()
+        # After an outage workers sign in one by one, and the first must not be taken for the only one.
+        if now < self._roster_doubted_until:
+            present = {each.name for each in members}
+            members += [each for each in self._members if each.name not in present]
+        self._members = members
+        for stranger in (each for each in members if each.protocol != PROTOCOL):
+            speaks = f"The worker {stranger.name} speaks protocol {stranger.protocol}, and this run speaks {PROTOCOL}."
+            self._say(stranger.name, f"{speaks} Run the same version of Ursid everywhere.")
+        if (slots := sum(each.slots for each in members if not each.leaving)) != self._slots:
+            self._slots = slots
+            self._deliver(Capacity(slots))
 
     def _restore_board(self) -> None:
         for flight in self._flights.values():
@@ -205,11 +235,11 @@ class ClusterDispatcher:
         if isinstance(route, NoRoute):
             if now - flight.since > _QUIET_SECONDS:
                 self._say(route.reason, f"{route.reason} Waiting.")
-        elif not flight.route or flight.route.queue != route.queue:
+        elif not flight.route or not flight.is_sent or flight.route.queue != route.queue:
             self._publish(flight)
         elif now - flight.since > self._settings.lease_seconds:
             if route.queue not in lengths:
-                lengths[route.queue] = self._client.llen(broker.queue_key(route.queue))
+                lengths[route.queue] = broker.queue_length(self._client, route.queue)
             # A worker that dies as it takes a message takes the message with it.
             if not lengths[route.queue]:
                 self._publish(flight)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from ursid.cluster.broker import own_queue
 from ursid.cluster.roster import Member
 from ursid.errors import listing
-from ursid.runs import RunSpec
-from ursid_coordinator.plan import DEFAULT_QUEUE, Placement, Plan
-from ursid_coordinator.store.runs import DuckDBFile
+from ursid_coordinator.nodes import DEFAULT_QUEUE, Placement
+from ursid_coordinator.planning.plan import Plan
+from ursid_coordinator.store.journal import DuckDBFile
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class NoRoute:
 
 
 class Router:
-    def __init__(self, run: RunSpec, plan: Plan, known_files: dict[str, DuckDBFile]) -> None:
-        self._run, self.known_files = run, known_files
-        self._placements = {node.placement for node in plan.nodes if node.step}
+    def __init__(self, plan: Plan, known_files: dict[str, DuckDBFile]) -> None:
+        self._run, self.known_files = plan.run, known_files
+        self._placements = plan.placements
         self._chosen: dict[str, str] = {}
 
     def route(self, placement: Placement, members: list[Member]) -> Route | NoRoute:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ursid.errors import TransientError
+from ursid.errors import UrsidError
 from ursid.messages import Attempt, AttemptId, Failed, Outcome, Readiness, Succeeded
-from ursid.runs import RunSpec
 from ursid_coordinator.dispatch import Deliver, Dispatcher
-from ursid_coordinator.plan import Node
-from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.nodes import Node
+from ursid_coordinator.store.journal import Journal
 
 # Another run's release shows only in the store.
 _POLL_SECONDS = 0.2
@@ -19,8 +18,8 @@ _POLL_SECONDS = 0.2
 class TableTurns:
     """A dispatcher that holds a commit back until it is that commit's turn."""
 
-    def __init__(self, inner: Dispatcher, run: RunSpec, store: RunStore) -> None:
-        self._inner, self._run, self._store = inner, run, store
+    def __init__(self, inner: Dispatcher, journal: Journal) -> None:
+        self._inner, self._journal = inner, journal
         self._waiting: dict[AttemptId, tuple[Attempt, Node]] = {}
         self._holding: dict[AttemptId, str] = {}
         self._lock = threading.Lock()
@@ -41,12 +40,9 @@ class TableTurns:
     def _admit(self) -> None:
         with self._lock:
             for attempt, node in list(self._waiting.values()):
-                with suppress(TransientError):
+                with suppress(UrsidError):
                     taken = node.turn_at in self._holding.values()
-                    if (
-                        not taken
-                        and (earlier := self._store.take_table(self._run, node.turn_at, attempt.fence)) is not None
-                    ):
+                    if not taken and (earlier := self._journal.take_table(node.turn_at, attempt.fence)) is not None:
                         del self._waiting[attempt.id]
                         self._holding[attempt.id] = node.turn_at
                         self._inner.send(replace(attempt, earlier_fences=earlier), node)
@@ -72,8 +68,8 @@ class TableTurns:
             for outcome in outcomes:
                 if table := self._holding.pop(outcome.attempt, None):
                     # If the store is away, the turn ends with the run.
-                    with suppress(TransientError):
-                        self._store.release_table(self._run, table, jobs_ended=isinstance(outcome, Succeeded))
+                    with suppress(UrsidError):
+                        self._journal.release_table(table, jobs_ended=isinstance(outcome, Succeeded))
         if self._waiting:
             self._admit()
 

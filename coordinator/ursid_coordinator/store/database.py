@@ -1,11 +1,13 @@
 """Opening the run store, and bringing its schema up to date."""
 
+import importlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Table, create_engine, exc, inspect, make_url, text
 
 from ursid.errors import TransientError, UrsidError, UsageError
 from ursid.settings import state_folder
@@ -50,12 +52,23 @@ class Database:
         try:
             yield
         except exc.DBAPIError as error:
-            kind = TransientError if isinstance(error, exc.OperationalError) else UrsidError
+            kind = (
+                TransientError
+                if isinstance(error, exc.OperationalError | exc.InterfaceError) and not self._is_sqlite
+                else UrsidError
+            )
             remedy = (
                 "Check the disk, or move the file away to start afresh." if self._is_sqlite else "Check URSID_STATE."
             )
             place = self._engine.url.database if self._is_sqlite else self._engine.url.host
             raise kind(f"The run store at {place} cannot be used: {str(error.orig).strip()}", remedy) from None
+
+    def upsert(self, table: Table) -> Any:
+        """An insert that replaces the row with the same key."""
+        dialect = importlib.import_module(f"sqlalchemy.dialects.{self._engine.dialect.name}")
+        new = dialect.insert(table)
+        others = {column.name: new.excluded[column.name] for column in table.c if not column.primary_key}
+        return new.on_conflict_do_update(index_elements=table.primary_key.columns, set_=others)
 
     def now(self, connection: Connection) -> float:
         """The store's clock, which coordinators on different machines share."""

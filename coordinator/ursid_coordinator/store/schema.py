@@ -1,6 +1,6 @@
 """The run store's tables. A change here needs a migration, and `REVISION` must name it."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
 
 REVISION = "1"
 VERSION_TABLE = "ursid_version"
@@ -18,6 +18,8 @@ runs = Table(
     Column("assets", JSON, nullable=False),
     Column("status", Text, nullable=False),
     Column("epoch", Integer, nullable=False),
+    Column("is_backfill", Boolean, nullable=False),
+    Column("cancel_requested", Boolean, nullable=False),
     # Times are seconds since 1970, by the store's clock.
     Column("created_at", Double, nullable=False),
     Column("begun_at", Double, nullable=False),
@@ -37,6 +39,25 @@ steps = Table(
     Column("state", Text, nullable=False),
     Column("detail", Text, nullable=False),
     Column("rows", BigInteger),
+    # The window's start in UTC, and the step's place among that window's.
+    Column("window", Text, nullable=False),
+    Column("place", Integer, nullable=False),
+    # What an extract left for its load, and a digest of the code that made it.
+    Column("staged", JSON(none_as_null=True)),
+    Column("code", Text, nullable=False),
+    Index("ursid_steps_by_window", "run", "window", "place"),
+)
+
+logs = Table(
+    "ursid_logs",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    # Both are empty for what is said of the run as a whole.
+    Column("asset", Text, nullable=False),
+    Column("window", Text, nullable=False),
+    Column("text", Text, nullable=False),
 )
 
 attempts = Table(

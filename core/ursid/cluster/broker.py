@@ -8,13 +8,24 @@ from celery import Celery
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from ursid.errors import UrsidError
+from ursid.errors import TransientError, UrsidError
 
 SOCKET_TIMEOUT = 5
+# Workers take tasks in this order. A backfill's commits go before its extracts, which would otherwise pile up.
+PRIORITIES = ORDINARY, BACKFILL, RUNNING_AHEAD = 0, 6, 9
 
 
 def queue_key(queue: str) -> str:
     return f"ursid.{queue}"
+
+
+def queue_lists(queue: str) -> list[str]:
+    """Kombu keeps a list for each priority."""
+    return [queue_key(queue) + (f"\x06\x16{priority}" if priority else "") for priority in PRIORITIES]
+
+
+def queue_length(client: Any, queue: str) -> int:
+    return sum(map(client.llen, queue_lists(queue)))
 
 
 def own_queue(worker: str) -> str:
@@ -64,7 +75,9 @@ def connect(broker: str) -> Any:
         )
         memory: Any = client.info("memory")
     except (redis.RedisError, ValueError) as error:
-        raise UrsidError(f"Redis at {address(broker)} cannot be used: {error}", "Check URSID_BROKER.") from None
+        is_away = isinstance(error, redis.ConnectionError | redis.TimeoutError)
+        kind = TransientError if is_away and not isinstance(error, redis.AuthenticationError) else UrsidError
+        raise kind(f"Redis at {address(broker)} cannot be used: {error}", "Check URSID_BROKER.") from None
     if memory.get("maxmemory") and (policy := memory.get("maxmemory_policy")) != "noeviction":
         cause = f"Redis at {address(broker)} may drop queues when it is full: its maxmemory-policy is {policy}."
         raise UrsidError(cause, "Set it to noeviction.")

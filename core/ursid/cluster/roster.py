@@ -4,9 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ursid.cluster.broker import own_queue, queue_key, queue_lists
 from ursid.messages import PROTOCOL
 
 _NAMES = "ursid:workers"
+_CONTROL_BINDINGS = "_kombu.binding.celery.pidbox"
 
 
 class Member(BaseModel, frozen=True):
@@ -35,15 +37,20 @@ class Roster:
             batch.sadd(_NAMES, member.name).pexpire(_NAMES, 86_400_000).execute()
 
     def leave(self, name: str) -> None:
+        """Also removes the worker's own queue. Coordinators send what was in it elsewhere."""
+        queue = own_queue(name)
+        bindings = [each for each in self._client.smembers(_CONTROL_BINDINGS) if f"@{name}." in each]
         with self._client.pipeline() as batch:
-            batch.delete(_key(name)).srem(_NAMES, name).execute()
+            batch.delete(_key(name), f"_kombu.binding.{queue_key(queue)}", *queue_lists(queue))
+            batch.srem(_NAMES, name).srem(_CONTROL_BINDINGS, "", *bindings).execute()
 
     def members(self) -> list[Member]:
         """The longest-serving first."""
         names = list(self._client.smembers(_NAMES))
         entries = self._client.mget([_key(name) for name in names]) if names else []
-        if gone := [name for name, entry in zip(names, entries, strict=True) if not entry]:
-            self._client.srem(_NAMES, *gone)
+        for name, entry in zip(names, entries, strict=True):
+            if not entry:
+                self.leave(name)
         found = (Member.model_validate_json(entry) for entry in entries if entry)
         return sorted(found, key=lambda member: (member.joined, member.name))
 

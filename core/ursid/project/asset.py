@@ -200,7 +200,7 @@ class Origin(BaseModel, frozen=True):
 
 class Asset(Definition):
     descriptive_keys = frozenset(
-        {"owner", "domains", "tier", "meta", "metadata", "notifications", "routing", "extends", "run", "unit_tests"}
+        {"owner", "domains", "tier", "metadata", "notifications", "routing", "extends", "run", "unit_tests"}
         | {"snowflake", "athena", "bigquery", "clickhouse"}
     )
 
@@ -220,6 +220,7 @@ class Asset(Definition):
     secrets: Annotated[list[Secret], OneOrMany] = []
     hooks: Hooks = Field(default_factory=Hooks)
     interval_modifiers: IntervalModifiers = Field(default_factory=IntervalModifiers)
+    meta: Any = None
     image: str = ""
     instance: str = ""
     retries: NonNegativeInt | None = None
@@ -250,6 +251,11 @@ class Asset(Definition):
     @property
     def is_materialized(self) -> bool:
         return self.is_staged or (self.kind is Kind.SQL and self.materialization.type != "none")
+
+    @property
+    def parallel_windows(self) -> bool:
+        """The user's word that it reads and writes only its own window."""
+        return isinstance(self.meta, dict) and str(self.meta.get("parallel_windows")).lower() == "true"
 
     @property
     def has_checks(self) -> bool:

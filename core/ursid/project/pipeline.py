@@ -12,10 +12,11 @@ from ursid.project.definition import Definition, TimeText
 
 class PipelineFile(Definition):
     descriptive_keys = frozenset(
-        {"id", "description", "owner", "tags", "domains", "meta", "agent", "catchup", "notifications", "schedule"}
+        {"id", "description", "owner", "tags", "domains", "meta", "agent", "catchup", "notifications"}
     )
 
     name: str
+    schedule: str = ""
     start_date: TimeText | None = None
     default_connections: dict[str, str] = {}
     variables: dict[str, Any] = {}

@@ -37,15 +37,17 @@ class Module:
         return list(ast.walk(self.tree))
 
     @cached_property
-    def words(self) -> list[str]:
-        """Its names and string constants, less the docstring that holds the header."""
+    def strings(self) -> list[str]:
+        """Its string constants, less the docstring that holds the header."""
         header = {id(node.value) for node in self.tree.body if isinstance(node, ast.Expr)}
-        found = (
-            getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "value", None)
-            for node in self.nodes
-            if id(node) not in header
-        )
-        return [word for word in found if isinstance(word, str)]
+        constants = (node for node in self.nodes if isinstance(node, ast.Constant) and id(node) not in header)
+        return [node.value for node in constants if isinstance(node.value, str)]
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Its strings and its names."""
+        names = (getattr(node, "id", None) or getattr(node, "attr", None) for node in self.nodes)
+        return [*self.strings, *filter(None, names)]
 
 
 def read_module(path: Path) -> Module:

@@ -1,6 +1,7 @@
 """What a SQL asset reads, as far as sqlglot can tell."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -53,13 +54,20 @@ class AssetFinder:
                 self._names.setdefault(name.lower().partition(".")[2], name)
 
     def find(self, table: exp.Table) -> str | None:
-        parts = [part.lower() for part in (table.catalog, table.db, table.name) if part]
+        return self._find([part.lower() for part in (table.catalog, table.db, table.name) if part])
+
+    def _find(self, parts: list[str]) -> str | None:
         spellings = [parts, parts[-2:]]
-        if table.db.lower() in ("main", "public"):
-            spellings.append(parts[-1:])
-        elif not table.db:
+        if len(parts) == 1:
             spellings += [["main", *parts], ["public", *parts]]
+        elif parts[-2] in ("main", "public"):
+            spellings.append(parts[-1:])
         return next((self._names[name] for each in spellings if (name := ".".join(each)) in self._names), None)
+
+    def mentioned_in(self, text: str) -> set[str]:
+        """The assets whose names stand anywhere in the text."""
+        words = set(re.findall(r"[\w-]+(?:\.[\w-]+)*", re.sub(r'["`]', "", text.lower())))
+        return {name for word in words if (name := self._find(word.split(".")[-3:]) or self._find(word.split(".")[:2]))}
 
     def read_by(self, trees: Iterable[exp.Expr]) -> set[str]:
         return {name for tree in trees for table in tables_in(tree) if (name := self.find(table))}

@@ -20,8 +20,8 @@ RunKey = tuple[str, int]
 
 
 class ClusterLease(Lease):
-    def __init__(self, board: Board, attempt: AttemptId, worker: str) -> None:
-        super().__init__()
+    def __init__(self, board: Board, attempt: AttemptId, worker: str, seconds: float) -> None:
+        super().__init__(seconds)
         self.board, self.started = board, Started(attempt, worker)
         self.outcome: Outcome | None = None
 
@@ -71,7 +71,7 @@ class Leases:
 
     def claim(self, run: str, epoch: int, attempt: AttemptId) -> ClusterLease | None:
         """None if another worker has the attempt, or nobody wants it any more."""
-        lease = ClusterLease(Board(self._client, run, epoch), attempt, self._worker)
+        lease = ClusterLease(Board(self._client, run, epoch), attempt, self._worker, self._settings.lease_seconds)
         try:
             if not lease.board.claim(lease.started):
                 return None

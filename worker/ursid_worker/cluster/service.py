@@ -7,7 +7,8 @@ import socket
 import threading
 import time
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from itertools import chain, repeat
 from typing import Any
 
 from celery import signals
@@ -18,14 +19,17 @@ from redis import RedisError
 from ursid.cluster import broker
 from ursid.cluster.roster import Member, Roster
 from ursid.config import Config
-from ursid.errors import UrsidError
-from ursid.messages import PROTOCOL, Failed, StepKind, decode_attempt
+from ursid.errors import TransientError, UrsidError
+from ursid.messages import PROTOCOL, AttemptId, Envelope, Failed, StepKind, decode_attempt
 from ursid.settings import Settings
 from ursid.storage import open_storage
+from ursid_worker.cache import in_use, remove_if_unused, stale_entries
 from ursid_worker.cluster.copies import RunCopies
 from ursid_worker.cluster.leases import Leases
 from ursid_worker.execution import Executor
 from ursid_worker.job import Site
+
+_TIDY_SECONDS = 3600
 
 log = logging.getLogger("ursid.worker")
 
@@ -37,7 +41,7 @@ class StepFailed(Exception):
 class WorkerService:
     def __init__(self, config: Config, settings: Settings, queues: list[str], slots: int) -> None:
         self.name = f"{socket.gethostname().partition('.')[0]}-{os.getpid()}"
-        self._settings, self._client = settings, broker.connect(settings.broker)
+        self._settings, self._client = settings, _connected(settings.broker)
         self._roster, self._leases = Roster(self._client), Leases(self._client, self.name, settings)
         self._member = Member(name=self.name, queues=queues, slots=slots, duckdb_files=_duckdb_files(config))
         self._home = settings.cache / "workers" / self.name
@@ -57,6 +61,9 @@ class WorkerService:
         signals.worker_ready.connect(lambda **_: heart.start(), weak=False)
         # DuckDB looks for a relative path in the working folder before the run's, so this one must stay empty.
         shutil.rmtree(self._home, ignore_errors=True)
+        held = ExitStack()
+        held.enter_context(in_use(self._home))
+        threading.Thread(target=self._keep_tidy, name="tidy", daemon=True).start()
         (empty := self._home / "empty").mkdir(parents=True)
         os.chdir(empty)
         worker = app.Worker(
@@ -78,21 +85,27 @@ class WorkerService:
                 heart.join()
             with suppress(RedisError):
                 self._roster.leave(self.name)
-            shutil.rmtree(self._home, ignore_errors=True)
+            held.close()
+            remove_if_unused(self._home)
         return int(worker.exitcode or 0)
 
     def _task_function(self) -> Any:
-        def step(protocol: int, attempt: dict[str, Any]) -> str:
-            return self._run(protocol, attempt)
+        def step(envelope: list[Any], attempt: dict[str, Any], **_: object) -> str:
+            return self._run(Envelope(*envelope), attempt)
 
         return step
 
-    def _run(self, protocol: int, message: dict[str, Any]) -> str:
-        if protocol != PROTOCOL:
-            raise StepFailed(f"This worker speaks protocol {PROTOCOL}, and the task is in {protocol}.")
-        attempt = decode_attempt(message)
-        if not (lease := self._leases.claim(attempt.run, attempt.epoch, attempt.id)):
+    def _run(self, envelope: Envelope, message: dict[str, Any]) -> str:
+        attempt_id = AttemptId(envelope.step, envelope.number)
+        if not (lease := self._leases.claim(envelope.run, envelope.epoch, attempt_id)):
             return "taken by another worker, or withdrawn"
+        if envelope.protocol != PROTOCOL:
+            refusal = f"The worker {self.name} speaks protocol {PROTOCOL}, and the run speaks {envelope.protocol}."
+            log.error(refusal)
+            # During an upgrade, the next attempt may reach a worker that can take it.
+            lease.finish(Failed(attempt_id, f"{refusal}\nRun the same version of Ursid everywhere.", transient=True))
+            raise StepFailed(refusal)
+        attempt = decode_attempt(message)
         began = time.monotonic()
         lease.finish(outcome := self._executor.execute(attempt, lease, lease.report))
         step = attempt.step
@@ -116,10 +129,28 @@ class WorkerService:
             if self._stopped.wait(self._settings.heartbeat_seconds):
                 return
 
+    def _keep_tidy(self) -> None:
+        while True:
+            for entry in stale_entries(self._settings.cache):
+                remove_if_unused(entry)
+            if self._stopped.wait(_TIDY_SECONDS):
+                return
+
     def _await_acknowledgements(self) -> None:
         deadline = time.monotonic() + self._settings.lease_seconds
         while self._leases.busy and time.monotonic() < deadline:
             time.sleep(0.05)
+
+
+def _connected(url: str) -> Any:
+    """A worker may well start before Redis does."""
+    pauses = chain((0.5, 1, 2), repeat(5))
+    while True:
+        try:
+            return broker.connect(url)
+        except TransientError as error:
+            log.warning("%s Trying again.", error.problems[0].cause)
+            time.sleep(next(pauses))
 
 
 def _duckdb_files(config: Config) -> dict[str, dict[str, str]]:

@@ -17,6 +17,7 @@ from ursid.errors import UrsidError
 from ursid.project.asset import Kind
 from ursid.project.layout import relative, source_files
 from ursid.project.requirements import Requirements
+from ursid_worker.cache import in_use
 from ursid_worker.job import Job
 from ursid_worker.python.processes import run_process
 from ursid_worker.python.variables import inherited_variables
@@ -41,18 +42,19 @@ class PythonEnvironment:
         return tuple(map(int, re.findall(r"\d+", library.name)))
 
 
-def environment_for(job: Job, requirements: Requirements, extras: list[str]) -> PythonEnvironment:
+@contextmanager
+def environment_for(job: Job, requirements: Requirements, extras: list[str]) -> Iterator[PythonEnvironment]:
     """`extras` are packages that Ursid adds to the asset's own."""
     build = _Build(job, requirements, extras, _wanted_python(job, requirements))
-    link = job.site.cache / "environments" / build.digest()
-    # The link appears only when the environment is whole, so a build that was cut short is never used.
-    if not PythonEnvironment(link).python.exists():
-        with _locked(link.with_suffix(".lock"), job):
-            if not PythonEnvironment(link).python.exists():
-                build.into(link)
-    if (link / _STAND_IN).exists():
-        job.output.warn(f"Python {build.python} is not to be had here, so this asset runs on {_OWN_VERSION}.")
-    return PythonEnvironment(link.resolve())
+    with in_use(link := job.site.cache / "environments" / build.digest()):
+        # The link appears only when the environment is whole, so a build that was cut short is never used.
+        if not PythonEnvironment(link).python.exists():
+            with _locked(link.with_suffix(".lock"), job):
+                if not PythonEnvironment(link).python.exists():
+                    build.into(link)
+        if (link / _STAND_IN).exists():
+            job.output.warn(f"Python {build.python} is not to be had here, so this asset runs on {_OWN_VERSION}.")
+        yield PythonEnvironment(link.resolve())
 
 
 def _wanted_python(job: Job, requirements: Requirements) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,18 +14,24 @@ from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.python_code import PythonCode
 from ursid_worker import child
 from ursid_worker.job import Job
-from ursid_worker.python.environments import environment_for
+from ursid_worker.python.environments import PythonEnvironment, environment_for
 from ursid_worker.python.processes import run_process
 from ursid_worker.python.variables import bruin_variables, inherited_variables
 from ursid_worker.warehouses.duckdb_files import close_idle_files, file_of
 
+DISK_REMEDY = "The table is unchanged. Make room in the temporary folder (TMPDIR) and in the storage."
 _RUNNER = Path(child.__file__).with_name("runner.py")
 
 
 def run_python(job: Job, scratch: Path, parts: Path) -> None:
     """If the asset is materialized, its rows are left in `parts`."""
-    code, asset = PythonCode(job.asset, job.root), job.asset
-    environment = environment_for(job, code.requirements, _added_packages(job, code))
+    code = PythonCode(job.asset, job.root)
+    with environment_for(job, code.requirements, _added_packages(job, code)) as environment:
+        _run_in(environment, job, code, scratch, parts)
+
+
+def _run_in(environment: PythonEnvironment, job: Job, code: PythonCode, scratch: Path, parts: Path) -> None:
+    asset = job.asset
     asks_runner = code.imports_any("renart")
     variables = inherited_variables(job, without_credentials=asks_runner)
     variables |= bruin_variables(job, environment.version, without_credentials=asks_runner)
@@ -74,6 +81,8 @@ def _signal_name(number: int) -> str:
 
 
 def _remedy(error: str) -> str:
+    if re.search("No space left|File too large|quota exceeded", error):
+        return DISK_REMEDY
     return "If that is a package, add it to the asset's requirements." if error.startswith("ModuleNotFound") else ""
 
 

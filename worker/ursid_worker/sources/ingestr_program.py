@@ -28,7 +28,6 @@ _PASSED_ON = ("sql_limit", "sql_exclude_columns", "page_size", "extract_parallel
 def run_ingestr(
     job: Job, source: Connection, table: str, interval: tuple[datetime, datetime] | None, scratch: Path
 ) -> Iterator[Any]:
-    environment = environment_for(job, Requirements(job.root, None), [PACKAGE])
     result, said = scratch / "ingested.parquet", bytearray()
     options = {"source-table": table, "dest-uri": f"parquet://{result}", "dest-table": "main.result"}
     options |= {
@@ -52,8 +51,10 @@ def run_ingestr(
         said[:] = (said + data)[-4000:]
         job.output.write(data)
 
-    command = [str(environment.python.with_name("ingestr")), "ingest", "--yes", "--no-load-timestamp", *flags]
-    if run_process(command, job.root, variables, job.lease, relay):
+    with environment_for(job, Requirements(job.root, None), [PACKAGE]) as environment:
+        command = [str(environment.python.with_name("ingestr")), "ingest", "--yes", "--no-load-timestamp", *flags]
+        status = run_process(command, job.root, variables, job.lease, relay)
+    if status:
         last_line = said.decode(errors="replace").strip().rpartition("\n")[2]
         raise UrsidError(f"ingestr failed: {last_line}", file=job.asset.origin.file)
     # With no rows, it writes no file.

@@ -1,23 +1,31 @@
 """A Python asset, a seed or an ingestr source. Its rows, if it has any, end as one staged Arrow file."""
 
+import errno
 import uuid
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ursid.errors import UrsidError
 from ursid.messages import Staged, Succeeded
 from ursid.project.asset import Kind
 from ursid.runs import storage_folder
 from ursid_worker.job import Job
-from ursid_worker.python.running import run_python
+from ursid_worker.python.running import DISK_REMEDY, run_python
 
 
 def run(job: Job) -> Succeeded:
-    with TemporaryDirectory(prefix="ursid-") as scratch:
-        if (rows := extract(job, file := Path(scratch, "staged.arrow"))) is None:
-            return Succeeded(job.attempt.id)
-        key = f"{storage_folder(job.attempt.run, job.attempt.epoch)}/{uuid.uuid4().hex}.arrow"
-        staged = Staged(key, file.stat().st_size, rows)
-        job.site.storage.put(key, file)
+    try:
+        with TemporaryDirectory(prefix="ursid-") as scratch:
+            if (rows := extract(job, file := Path(scratch, "staged.arrow"))) is None:
+                return Succeeded(job.attempt.id)
+            key = f"{storage_folder(job.attempt.run, job.attempt.epoch)}/{uuid.uuid4().hex}.arrow"
+            staged = Staged(key, file.stat().st_size, rows)
+            job.lease.check()
+            job.site.storage.put(key, file)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
+        raise UrsidError(f"The rows cannot be staged: {error}", DISK_REMEDY, job.asset.origin.file) from None
     return Succeeded(job.attempt.id, rows, staged)
 
 

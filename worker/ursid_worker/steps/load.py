@@ -1,7 +1,8 @@
 """From a staged Arrow file to the asset's table."""
 
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from ursid.errors import UrsidError, listing
 from ursid.messages import Staged, Succeeded
@@ -16,24 +17,36 @@ from ursid_worker.writing.tables import ROW_NUMBER, write_rows
 def run(job: Job) -> Succeeded:
     if not (staged := job.attempt.staged):
         return Succeeded(job.attempt.id)
-    with job.warehouse() as db:
-        rows = commit_once(job, db, lambda table: _load(job, db, table, staged))
-    # Whatever cannot be removed now goes with the run's folder.
-    with suppress(UrsidError, OSError):
-        job.site.storage.delete(staged.key)
+    with ExitStack() as stack:
+        fetched: Path | UrsidError
+        try:
+            fetched = stack.enter_context(job.site.storage.fetched(staged.key))
+        except UrsidError as error:
+            # An earlier attempt that committed has removed the file, and then its receipt is all that is needed.
+            fetched = error
+        db = stack.enter_context(job.warehouse())
+        rows = commit_once(job, db, lambda table: _load(job, db, table, staged, fetched))
+    _discard(job, staged)
     return Succeeded(job.attempt.id, rows)
 
 
-def _load(job: Job, db: Warehouse, table: TableName, staged: Staged) -> int | None:
-    # Fetched only now that no receipt was found: an attempt that committed has removed the file.
-    with job.site.storage.fetched(staged.key) as path:
-        if (size := path.stat().st_size) != staged.size:
-            cause = f"The staged file {staged.key} has {size:,} bytes where {staged.size:,} were written."
-            raise UrsidError(cause, "The table is unchanged. Check the storage, and run again.")
-        file, old = ArrowFile(path), db.describe(table)
-        counter = ROW_NUMBER if job.asset.materialization.strategy.matches_keys else ""
-        file = file.renamed(column_names(job, file.schema.names, old), counter)
-        return write_rows(job, db, table, db.stage_arrow(file), old)
+def _discard(job: Job, staged: Staged) -> None:
+    # Whatever cannot be removed now goes with the run's folder.
+    with suppress(UrsidError, OSError):
+        job.site.storage.delete(staged.key)
+
+
+def _load(job: Job, db: Warehouse, table: TableName, staged: Staged, fetched: Path | UrsidError) -> int | None:
+    if isinstance(fetched, UrsidError):
+        raise fetched
+    if (size := fetched.stat().st_size) != staged.size:
+        _discard(job, staged)
+        cause = f"The staged file {staged.key} has {size:,} bytes where {staged.size:,} were written."
+        raise UrsidError(cause, "The table is unchanged. Check the storage; --continue extracts the rows again.")
+    file, old = ArrowFile(fetched), db.describe(table)
+    counter = ROW_NUMBER if job.asset.materialization.strategy.matches_keys else ""
+    file = file.renamed(column_names(job, file.schema.names, old), counter)
+    return write_rows(job, db, table, db.stage_arrow(file), old)
 
 
 def column_names(job: Job, given: list[str], old: Relation | None) -> list[str]:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
 
-from ursid.errors import ProjectError
+from ursid.errors import ProjectError, UrsidError
 from ursid.names import TableName
 from ursid.project.asset import Strategy
+from ursid.runs import RECEIPT_DAYS
 from ursid.sqltext import GOOGLE
 from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
 from ursid_worker.job import Job
@@ -21,6 +24,7 @@ _RECEIPT_COLUMNS = {
     "row_count": DataType(Family.INTEGER, 64),
     "committed_at": INSTANT,
 }
+_pruned_on: dict[tuple[str, str, TableName], date] = {}
 _BEGIN_OR_COMMIT = re.compile(r"(begin|start|commit|end)( (transaction|work)\b.*)?")
 
 
@@ -53,6 +57,7 @@ def commit_once(job: Job, db: Warehouse, write: Callable[[TableName], int | None
         db.execute(f"INSERT INTO {receipts} ({', '.join(_RECEIPT_COLUMNS)}) VALUES ({', '.join(values)})")
         job.lease.confirm()
     _run_hooks(job, db, "post", post[last:])
+    _prune_now_and_then(job, db, replace(table, name=RECEIPTS))
     how = job.asset.materialization
     has_rows = job.asset.is_staged or (how.type == "table" and how.strategy is not Strategy.DDL)
     return db.size_of(table) if rows is None and has_rows else rows
@@ -82,6 +87,18 @@ def _statements(texts: Iterable[str], db: Warehouse) -> list[str]:
         else:
             kept += [each for each in found if not _BEGIN_OR_COMMIT.fullmatch(syntax.opening(each))]
     return kept
+
+
+def _prune_now_and_then(job: Job, db: Warehouse, receipts: TableName) -> None:
+    place, now = (job.environment.name, job.scope.connection, receipts), datetime.now(UTC)
+    if _pruned_on.get(place) != now.date():
+        _pruned_on[place] = now.date()
+        # A day's grace covers clocks that disagree. The write has committed, whatever becomes of this.
+        limit = db.dialect.moment(now - timedelta(days=RECEIPT_DAYS + 1), INSTANT)
+        old = f"FROM {db.dialect.table(receipts)} WHERE committed_at < {limit}"
+        with suppress(UrsidError):
+            if db.rows(f"SELECT 1 {old} LIMIT 1"):
+                db.execute(f"DELETE {old}")
 
 
 def _receipts_beside(table: TableName, db: Warehouse) -> str:

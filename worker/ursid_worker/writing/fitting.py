@@ -52,6 +52,19 @@ class Fitting:
             self.db.alter_table(table, added, widened)
         return values
 
+    def changes_nothing_in(self, target: Relation) -> bool:
+        return all(
+            name in target.columns and (kind == target.columns[name] or not self._would_change(name, target))
+            for name, kind in self.source.columns.items()
+        )
+
+    def _would_change(self, name: str, target: Relation) -> bool:
+        kind = self.source.columns[name]
+        return (
+            self._is_placeholder(name, target, kind)
+            or self._misfit(self.source, name, target.columns[name]) is not None
+        )
+
     def _column(self, name: str) -> str:
         return f"{ALIAS}.{self.db.dialect.name(name)}"
 

@@ -8,6 +8,7 @@ from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Kind, Strategy
 from ursid.project.python_code import PythonCode
 from ursid.scope import Scope
+from ursid_worker.datatypes import INSTANT, MOMENTS
 from ursid_worker.job import Job
 from ursid_worker.warehouses import Columns, Layout, Relation, Warehouse
 from ursid_worker.writing import strategies
@@ -19,6 +20,10 @@ ROW_NUMBER = "_ursid_row"
 _ADDS_TO_A_TABLE = re.compile(r"alter table|create (unique )?(index|trigger|policy)\b(?! if)")
 
 
+class DoesNotFit(Exception):
+    """Ends the transaction of a commit that must fit its window, and does not."""
+
+
 def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old: Relation | None) -> int | None:
     """Applies the asset's strategy, inside the caller's transaction. Returns the number of rows in the batch."""
     strategy = job.asset.materialization.strategy
@@ -26,6 +31,8 @@ def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old:
     if old and not old.is_view and job.scope.rebuilds and strategy.is_incremental:
         _guard_history(job, table)
     fitting = Fitting(db, job.asset, replace(source, columns=_data_columns(job, source)))
+    if job.attempt.must_fit and (replaces or not old or not _fits(job, fitting, old)):
+        raise DoesNotFit
     values = fitting.for_table(table, old) if old and not replaces else fitting.for_new_table(old)
     selected = [f"{value.sql} AS {db.dialect.name(name)}" for name, value in values.items()]
     selected += [ROW_NUMBER] if ROW_NUMBER in source.columns else []
@@ -48,6 +55,23 @@ def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old:
     for statement in strategies.apply(batch):
         db.execute(statement)
     return size
+
+
+def _fits(job: Job, fitting: Fitting, old: Relation) -> bool:
+    """Whether the batch touches only its own window's rows, and leaves the table's columns as they are."""
+    db, source, how = fitting.db, fitting.source, job.asset.materialization
+    key = match_column(how.incremental_key, source.columns)
+    if not (key and fitting.changes_nothing_in(old)):
+        return False
+    # By date, `time_interval` deletes whole days, and a window in another zone than UTC has parts of two.
+    if how.strategy is Strategy.TIME_INTERVAL and job.scope.run_window.start.utcoffset():
+        return False
+    instant, window = db.dialect.spell(INSTANT), job.scope.run_window
+    start, stop = (f"CAST({db.dialect.moment(each, INSTANT)} AS {instant})" for each in (window.start, window.stop))
+    value = f"CAST({ALIAS}.{db.dialect.name(key)} AS {instant})"
+    is_time = source.columns[key].family in MOMENTS and old.columns[key].family in MOMENTS
+    outside = f"NOT coalesce({value} >= {start} AND {value} < {stop}, false)" if is_time else "true"
+    return not db.rows(f"SELECT 1 FROM {source.sql} AS {ALIAS} WHERE {outside} LIMIT 1")
 
 
 def layout_of(scope: Scope) -> Layout:

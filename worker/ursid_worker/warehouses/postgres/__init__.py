@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 _SESSION = "SET TimeZone = 'UTC'; SET standard_conforming_strings = on; SET extra_float_digits = 1"
 # The classes of error after which the same transaction may succeed: connection, deadlock, shutdown.
-_PASSING = ("08", "40", "57P")
+_PASSING = ("08", "40", "57P", errorcodes.IDLE_IN_TRANSACTION_SESSION_TIMEOUT)
 _LASTING_REFUSAL = re.compile(r"password|authentication|does not exist|pg_hba|invalid|SSL|permission denied")
 _WRITING = re.compile(r"data-modifying|INTO is not allowed")
 _THERE_ALREADY = (errorcodes.DUPLICATE_SCHEMA, errorcodes.UNIQUE_VIOLATION)
@@ -147,13 +147,30 @@ class Postgres(Warehouse):
         key = int.from_bytes(hashlib.sha256(f"ursid {table}".encode()).digest()[:8], signed=True)
         try:
             # Under any stricter level, what the lock's last holder wrote would not be seen.
-            self.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({key})")
+            begin = ["BEGIN ISOLATION LEVEL READ COMMITTED", *self._against_frozen_holders(fence)]
+            if not self.rows("; ".join([*begin, f"SELECT pg_try_advisory_xact_lock({key})"]))[0][0]:
+                self._end_earlier_attempts(fence)
+                self.execute(f"SELECT pg_advisory_xact_lock({key})")
             yield
             self.execute("COMMIT")
         except BaseException:
             with suppress(psycopg2.Error):
                 self._cursor.execute("ROLLBACK")
             raise
+
+    def _against_frozen_holders(self, fence: Fence | None) -> Iterator[str]:
+        """A worker that freezes inside this transaction must not keep the lock for ever."""
+        if seconds := self.access.lease.seconds:
+            yield f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 4000)}"
+        if fence:
+            yield f"SET LOCAL application_name = 'ursid {fence.own}'"
+
+    def _end_earlier_attempts(self, fence: Fence | None) -> None:
+        if fence:
+            # Only the attempt that holds the lease may do this to the others.
+            self.access.lease.confirm()
+            others = f"application_name = 'ursid {fence.own}' AND pid <> pg_backend_pid()"
+            self._attempt(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}", ("42501",))
 
     def _create_from(self, name: str, query: str) -> tuple[Relation, int]:
         self._session.notices.clear()

@@ -1,7 +1,7 @@
-"""Runs, their steps and attempts, and the DuckDB files that they wrote to."""
+"""Runs, their steps, attempts and logs, and what they know of DuckDB files and of turns at tables."""
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Column, Double, Integer, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, Text
 
 revision = "1"
 down_revision = None
@@ -14,6 +14,7 @@ def upgrade() -> None:
         *(Column(name, Text, nullable=False) for name in ("pipeline", "pipeline_file", "environment", "status")),
         *(Column(name, JSON, nullable=False) for name in ("request", "assets")),
         Column("epoch", Integer, nullable=False),
+        *(Column(name, Boolean, nullable=False) for name in ("is_backfill", "cancel_requested")),
         *(Column(name, Double, nullable=False) for name in ("created_at", "begun_at", "heartbeat_at", "lease_seconds")),
         Column("ended_at", Double),
     )
@@ -21,8 +22,18 @@ def upgrade() -> None:
     op.create_table(
         "ursid_steps",
         *(Column(name, Text, primary_key=True) for name in ("run", "id")),
-        *(Column(name, Text, nullable=False) for name in ("asset", "kind", "state", "detail")),
+        *(Column(name, Text, nullable=False) for name in ("asset", "kind", "state", "detail", "window", "code")),
         Column("rows", BigInteger),
+        Column("place", Integer, nullable=False),
+        Column("staged", JSON),
+    )
+    op.create_index("ursid_steps_by_window", "ursid_steps", ["run", "window", "place"])
+    op.create_table(
+        "ursid_logs",
+        Column("run", Text, primary_key=True),
+        Column("number", Integer, primary_key=True),
+        Column("at", Double, nullable=False),
+        *(Column(name, Text, nullable=False) for name in ("asset", "window", "text")),
     )
     op.create_table(
         "ursid_attempts",

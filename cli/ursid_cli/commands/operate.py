@@ -1,0 +1,110 @@
+"""The commands that look at runs from another terminal, and stop them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from ursid.errors import UrsidError, did_you_mean
+from ursid_cli import options
+
+if TYPE_CHECKING:
+    from ursid_coordinator.store.runs import RunStore, StoredRun
+
+_POLL_SECONDS = 0.25
+_RUN_HELP = "A run's id, or a part of it that no other has."
+AnyRun = Annotated[str, Argument(metavar="[RUN]", help=f"{_RUN_HELP} [default: the latest]", show_default=False)]
+
+
+@contextmanager
+def opened_store(state: str | None) -> Iterator["RunStore"]:
+    from ursid.project.layout import find_root
+    from ursid.settings import Settings
+    from ursid_coordinator.store.database import Database
+    from ursid_coordinator.store.runs import RunStore
+
+    url, root = Settings.read("", None, state).state, find_root(Path.cwd())
+    if not url and not (root / ".ursid").is_dir():
+        raise UrsidError(f"Nothing has been run in {root}.", "Go to the project's folder, or set URSID_STATE.")
+    with closing(Database(url, root)) as database:
+        yield RunStore(database)
+
+
+def _named_or_latest(store: "RunStore", given: str) -> "StoredRun":
+    if found := [store.find(given)] if given else store.latest(1):
+        return found[0]
+    raise UrsidError("There are no runs yet.", "Start one with `ursid run`.")
+
+
+def runs(
+    limit: Annotated[int, Option("--limit", "-n", min=1, metavar="N", help="How many to list.")] = 20,
+    pipeline: Annotated[str, Option(metavar="NAME", help="Only this pipeline's.")] = "",
+    state: options.StateUrl = None,
+    output: options.Output = options.Format.PLAIN,
+) -> None:
+    """List the latest runs and backfills."""
+    from ursid_cli.terminal.history import show_runs
+
+    with opened_store(state) as store:
+        show_runs(store.latest(limit, [pipeline] if pipeline else None), as_json=output is options.Format.JSON)
+
+
+def status(
+    run: AnyRun = "",
+    every_step: Annotated[bool, Option("--all", help="List every step, however many there are.")] = False,
+    state: options.StateUrl = None,
+    output: options.Output = options.Format.PLAIN,
+) -> None:
+    """Show a run's steps, and why each one that waits does."""
+    from ursid_cli.terminal.history import show_status
+
+    with opened_store(state) as store:
+        found = _named_or_latest(store, run)
+        show_status(store, found, every_step=every_step, as_json=output is options.Format.JSON)
+
+
+def logs(
+    run: AnyRun = "",
+    asset: Annotated[str, Argument(metavar="[ASSET]", help="Only this asset's lines.", show_default=False)] = "",
+    follow: Annotated[bool, Option("--follow", "-f", help="Keep printing until the run ends.")] = False,
+    state: options.StateUrl = None,
+    output: options.Output = options.Format.PLAIN,
+) -> None:
+    """Print what a run's assets printed, and its failures and retries."""
+    from ursid_cli.terminal.history import show_log_entry
+
+    with opened_store(state) as store:
+        found, last = _named_or_latest(store, run), 0
+        if asset and asset not in found.assets:
+            remedy = did_you_mean(asset, found.assets, "`ursid status` lists its assets.")
+            raise UrsidError(f"`{asset}` has no part in the run {found.id}.", remedy)
+        while True:
+            # Asked first, so that a run which has just ended has its last lines read.
+            more_will_come = follow and store.find(found.id).alive
+            entries = store.log(found.id, asset, last)
+            for entry in entries:
+                show_log_entry(entry, found, as_json=output is options.Format.JSON)
+                last = entry.number
+            if not entries and not more_will_come:
+                return
+            time.sleep(0 if entries else _POLL_SECONDS)
+
+
+def cancel(run: Annotated[str, Argument(metavar="RUN", help=_RUN_HELP)], state: options.StateUrl = None) -> None:
+    """Stop a run, wherever it was started. What it has committed stays, and `--continue` does the rest."""
+    from ursid_coordinator.store.runs import Status
+
+    with opened_store(state) as store:
+        found = store.find(run)
+        if not found.alive and found.status is not Status.ABANDONED:
+            typer.echo(f"{found.id} has ended already: {found.status}.")
+            return
+        while found.alive or found.status is Status.ABANDONED:
+            store.cancel(found.id)
+            time.sleep(_POLL_SECONDS)
+            found = store.find(found.id)
+        typer.echo(f"{found.id}: {found.status}.")

@@ -1,0 +1,75 @@
+"""A backfill's report: by window where a run's is by asset."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ursid.messages import Step
+from ursid.settings import Settings
+from ursid_cli.terminal.progress import BackfillProgress
+from ursid_cli.terminal.report import Report
+from ursid_cli.terminal.transcript import Display
+from ursid_cli.terminal.wording import backfill_span, counted, first_few, moment
+from ursid_coordinator.moves import Moved, State
+from ursid_coordinator.planning.plan import Plan, Unfolded
+
+if TYPE_CHECKING:
+    from ursid_cli.terminal.live import Picture
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class BackfillReport(Report):
+    def __init__(self, plan: Plan, display: Display, root: Path, settings: Settings) -> None:
+        super().__init__(plan, display, root, settings)
+        self._progress = BackfillProgress(plan.assets, plan.windows)
+        self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES / 5
+
+    def _span(self) -> str:
+        return backfill_span(self._plan.windows, self._run.request)
+
+    def _subject(self, step: Step) -> str:
+        return f"{step.asset} {moment(step.window.start)}"
+
+    def _picture(self) -> "Picture":
+        from ursid_cli.terminal.grid import WindowGrid
+
+        return WindowGrid(self._progress)
+
+    def _unfolded(self, unfolded: Unfolded) -> None:
+        self._progress.expect(unfolded)
+
+    def _moved(self, move: Moved) -> None:
+        if text := self._describe(move, self._progress.update(move)):
+            is_shown = self._display.verbose or move.state in (State.FAILED, State.SLEEPING)
+            self._transcript.write(f"{self._subject(move.step)}: ", [text], live=is_shown, piped=is_shown)
+        if time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            self._transcript.write("", [self._progress.pace], live=False)
+
+    def _shown_failures(self) -> list[Moved]:
+        """Each asset's earliest. An asset that fails in many windows mostly does so for one cause."""
+        earliest: dict[str, Moved] = {}
+        for failure in sorted(self._failures, key=lambda each: each.step.window.key):
+            earliest.setdefault(failure.step.asset, failure)
+        return list(earliest.values())
+
+    def _tally(self) -> tuple[list[str], str]:
+        progress = self._progress
+        failed = [moment(window.start) for window in progress.windows_that(State.FAILED)]
+        succeeded, total = len(progress.windows_that(State.SUCCEEDED)), len(progress.windows)
+        counts = [
+            f"{succeeded:,} of {counted(total, 'window')} succeeded",
+            *[f"{len(failed):,} failed"] * bool(failed),
+            *[f"{total - succeeded - len(failed):,} left"] * (succeeded + len(failed) < total),
+            counted(sum(progress.rows.values()), "row") + " written",
+        ]
+        return [f"Failed windows: {first_few(failed, 20)}"] * bool(failed), ", ".join(counts)
+
+    def _details(self) -> dict[str, object]:
+        progress = self._progress
+        windows = [
+            {"start": window.start.isoformat(), "end": window.stop.isoformat(), "state": state}
+            for window, state in zip(progress.windows, progress.outcomes, strict=True)
+        ]
+        return {"assets": [{"name": name, "rows": progress.rows[name]} for name in progress.cells], "windows": windows}

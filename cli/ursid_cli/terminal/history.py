@@ -1,0 +1,111 @@
+"""Runs as the run store has them."""
+
+import json
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+import typer
+
+from ursid_cli.terminal.report import STATUS_COLOURS
+from ursid_cli.terminal.tables import print_json, print_table
+from ursid_cli.terminal.transcript import Display, plain
+from ursid_cli.terminal.wording import backfill_span, duration, moment
+from ursid_coordinator.moves import State
+from ursid_coordinator.store.runs import LogEntry, RunStore, Status, StoredRun, StoredStep
+
+_MOST_STEPS = 100
+
+
+def _as_data(run: StoredRun) -> dict[str, object]:
+    request = run.request
+    return {
+        "run": run.id,
+        "pipeline": run.pipeline,
+        "environment": request.environment,
+        "kind": "backfill" if request.is_backfill else "run",
+        "status": run.status,
+        "start": request.window.start.isoformat(),
+        "end": request.window.stop.isoformat(),
+        "began": datetime.fromtimestamp(run.begun_at, UTC).isoformat(),
+        "seconds": run.seen_at - run.begun_at,
+    }
+
+
+def _span(run: StoredRun) -> str:
+    request, window = run.request, run.request.window
+    if request.is_backfill:
+        return backfill_span(request.windows(), request)
+    start, end = moment(window.start), moment(window.end).removesuffix(" 23:59:59")
+    return start if start == end else f"{start} to {end}"
+
+
+def _local(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC).astimezone()
+
+
+def _window(key: str, run: StoredRun) -> str:
+    from ursid.partitions import time_zone
+
+    return moment(datetime.fromisoformat(key).astimezone(time_zone(run.request.timezone)))
+
+
+def show_runs(runs: list[StoredRun], *, as_json: bool) -> None:
+    if as_json:
+        print_json([_as_data(run) for run in runs])
+        return
+    rows = [
+        (run.id, run.pipeline, run.request.environment, run.status, duration(run.seen_at - run.begun_at), _span(run))
+        for run in runs
+    ]
+    print_table(["run", "pipeline", "environment", "status", "time", "window"], rows)
+
+
+def show_status(store: RunStore, run: StoredRun, *, every_step: bool, as_json: bool) -> None:
+    counts = store.step_counts(run.id)
+    is_cut = sum(counts.values()) > _MOST_STEPS and not (every_step or as_json)
+    steps = store.steps(run.id, unsucceeded=is_cut, limit=_MOST_STEPS if is_cut else None)
+    if as_json:
+        print_json({**_as_data(run), "counts": counts, "steps": [asdict(step) for step in steps]})
+        return
+    say, verdict = Display().say, typer.style(run.status, fg=STATUS_COLOURS.get(run.status, "yellow"), bold=True)
+    say(f"{typer.style(run.pipeline, bold=True)}: {run.id}, {_span(run)}, environment {run.request.environment}")
+    tally = ", ".join(f"{counts[state]:,} {state}" for state in reversed(State) if state in counts) or "none yet"
+    say(f"{verdict}, began {_local(run.begun_at):%F %T}, {duration(run.seen_at - run.begun_at)}. Steps: {tally}.")
+    if run.status is Status.WAITING:
+        say("\n".join(entry.text for entry in store.log(run.id)[-1:]))
+    elif run.status is Status.ABANDONED:
+        command = f"backfill --continue {run.id}" if run.request.is_backfill else "run --continue"
+        say(f"Its coordinator was last heard of at {_local(run.seen_at):%F %T}. `ursid {command}` takes it up.")
+    if steps:
+        skip = 0 if run.request.is_backfill else 1
+        say("")
+        columns = ["window", "asset", "step", "state", "worker", "time", "rows", ""]
+        print_table(columns[skip:], [_step_row(step, run)[skip:] for step in steps])
+    if is_cut:
+        say(f"\nAt most {_MOST_STEPS} steps are listed, and none that succeeded. --all lists every one.")
+
+
+def _step_row(step: StoredStep, run: StoredRun) -> list[object]:
+    name = step.id.removeprefix(f"{step.window}/{step.asset}/").replace("/", " ", 1)
+    state = f"{step.state} (attempt {step.attempts})" if step.attempts > 1 else step.state
+    time, rows = "" if step.seconds is None else duration(step.seconds), "" if step.rows is None else step.rows
+    return [
+        _window(step.window, run),
+        step.asset,
+        name,
+        state,
+        step.worker or "",
+        time,
+        rows,
+        step.detail.partition("\n")[0],
+    ]
+
+
+def show_log_entry(entry: LogEntry, run: StoredRun, *, as_json: bool) -> None:
+    window = f" {_window(entry.window, run)}" if entry.window and run.request.is_backfill else ""
+    lead = f"{_local(entry.at):%T} " + (f"{entry.asset}{window} | " if entry.asset else "! ")
+    facts = {"time": datetime.fromtimestamp(entry.at, UTC).isoformat(), "asset": entry.asset, "window": entry.window}
+    lines = entry.text.split("\n")
+    print(
+        "\n".join(json.dumps({**facts, "line": each}) if as_json else lead + plain(each) for each in lines), flush=True
+    )

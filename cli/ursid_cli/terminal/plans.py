@@ -1,0 +1,41 @@
+"""A backfill's plan, as `--dry-run` shows it."""
+
+import json
+import shutil
+import textwrap
+from dataclasses import asdict
+
+import typer
+
+from ursid.windows import timestamp
+from ursid_cli.terminal.transcript import Display
+from ursid_cli.terminal.wording import backfill_span
+from ursid_coordinator.planning.explaining import explain
+from ursid_coordinator.planning.plan import Plan
+
+_WINDOWS_AT_EACH_END = 3
+
+
+def show_plan(plan: Plan, display: Display) -> None:
+    run, explanations = plan.run, explain(plan)
+    if display.as_json:
+        windows = [{"start": each.start.isoformat(), "end": each.stop.isoformat()} for each in plan.windows]
+        assets = [asdict(each) for each in explanations]
+        print(json.dumps({"pipeline": run.pipeline.name, "windows": windows, "assets": assets}, indent=2))
+        return
+    spans = [f"  {timestamp(each.start)} to {timestamp(each.end)}" for each in plan.windows]
+    if (hidden := len(spans) - 2 * _WINDOWS_AT_EACH_END) > 1:
+        spans[_WINDOWS_AT_EACH_END:-_WINDOWS_AT_EACH_END] = [f"  and {hidden:,} more, until"]
+    lines = [f"{typer.style(run.pipeline.name, bold=True)}: {backfill_span(plan.windows, run.request)}", *spans, ""]
+    width = max((len(each.asset) for each in explanations), default=0)
+    lines += [f"{each.asset:{width}}  {each.runs}{typer.style(f' ({each.why})', dim=True)}" for each in explanations]
+    if slow := [each for each in explanations if each.bottlenecks]:
+        lines += ["", typer.style("What forces windows into single file:", fg="yellow", bold=True)]
+    columns = min(120, shutil.get_terminal_size().columns)
+    for each in slow:
+        texts = (text for bottleneck in each.bottlenecks for text in (bottleneck.cause, bottleneck.remedy))
+        lines += [
+            each.asset,
+            *(textwrap.fill(text, columns, initial_indent="  ", subsequent_indent="    ") for text in texts),
+        ]
+    display.say("\n".join([*lines, "", "Nothing was run."]))

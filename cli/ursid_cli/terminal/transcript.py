@@ -1,0 +1,81 @@
+"""Where what is said about a run goes: the terminal or a pipe, and the log file."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import typer
+
+if TYPE_CHECKING:
+    from ursid_cli.terminal.live import LiveView, Picture
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
+
+
+def plain(text: str) -> str:
+    """Without the control characters that could steer a terminal."""
+    return _ESCAPES.sub("", text)
+
+
+@dataclass(frozen=True)
+class Display:
+    as_json: bool = False
+    verbose: bool = False
+    log_file: bool = True
+    # The flags that a command must repeat to continue the run, and the pipeline's path.
+    again: tuple[str, ...] = ()
+    path: str = "."
+
+    @property
+    def stream(self) -> TextIO:
+        """Where progress goes. JSON has standard output to itself."""
+        return sys.stderr if self.as_json else sys.stdout
+
+    def say(self, text: str) -> None:
+        # A reader that goes away, as `head` does, must not stop the run.
+        with suppress(OSError):
+            typer.echo(text, self.stream, color=False if os.environ.get("NO_COLOR") else None)
+
+
+class Transcript:
+    def __init__(self, display: Display, log_path: Path) -> None:
+        self._display, self._log_path = display, log_path if display.log_file else None
+        self._live: LiveView | None = None
+        self._log: TextIO | None = None
+        self._stack = ExitStack()
+
+    def open(self, heading: str, picture: "Callable[[], Picture]") -> None:
+        self.announce(heading)
+        if self._log_path:
+            self._log = self._stack.enter_context(self._log_path.open("a", encoding="utf-8", buffering=1))
+        if self._display.stream.isatty() and os.environ.get("TERM") != "dumb":
+            from ursid_cli.terminal.live import LiveView
+
+            self._live = self._stack.enter_context(LiveView(self._display.stream, picture()))
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def announce(self, text: str) -> None:
+        self._display.say(text)
+        if self._log_path:
+            self._log_path.parent.mkdir(exist_ok=True)
+            with self._log_path.open("a", encoding="utf-8") as log:
+                print(plain(text), file=log)
+
+    def write(self, lead: str, lines: list[str], style: str = "dim", *, live: bool = True, piped: bool = True) -> None:
+        """The log file gets everything. `live` and `piped` say whether a terminal and a pipe do."""
+        clock = time.strftime("%H:%M:%S")
+        text = "\n".join(f"{clock} {lead}{plain(line)}" for line in lines)
+        if self._log:
+            print(text, file=self._log)
+        if self._live and live:
+            self._live.print(lead, lines, style)
+        elif piped and not self._live:
+            self._display.say(text)

@@ -1,0 +1,60 @@
+"""What a run's graph is made of."""
+
+from dataclasses import dataclass
+
+from ursid.messages import Staged, Step
+
+DEFAULT_QUEUE = "default"
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What decides which worker can take a step."""
+
+    queue: str = DEFAULT_QUEUE
+    connections: tuple[str, ...] = ()
+    # Whether it may open any DuckDB file, even one that the pipeline does not name.
+    opens_duckdb: bool = False
+
+
+@dataclass(frozen=True)
+class Patience:
+    interval: float
+    timeout: float
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: str
+    # What a step that waits for this node is said to wait for.
+    title: str = ""
+    # The nodes that must succeed first.
+    needs: tuple[str, ...] = ()
+    # None for a gate, which does no work and opens as soon as its needs are met.
+    step: Step | None = None
+    # The nodes that must end first, in whatever way.
+    follows: tuple[str, ...] = ()
+    # The nodes that must succeed first too, unless the step's batch turns out to lie within its window.
+    unless_it_fits: tuple[str, ...] = ()
+    retries: int = 0
+    cooldown: float = 0
+    # Whether it can simply be done again when nobody knows how an attempt ended.
+    repeatable: bool = True
+    pools: tuple[str, ...] = ()
+    patience: Patience | None = None
+    # The node whose staged file this one loads.
+    loads: str = ""
+    # For a gate that stands for an extract of an earlier epoch: the file that it left.
+    staged: Staged | None = None
+    # A digest of the code that an extract runs.
+    code: str = ""
+    # Of the nodes with the same name here, one attempt can stand for all that were ready when it began.
+    shared_pass: str = ""
+    placement: Placement = Placement()
+    # The table that it commits to, where the warehouse cannot lock that itself.
+    turn_at: str = ""
+
+    @property
+    def queued_for(self) -> str:
+        worker = f"waits for a worker on the queue {self.placement.queue}"
+        return f"{worker}, and for its turn at {self.turn_at}" if self.turn_at else worker

@@ -1,0 +1,1 @@
+"""From the chosen assets and the windows to a graph of steps."""

@@ -1,0 +1,261 @@
+"""Working out, from the assets' code, which of a backfill's steps are independent. In doubt, they are not."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import TopologicalSorter
+
+from ursid.names import match_column
+from ursid.project.asset import SENSORS, Kind, Strategy
+from ursid.project.graph import Graph, reach
+from ursid.project.sql_analysis import AssetFinder
+from ursid.scope import Scope
+from ursid_coordinator.planning.bounds import Bounds, SqlText, names_in, sql_texts
+from ursid_coordinator.planning.roles import Role, Timing
+from ursid_coordinator.planning.templates import AssetTemplate
+
+_WINDOW_NAME = re.compile(r"(start|end)_(date|date_nodash|datetime|timestamp)|run_id")
+_WRITES = re.compile(r"(insert|update|delete|merge|truncate|drop|alter|create|copy)\b")
+
+
+@dataclass(frozen=True)
+class _Facts:
+    """What can be told of one asset by itself."""
+
+    template: AssetTemplate
+    finder: AssetFinder
+
+    @property
+    def scope(self) -> Scope:
+        return self.template.scope
+
+    def mentions_window(self, *values: object) -> bool:
+        texts = (text for value in values for text in _texts_in(value) if "{" in text)
+        return any(_WINDOW_NAME.fullmatch(name) for text in texts for name in self.scope.renderer.names_used(text))
+
+    @cached_property
+    def texts(self) -> list[SqlText]:
+        return sql_texts(self.scope.asset)
+
+    @cached_property
+    def varying_checks(self) -> list[str]:
+        return [text.check for text in self.texts if text.check and self.mentions_window(text.source)]
+
+    @cached_property
+    def variation(self) -> str:
+        """Why what it does depends on the window; empty if it does not."""
+        asset = self.scope.asset
+        if asset.kind in (Kind.PYTHON, Kind.INGESTR):
+            return "it is Python" if asset.kind is Kind.PYTHON else "it is an ingestr asset"
+        if asset.is_materialized and asset.materialization.strategy is Strategy.TIME_INTERVAL:
+            return "its strategy is time_interval"
+        if self.mentions_window([text.source for text in self.texts], asset.enabled, asset.parameters):
+            return "it uses the window"
+        return ""
+
+    @cached_property
+    def writing_statements(self) -> list[str]:
+        """Those besides a materialized asset's own query that change something for good."""
+        syntax = self.scope.syntax
+        texts = (text.render(self.scope) for text in self.texts if not text.check)
+        found = (each for text in texts for each in syntax.statements(text))
+        return [each for each in found if not syntax.is_query(each) and not syntax.is_session_only(each)]
+
+    @cached_property
+    def written_by_hand(self) -> set[str]:
+        """The assets whose tables its own statements may change."""
+        syntax = self.scope.syntax
+        heads = (
+            re.split(r"(?i)\b(?:select|using)\b", each)[0]
+            for each in self.writing_statements
+            if _WRITES.match(syntax.opening(each))
+        )
+        return {name for head in heads for name in self.finder.mentioned_in(head)}
+
+    @cached_property
+    def named(self) -> set[str]:
+        """The assets whose names stand in its code."""
+        asset = self.scope.asset
+        found = {name for text in self.texts for name in names_in(text.render(self.scope), self.scope, self.finder)}
+        if asset.kind is Kind.PYTHON:
+            code = self.template.python
+            words = [word for module in code.modules.values() for word in module.strings]
+            found |= self._among(words) | (
+                {asset.name} if code.imports_any("duckdb") or code.mentions("BRUIN_THIS") else set()
+            )
+        elif asset.kind is Kind.INGESTR:
+            found |= self._among([str(self.scope.parameters.get("source_table"))]) - {asset.name}
+        return found | self._among([column.foreign_key.table for column in asset.columns if column.foreign_key])
+
+    @cached_property
+    def reads_itself(self) -> bool:
+        """Other than in its checks, which run after its commit in any case."""
+        name, own = self.scope.asset.name, (text for text in self.texts if not text.check)
+        if self.scope.asset.kind is Kind.PYTHON:
+            return name in self.named
+        return any(name in names_in(text.render(self.scope), self.scope, self.finder) for text in own)
+
+    def _among(self, texts: Iterable[str]) -> set[str]:
+        return {name for text in texts for name in self.finder.mentioned_in(text)}
+
+
+def _texts_in(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        return [text for each in (value.values() if isinstance(value, dict) else value) for text in _texts_in(each)]
+    return [value] if isinstance(value, str) else []
+
+
+def roles_in_parallel(templates: Mapping[str, AssetTemplate], graph: Graph, chosen: Collection[str]) -> dict[str, Role]:
+    return _Analysis(templates, graph, chosen).roles()
+
+
+class _Analysis:
+    def __init__(self, templates: Mapping[str, AssetTemplate], graph: Graph, chosen: Collection[str]) -> None:
+        """`templates` are in the order of `depends`."""
+        self._assets = {name: each.asset for name, each in templates.items()}
+        self._finder = finder = AssetFinder(next(iter(templates.values())).scope.run.pipeline)
+        self._facts = {name: _Facts(each, finder) for name, each in templates.items()}
+        self._running = [name for name in templates if name in chosen and self._assets[name].enabled is not False]
+        self._upstream = {name: list(others) for name, others in graph.upstream.items()}
+        self._direct = {name: {*graph.upstream[name], *self._named(name)} - {name} for name in templates}
+        self._reads = {name: self._through_views(name) for name in self._running}
+        self._looks_back = {name: self._place_reads(name) for name in self._running}
+
+    def _named(self, name: str) -> set[str]:
+        return self._facts[name].named if name in self._running or self._is_view(name) else set()
+
+    def _is_view(self, name: str) -> bool:
+        return self._assets[name].kind is Kind.SQL and self._assets[name].materialization.type == "view"
+
+    def _is_see_through(self, name: str) -> bool:
+        return self._is_view(name) or self._assets[name].kind is Kind.MARKER
+
+    def _through_views(self, name: str) -> set[str]:
+        return reach(self._view_edges, self._direct[name])
+
+    @cached_property
+    def _view_edges(self) -> dict[str, list[str]]:
+        return {each: list(self._direct[each]) if self._is_see_through(each) else [] for each in self._assets}
+
+    def _place_reads(self, name: str) -> list[str]:
+        """Puts each table that it reads before it, and returns those that cannot be: itself and its downstream."""
+        behind = [name] if self._facts[name].reads_itself or name in self._reads[name] else []
+        for other in sorted(self._reads[name] - {name, *self._upstream[name]}):
+            if name in reach(self._upstream, [other]):
+                behind.append(other)
+            else:
+                self._upstream[name].append(other)
+        return behind
+
+    def _why_each_window(self, name: str) -> str:
+        """Empty for a rebuild or a sensor that gives the same whenever its inputs are the same."""
+        asset, facts = self._assets[name], self._facts[name]
+        if facts.scope.run.request.max_parallel == 1:
+            return "one window runs at a time"
+        if facts.variation or asset.kind in (*SENSORS, Kind.MARKER):
+            return facts.variation
+        if not asset.is_materialized:
+            return "it is a script"
+        if not self._is_view(name) and asset.materialization.strategy.is_incremental:
+            return f"its strategy is {asset.materialization.strategy}"
+        if self._looks_back[name]:
+            return f"it reads what earlier windows wrote to {self._looks_back[name][0]}"
+        if facts.writing_statements and asset.materialization.strategy is not Strategy.DDL:
+            return "its hooks change other things"
+        changers = [each for each in self._running if each != name and name in self._facts[each].written_by_hand]
+        return f"{changers[0]} changes it" if changers and asset.materialization.strategy is not Strategy.DDL else ""
+
+    def _timings(self) -> dict[str, tuple[Timing, str]]:
+        order = [name for name in TopologicalSorter(self._upstream).static_order() if name in self._reads]
+        reasons = {name: self._why_each_window(name) for name in order}
+        timings: dict[str, tuple[Timing, str]] = {}
+        for name in order:
+            changing = [each for each in self._upstream[name] if self._changes(each, timings)]
+            if not reasons[name] and not changing:
+                timings[name] = Timing.FIRST, ""
+            else:
+                timings[name] = Timing.EACH, reasons[name] or f"it follows {changing[0]}"
+        readers: dict[str, list[str]] = {name: [] for name in self._assets}
+        for name in order:
+            for other in reach(self._idle_edges, self._reads[name]) - {name}:
+                readers[other].append(name)
+        for name in reversed(order):
+            if timings[name][0] is Timing.EACH and not reasons[name] and self._assets[name].kind not in SENSORS:
+                needy = [each for each in readers[name] if timings[each][0] is not Timing.LAST]
+                timings[name] = (Timing.EACH, f"{needy[0]} reads it in each") if needy else (Timing.LAST, "")
+        return timings
+
+    def _changes(self, name: str, timings: Mapping[str, tuple[Timing, str]]) -> bool:
+        if name in timings:
+            return timings[name][0] is not Timing.FIRST
+        return any(timings[each][0] is not Timing.FIRST for each in reach(self._upstream, [name]) if each in timings)
+
+    @cached_property
+    def _idle_edges(self) -> dict[str, list[str]]:
+        """Order passes through an asset that does not run."""
+        return {name: [] if name in self._reads else others for name, others in self._upstream.items()}
+
+    def roles(self) -> dict[str, Role]:
+        timings = self._timings()
+        changing = {name for name, (timing, _) in timings.items() if timing is Timing.EACH and self._writes_rows(name)}
+        roles = {name: Role(Timing.NEVER, tuple(others)) for name, others in self._upstream.items()}
+        for name, (timing, reason) in timings.items():
+            upstream = tuple(self._upstream[name])
+            roles[name] = self._role(name, changing, reason) if timing is Timing.EACH else Role(timing, upstream)
+        return roles
+
+    def _writes_rows(self, name: str) -> bool:
+        """Whether its next window can change what a reader sees. A view that is always the same cannot."""
+        is_fixed_view = self._is_view(name) and not self._facts[name].variation
+        return self._assets[name].kind not in (*SENSORS, Kind.MARKER) and not is_fixed_view
+
+    def _role(self, name: str, changing: set[str], reason: str) -> Role:
+        asset, facts = self._assets[name], self._facts[name]
+        how, is_free = asset.materialization, asset.parallel_windows
+        accumulates = asset.is_materialized and not self._is_view(name) and how.strategy.is_incremental
+        # A table that each window replaces must be checked before the next does.
+        labels = [each.label for each in facts.template.later if each.check]
+        reading_checks = facts.varying_checks if accumulates or is_free else labels
+        reads_rows = not self._is_view(name) or bool(reading_checks) or bool(facts.writing_statements)
+        held = (self._reads[name] - {name} if reads_rows else set()) | ({name} if reading_checks else set())
+        is_plain = accumulates and not facts.writing_statements
+        return Role(
+            Timing.EACH,
+            tuple(self._upstream[name]),
+            looks_back_at=tuple(each for each in self._looks_back[name] if not (is_free and each == name)),
+            is_ordered=asset.kind not in (*SENSORS, Kind.MARKER) and not is_free,
+            holds_back=() if is_free else tuple(sorted(held & changing)),
+            reading_checks=tuple(reading_checks),
+            window_key=self._window_key(name) if is_plain else "",
+            only_adds=is_plain and how.strategy is Strategy.APPEND,
+            bounds=self._bounds(name, reading_checks),
+            reason=reason,
+        )
+
+    def _window_key(self, name: str) -> str:
+        asset = self._assets[name]
+        how, modifiers = asset.materialization, asset.interval_modifiers
+        is_shifted = self._facts[name].scope.run.request.apply_interval_modifiers and (modifiers.start or modifiers.end)
+        keeps_others = {
+            Strategy.APPEND: True,
+            Strategy.DELETE_INSERT: True,
+            Strategy.TIME_INTERVAL: not is_shifted,
+            # Otherwise a match could be a row of any window.
+            Strategy.MERGE: bool(how.incremental_key and match_column(how.incremental_key, asset.primary_key)),
+        }
+        return how.incremental_key if keeps_others.get(how.strategy) else ""
+
+    def _bounds(self, name: str, reading_checks: list[str]) -> Bounds | None:
+        facts = self._facts[name]
+        texts = [text for text in facts.texts if not text.check or text.check in reading_checks]
+        if self._assets[name].kind in (Kind.PYTHON, Kind.INGESTR):
+            # Its code may read anything. Only what its checks read of its own table can be bounded.
+            unseen = self._reads[name] | ({name} if facts.reads_itself else set())
+        else:
+            views = [each for each in self._direct[name] if self._is_see_through(each)]
+            unseen = {table for view in views for table in self._through_views(view)}
+        # A column check scans the whole table.
+        if set(reading_checks) - {text.check for text in texts}:
+            unseen = self._reads[name] | {name}
+        return Bounds(facts.scope, texts, self._finder, frozenset(unseen)) if texts else None

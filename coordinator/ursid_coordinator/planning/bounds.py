@@ -1,0 +1,196 @@
+"""Proving that an asset's SQL sees none of a table's rows that belong to later windows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from sqlglot import exp
+
+from ursid.errors import UrsidError
+from ursid.names import match_column
+from ursid.project.asset import Asset, CustomCheck, Kind
+from ursid.project.checks import checks_of
+from ursid.project.documents import KeyPath
+from ursid.project.sql_analysis import AssetFinder, parse, tables_in
+from ursid.scope import Scope
+from ursid.windows import TICK, Window, parse_time
+
+_TIME_LITERAL = re.compile(r"""(?<=['"])\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?(?=['"])""")
+_PLACEHOLDER = re.compile(r"ursid time (\d+)")
+_DAY = timedelta(days=1)
+_MOST_SHAPES = 64
+
+
+@dataclass(frozen=True)
+class SqlText:
+    source: str
+    path: KeyPath = ()
+    # The label of the custom check that it belongs to, if any.
+    check: str = ""
+
+    def render(self, scope: Scope) -> str:
+        # What cannot be rendered fails its own step, before it reads anything.
+        with suppress(UrsidError):
+            return str(scope.render(self.source, *self.path))
+        return ""
+
+
+def sql_texts(asset: Asset) -> list[SqlText]:
+    """All the SQL that the user wrote for the asset."""
+    texts = [SqlText(str(asset.parameters.get("query", "")))] if asset.kind is Kind.QUERY_SENSOR else []
+    if asset.kind is Kind.SQL:
+        texts += [SqlText(asset.origin.sql), *(SqlText(hook.query) for hook in (*asset.hooks.pre, *asset.hooks.post))]
+    checks = checks_of(asset).items()
+    return texts + [
+        SqlText(each.check.query, each.path, label) for label, each in checks if isinstance(each.check, CustomCheck)
+    ]
+
+
+def _understood(sql: str, scope: Scope) -> list[exp.Expr] | None:
+    trees = list(parse(sql, scope))
+    is_whole = len(trees) == len(scope.syntax.statements(sql)) and not any(tree.find(exp.Command) for tree in trees)
+    return trees if is_whole else None
+
+
+def names_in(sql: str, scope: Scope, finder: AssetFinder) -> set[str]:
+    """The assets that the SQL names. Where it cannot be parsed, any name in it counts."""
+    trees = _understood(sql, scope)
+    return finder.mentioned_in(sql) if trees is None else finder.read_by(trees)
+
+
+@dataclass(frozen=True)
+class _Limit:
+    """`column <= time` or `column < time`, where the time is one of the SQL's literals."""
+
+    column: str
+    literal: int
+    inclusive: bool
+    # Whether the column is cut to its date before it is compared.
+    by_date: bool
+
+    def first_unseen(self, text: str) -> datetime:
+        moment = parse_time(text)
+        # Postgres drops a literal's offset beside a column without a zone, so the later reading counts.
+        moment = max(moment.astimezone(UTC), moment.replace(tzinfo=UTC))
+        midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
+        if self.by_date:
+            return midnight if moment == midnight and not self.inclusive else midnight + _DAY
+        return moment + TICK * self.inclusive
+
+
+# For each asset that the SQL reads, the limits on each mention of its table.
+_Shape = dict[str, list[list[_Limit]]]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    scope: Scope
+    texts: list[SqlText]
+    finder: AssetFinder
+    # The tables that it also reads in ways that its SQL does not show.
+    unseen: frozenset[str]
+    _shapes: dict[str, _Shape | None] = field(default_factory=dict)
+    _latest: dict[Window, tuple[_Shape | None, list[str]]] = field(default_factory=dict)
+
+    def hold(self, table: str, key: str, window: Window) -> bool:
+        """Whether, in that window, every row of the table that it reads has a key before the window's end."""
+        if table in self.unseen:
+            return False
+        shape, times = self._in(window)
+        with suppress(ValueError, OverflowError):
+            return bool(shape and shape.get(table)) and all(
+                any(
+                    match_column(key, [each.column]) and each.first_unseen(times[each.literal]) <= window.stop
+                    for each in limits
+                )
+                for limits in (shape or {})[table]
+            )
+        return False
+
+    def _in(self, window: Window) -> tuple[_Shape | None, list[str]]:
+        """Rendering is cheap and parsing is not, and windows mostly differ in their times alone."""
+        if window not in self._latest:
+            scope, times = Scope(self.scope.run, self.scope.asset, window), list[str]()
+
+            def set_aside(found: re.Match[str]) -> str:
+                times.append(found[0])
+                return f"ursid time {len(times) - 1}"
+
+            sql = _TIME_LITERAL.sub(set_aside, "\n;".join(text.render(scope) for text in self.texts))
+            if sql not in self._shapes:
+                if len(self._shapes) > _MOST_SHAPES:
+                    self._shapes.clear()
+                self._shapes[sql] = self._shape_of(sql)
+            self._latest.clear()
+            self._latest[window] = self._shapes[sql], times
+        return self._latest[window]
+
+    def _shape_of(self, sql: str) -> _Shape | None:
+        if (trees := _understood(sql, self.scope)) is None:
+            return None
+        shape: _Shape = {}
+        for table in (table for tree in trees for table in tables_in(tree)):
+            if name := self.finder.find(table):
+                shape.setdefault(name, []).append(list(_limits_on(table)))
+        return shape
+
+
+def _limits_on(table: exp.Table) -> Iterator[_Limit]:
+    clause, select = table.parent, table.parent and table.parent.parent
+    if not isinstance(clause, exp.From | exp.Join) or not isinstance(select, exp.Select):
+        return
+    joins = select.args.get("joins") or []
+    # With these, a row that the condition drops can still change the result.
+    renames = table.args.get("alias") and table.args["alias"].columns
+    if (
+        renames
+        or table.args.get("pivots")
+        or table.args.get("sample")
+        or any(join.method not in ("", "NATURAL") for join in joins)
+    ):
+        return
+    conditions = [where.this] if (where := select.args.get("where")) else []
+    if isinstance(clause, exp.Join) and clause.side in ("", "LEFT") and clause.args.get("on"):
+        conditions.append(clause.args["on"])
+    # After USING, a bare name can stand for the other side's column.
+    may_be_bare = not any(join.args.get("using") or join.method for join in joins)
+    for condition in (each for whole in conditions for each in _conjuncts(whole)):
+        for side, time, inclusive in _upper_bounds(condition):
+            column, literal = _inside(side, "date"), _inside(time, "any")
+            found = _PLACEHOLDER.fullmatch(literal.name) if isinstance(literal, exp.Literal) else None
+            is_ours = isinstance(column, exp.Column) and column.table.lower() in (
+                table.alias_or_name.lower(),
+                *[""] * may_be_bare,
+            )
+            if found and is_ours:
+                yield _Limit(column.name, int(found[1]), inclusive, by_date=column is not side.unnest())
+
+
+def _conjuncts(condition: exp.Expr) -> Iterator[exp.Expr]:
+    if isinstance(condition := condition.unnest(), exp.And):
+        yield from (each for side in (condition.left, condition.right) for each in _conjuncts(side))
+    else:
+        yield condition
+
+
+def _upper_bounds(condition: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Expr, bool]]:
+    """What is bounded, by what, and whether the bound itself is let through."""
+    if isinstance(condition, exp.Between) and not condition.args.get("symmetric"):
+        yield condition.this, condition.args["high"], True
+    if isinstance(condition, exp.LT | exp.LTE | exp.EQ):
+        yield condition.left, condition.right, not isinstance(condition, exp.LT)
+    if isinstance(condition, exp.GT | exp.GTE | exp.EQ):
+        yield condition.right, condition.left, not isinstance(condition, exp.GT)
+
+
+def _inside(value: exp.Expr, allowed: str) -> exp.Expr:
+    """What a cast to a date, or with `any` to a timestamp as well, is applied to."""
+    value = value.unnest()
+    if isinstance(value, exp.Cast):
+        is_plain = value.to.is_type("date") or (allowed == "any" and value.to.is_type(*exp.DataType.TEMPORAL_TYPES))
+        return value.this.unnest() if is_plain and not value.to.expressions else value
+    has_one_argument = len([each for each in value.args.values() if isinstance(each, exp.Expr)]) == 1
+    functions = (exp.Date, exp.Timestamp) if allowed == "any" else (exp.Date,)
+    return value.this.unnest() if isinstance(value, functions) and has_one_argument else value

@@ -1,0 +1,68 @@
+"""A backfill's plan in a user's words."""
+
+from dataclasses import dataclass
+
+from ursid.errors import listing
+from ursid.project.asset import Kind
+from ursid_coordinator.planning.plan import Plan
+from ursid_coordinator.planning.roles import Timing
+
+_YOUR_WORD = "If it reads and writes only its own window, give it `meta: {parallel_windows: true}`."
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    asset: str
+    runs: str
+    why: str
+    # What forces windows into single file here.
+    bottlenecks: list[Bottleneck]
+
+
+def explain(plan: Plan) -> list[Explanation]:
+    return [_explanation(plan, name) for name in plan.assets]
+
+
+def _explanation(plan: Plan, name: str) -> Explanation:
+    role, template = plan.roles[name], plan.templates[name]
+    if role.timing is Timing.NEVER or not (template.main or template.later):
+        return Explanation(name, "never", "it has nothing to run", [])
+    if role.timing is Timing.FIRST:
+        return Explanation(name, "once, first", "neither it nor what it reads depends on the window", [])
+    if role.timing is Timing.LAST:
+        return Explanation(name, "once, last", "it is rebuilt from scratch, and no window needs it", [])
+    if len(plan.windows) == 1 or plan.run.request.max_parallel == 1:
+        return Explanation(name, "in every window", "one window runs at a time", [])
+    how = "side by side" if not role.is_ordered else "in order"
+    if role.is_ordered and template.asset.is_staged and not role.looks_back_at:
+        how = "extracted side by side, loaded in order"
+    return Explanation(name, f"in every window, {how}", role.reason, _bottlenecks(plan, name))
+
+
+def _bottlenecks(plan: Plan, name: str) -> list[Bottleneck]:
+    role, asset, found = plan.roles[name], plan.templates[name].asset, []
+    if role.looks_back_at:
+        tables = listing(role.looks_back_at).replace(f"`{name}`", "its own table")
+        how = "names" if asset.kind is Kind.PYTHON else "reads"
+        cause = f"It {how} {tables}, so each of its windows waits for the one before."
+        found.append(Bottleneck(cause, _YOUR_WORD if role.looks_back_at == (name,) else "Read by the window instead."))
+    elif role.is_ordered and not asset.is_materialized:
+        found.append(
+            Bottleneck("It is a script, whose effects Ursid cannot see, so its windows go one at a time.", _YOUR_WORD)
+        )
+    for table in role.holds_back:
+        if table in role.looks_back_at or plan.spares(table, name, plan.windows[0]):
+            continue
+        key, its = plan.roles[table].window_key, "Its checks" if table == name else "It"
+        cause = f"{its} must finish with each window of `{table}` before that takes the next."
+        bound = f"Bound `{key}` from above where the SQL reads `{table}`, as in `{key} <= '{{{{ end_date }}}}'`."
+        keyed = f"Give `{table}` an `incremental_key` in time, with append, delete+insert or time_interval."
+        can_be_proved = asset.kind is not Kind.PYTHON and plan.templates[table].asset.is_materialized
+        found.append(Bottleneck(cause, f"{bound if key else keyed} {_YOUR_WORD}" if can_be_proved else _YOUR_WORD))
+    return found

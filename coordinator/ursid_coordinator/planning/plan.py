@@ -1,0 +1,213 @@
+"""A run's graph, one window at a time. An ordinary run is the case of one window.
+
+Three rules make a parallel backfill leave the tables that a plain loop would:
+
+1. Read after write: a window of an asset starts when each table that it reads has been written up to that window.
+2. Write after write: a table's commits go in the order of their windows.
+3. Write after read: a table takes the next window only when its readers are done with this one.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ursid.config import Connection
+from ursid.messages import Staged, Step, StepKind
+from ursid.project.graph import Graph
+from ursid.runs import RunSpec
+from ursid.scope import Scope
+from ursid.windows import Window
+from ursid_coordinator.nodes import Node, Placement
+from ursid_coordinator.planning.roles import Role, Timing, roles_in_one_window
+from ursid_coordinator.planning.templates import WHOLE_RUN, AssetTemplate, StepTemplate, connection_pool
+
+DONE_EARLIER = "done earlier"
+
+
+@dataclass(frozen=True)
+class Done:
+    """A step that succeeded in an earlier epoch."""
+
+    staged: Staged | None = None
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Unfolded:
+    index: int
+    window: Window
+    nodes: list[Node] = field(default_factory=list)
+    # Why each chosen asset that has no step in this window has none.
+    idle: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def steps(self) -> list[Step]:
+        return [node.step for node in self.nodes if node.step]
+
+
+class Plan:
+    def __init__(
+        self,
+        run: RunSpec,
+        root: Path,
+        chosen: Collection[str],
+        connections: Mapping[str, Connection],
+        most_steps: int | None,
+    ) -> None:
+        self.run, self.windows = run, run.request.windows()
+        caps = {connection_pool(name): each.max_concurrent_assets for name, each in connections.items()}
+        caps[WHOLE_RUN] = min(filter(None, (most_steps, run.pipeline.settings.max_active_steps)), default=None)
+        self.most_steps = caps[WHOLE_RUN]
+        self.limits = {pool: cap for pool, cap in caps.items() if cap}
+        graph = Graph(run.pipeline)
+        self._order = graph.order()
+        scopes = (Scope(run, run.pipeline.by_name[name], self.windows[0]) for name in self._order)
+        self.templates = {scope.asset.name: AssetTemplate(scope, root, connections, self.limits) for scope in scopes}
+        self.assets = [name for name in self._order if name in chosen]
+        if len(self.windows) == 1:
+            self.roles = roles_in_one_window(graph, chosen)
+        else:
+            from ursid_coordinator.planning.analysis import roles_in_parallel
+
+            self.roles = roles_in_parallel(self.templates, graph, chosen)
+        self._readers: dict[str, list[str]] = {name: [] for name in self._order}
+        for name, role in self.roles.items():
+            for table in role.holds_back:
+                self._readers[table].append(name)
+
+    @property
+    def placements(self) -> set[Placement]:
+        templates = (self.templates[name] for name in self.assets if self._may_run(name))
+        return {step.node.placement for each in templates for step in (*each.main, *each.later)}
+
+    @property
+    def written_assets(self) -> list[str]:
+        return [
+            name
+            for name in self.assets
+            if self._may_run(name) and (self.templates[name].main or self.templates[name].later)
+        ]
+
+    def _may_run(self, name: str) -> bool:
+        template = self.templates[name]
+        return template.scope.enabled if len(self.windows) == 1 else template.asset.enabled is not False
+
+    def unfold(self, index: int, done: Mapping[str, Done]) -> Unfolded:
+        unfolded = Unfolded(index, self.windows[index])
+        for name in self._order:
+            unfolded.nodes.extend(self._asset_nodes(name, unfolded, done))
+        return unfolded
+
+    def _runs_in(self, name: str, unfolded: Unfolded) -> bool:
+        timing, asset = self.roles[name].timing, self.templates[name].asset
+        is_due = {
+            Timing.NEVER: False,
+            Timing.FIRST: unfolded.index == 0,
+            Timing.LAST: unfolded.index == len(self.windows) - 1,
+        }
+        if not is_due.get(timing, True):
+            return False
+        if asset.enabled is not True and not Scope(self.run, asset, unfolded.window).enabled:
+            unfolded.idle[name] = "disabled"
+            return False
+        return True
+
+    def _asset_nodes(self, name: str, unfolded: Unfolded, done: Mapping[str, Done]) -> Iterator[Node]:
+        """An asset has its gates in every window, even where it does not run, so order and failure pass through it."""
+        role, template, n = self.roles[name], self.templates[name], unfolded.index
+        runs = self._runs_in(name, unfolded)
+        start = self._read_after_write(role, n)
+        main = self._main_nodes(name, unfolded, start, done) if runs else []
+        committed = (main[-1].id,) if main else start
+        written = Node(_written(name, n), f"the earlier windows of {name}", committed + _before(_written, name, n))
+        later = [self._later_node(name, each, unfolded, written.id, done) for each in template.later if runs]
+        checks = [(node.id, each) for node, each in zip(later, template.later, strict=False) if each.check]
+        blocking = [id for id, each in checks if each.check and each.check.check.blocking]
+        earlier = _before(_ready, name, n) if role.timing is Timing.FIRST else ()
+        yield from (*main, written, *later, Node(_ready(name, n), name, (written.id, *blocking, *earlier)))
+        if role.holds_back:
+            reading = [main[0].id] if main else []
+            reading += [id for id, each in checks if each.label in role.reading_checks]
+            yield Node(_read(name, n), f"{name} to read the window before", (*reading, *_before(_read, name, n)))
+        if runs and not any(node.step for node in (*main, *later)):
+            unfolded.idle[name] = DONE_EARLIER if main or later else "nothing to run"
+
+    def _main_nodes(
+        self, name: str, unfolded: Unfolded, start: tuple[str, ...], done: Mapping[str, Done]
+    ) -> list[Node]:
+        nodes = [_placed(each, name, unfolded.window, start) for each in self.templates[name].main]
+        if not nodes:
+            return []
+        if len(nodes) == 2:
+            extract, earlier = nodes[0], done.get(nodes[0].id)
+            if earlier and earlier.staged and earlier.code == extract.code:
+                nodes[0] = replace(extract, step=None, staged=earlier.staged)
+            nodes[1] = replace(nodes[1], needs=(extract.id,), loads=extract.id)
+        if unfolded.index:
+            nodes[-1] = self._write_after_read(
+                self._write_after_write(nodes[-1], name, unfolded.index), name, unfolded.index
+            )
+        return [replace(node, step=None) for node in nodes] if nodes[-1].id in done else nodes
+
+    def _later_node(
+        self, name: str, each: StepTemplate, unfolded: Unfolded, written: str, done: Mapping[str, Done]
+    ) -> Node:
+        node = _placed(each, name, unfolded.window, (written,))
+        if each.label not in self.roles[name].reading_checks and len(self.windows) > 1:
+            node = replace(node, shared_pass=f"{name}/{each.kind}/{each.label}")
+        return replace(node, step=None) if node.id in done else node
+
+    def _read_after_write(self, role: Role, n: int) -> tuple[str, ...]:
+        looks_back = (each for table in role.looks_back_at for each in _before(_written, table, n))
+        return (*(_ready(table, n) for table in role.upstream), *looks_back)
+
+    def _write_after_write(self, commit: Node, name: str, n: int) -> Node:
+        role, previous = self.roles[name], _before(_written, name, n)
+        if not role.is_ordered:
+            return commit
+        if self.run.request.on_failure != "continue" or not (role.only_adds or role.window_key):
+            return replace(commit, needs=commit.needs + previous)
+        assert commit.step
+        last_commit = replace(commit.step, window=self.windows[n - 1]).id
+        follows = (last_commit,) if self._ran_in(name, n - 1) else ()
+        return replace(commit, follows=follows, unless_it_fits=() if role.only_adds else previous)
+
+    def _ran_in(self, name: str, n: int) -> bool:
+        return self._runs_in(name, Unfolded(n, self.windows[n]))
+
+    def _write_after_read(self, commit: Node, name: str, n: int) -> Node:
+        needs, unless_it_fits = list(commit.needs), list(commit.unless_it_fits)
+        for reader in self._readers[name]:
+            (unless_it_fits if self.spares(name, reader, self.windows[n - 1]) else needs).append(_read(reader, n - 1))
+        return replace(commit, needs=tuple(needs), unless_it_fits=tuple(unless_it_fits))
+
+    def spares(self, table: str, reader: str, window: Window) -> bool:
+        """Whether a later batch that lies within its own window leaves what the reader sees in this one as it is."""
+        role, bounds = self.roles[table], self.roles[reader].bounds
+        # A table whose commits have no order cannot count on its earlier windows having waited for their readers.
+        return bool(role.is_ordered and role.window_key and bounds and bounds.hold(table, role.window_key, window))
+
+
+def _placed(template: StepTemplate, asset: str, window: Window, needs: tuple[str, ...]) -> Node:
+    step = Step(template.kind, asset, window, template.label)
+    title = "its extract" if template.kind is StepKind.EXTRACT else f"the window before of {asset}"
+    return replace(template.node, id=step.id, title=title, step=step, needs=needs)
+
+
+def _written(asset: str, n: int) -> str:
+    """Opens when the asset has committed every window up to `n`."""
+    return f"{n} written {asset}"
+
+
+def _ready(asset: str, n: int) -> str:
+    """Opens when its blocking checks have passed too."""
+    return f"{n} ready {asset}"
+
+
+def _read(asset: str, n: int) -> str:
+    """Opens when it has read all that it reads in every window up to `n`."""
+    return f"{n} read {asset}"
+
+
+def _before(gate: Callable[[str, int], str], asset: str, n: int) -> tuple[str, ...]:
+    return (gate(asset, n - 1),) if n else ()

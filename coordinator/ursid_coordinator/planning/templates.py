@@ -1,0 +1,146 @@
+"""The steps that one asset has in any window, before they are given a window and an order."""
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from ursid.config import Connection
+from ursid.errors import UrsidError
+from ursid.messages import StepKind
+from ursid.platforms import BY_CONNECTION_TYPE, Platform
+from ursid.project.asset import SENSORS, Asset, Kind
+from ursid.project.checks import PlacedCheck, checks_of
+from ursid.project.python_code import PythonCode
+from ursid.scope import Scope
+from ursid_coordinator.nodes import DEFAULT_QUEUE, Node, Patience, Placement
+
+WHOLE_RUN = "the run"
+
+
+def connection_pool(name: str) -> str:
+    return f"the connection {name}"
+
+
+@dataclass(frozen=True)
+class StepTemplate:
+    kind: StepKind
+    node: Node
+    label: str = ""
+    check: PlacedCheck | None = None
+
+
+@dataclass(frozen=True)
+class AssetTemplate:
+    scope: Scope
+    root: Path
+    connections: Mapping[str, Connection]
+    limits: Mapping[str, int]
+
+    @property
+    def asset(self) -> Asset:
+        return self.scope.asset
+
+    @cached_property
+    def python(self) -> PythonCode:
+        return PythonCode(self.asset, self.root)
+
+    @cached_property
+    def main(self) -> list[StepTemplate]:
+        """The first reads what the asset reads, and the last commits."""
+        asset, request = self.asset, self.scope.run.request
+        if "main" not in request.parts:
+            return []
+        if asset.kind is Kind.SQL:
+            return [self._step(StepKind.SQL, repeatable=asset.is_materialized, turn_at=self._turn_at)]
+        if asset.kind in SENSORS and request.sensor_mode != "skip":
+            timeout = self.scope.sensor_timeout if request.sensor_mode == "wait" else 0
+            return [self._step(StepKind.POKE, patience=Patience(self.scope.poke_interval, timeout))]
+        if asset.is_staged:
+            extract = self._step(StepKind.EXTRACT, placement=self._extract_placement(), code=self._code())
+            return [extract, self._step(StepKind.LOAD, turn_at=self._turn_at)]
+        if asset.kind is Kind.PYTHON:
+            return [self._step(StepKind.EXTRACT, placement=self._extract_placement(), repeatable=False)]
+        return []
+
+    @cached_property
+    def later(self) -> list[StepTemplate]:
+        """The steps that follow the commit."""
+        asset, run, steps = self.asset, self.scope.run, []
+        for label, placed in checks_of(asset).items() if "checks" in run.request.parts else ():
+            own = {} if placed.check.retries is None else {"retries": placed.check.retries}
+            steps.append(replace(self._step(StepKind.CHECK, **own), label=label, check=placed))
+        always = (
+            "main" in run.request.parts
+            and self._platform
+            and run.pipeline.settings.metadata_push.get(self._platform.name)
+        )
+        has_words = asset.description or any(column.description for column in asset.columns)
+        is_table = (asset.kind is Kind.SQL or asset.is_staged) and self.scope.connection
+        if ("push-metadata" in run.request.parts or always) and has_words and is_table:
+            steps.append(self._step(StepKind.METADATA))
+        return steps
+
+    def _step(self, kind: StepKind, **particulars: object) -> StepTemplate:
+        asset, run = self.asset, self.scope.run
+        used = [self.scope.connection, *(secret.key for secret in asset.secrets if kind is StepKind.EXTRACT)]
+        pools = dict.fromkeys([WHOLE_RUN, *map(connection_pool, used)])
+        fallback = run.pipeline.settings.retries if run.request.retries is None else run.request.retries
+        node = Node(
+            "",
+            retries=fallback if asset.retries is None else asset.retries,
+            cooldown=max(0, asset.rerun_cooldown or run.pipeline.settings.rerun_cooldown),
+            pools=tuple(pool for pool in pools if pool in self.limits),
+            placement=Placement(self._queue, (self.scope.connection,)),
+        )
+        return StepTemplate(kind, replace(node, **particulars))  # type: ignore[arg-type]
+
+    @property
+    def _queue(self) -> str:
+        # `b1.nano` and the like are machine sizes of Bruin Cloud.
+        instance = self.asset.instance
+        return DEFAULT_QUEUE if not instance or instance.startswith("b1.") else instance
+
+    @property
+    def _platform(self) -> Platform | None:
+        configured = self.connections.get(self.scope.connection)
+        named = self.scope.run.pipeline.platform_of(self.asset)
+        return BY_CONNECTION_TYPE.get(configured.type) if configured else named
+
+    @property
+    def _turn_at(self) -> str:
+        if not self.asset.is_materialized or (self._platform and self._platform.has_locks):
+            return ""
+        return ".".join(self.scope.table.parts[-2:]).lower()
+
+    def _extract_placement(self) -> Placement:
+        asset, pipeline = self.asset, self.scope.run.pipeline
+        if asset.kind is Kind.INGESTR:
+            return Placement(self._queue, (str(asset.parameters.get("source_connection")),))
+        if asset.kind is Kind.SEED:
+            return Placement(self._queue)
+        if self.python.imports_any("renart"):
+            named = (call.connection for call in self.python.sdk_queries())
+            return Placement(self._queue, (self.scope.connection, *named, *pipeline.connections))
+        if self.python.imports_any("duckdb"):
+            return Placement(self._queue, pipeline.connections, opens_duckdb=True)
+        return Placement(self._queue, tuple(self.scope.injected.values()) if self.python.imports_any("bruin") else ())
+
+    def _code(self) -> str:
+        """Changes with whatever in the project decides the rows that the asset gives."""
+        asset, pipeline = self.asset, self.scope.run.pipeline
+        settings = asset.model_dump_json(
+            include={"parameters", "columns", "materialization", "interval_modifiers", "image"}
+        )
+        digest = hashlib.sha256(f"{settings} {pipeline.variables}".encode())
+        if asset.kind is Kind.PYTHON:
+            for file in (*self.python.modules, *self.python.requirements.files):
+                with suppress(OSError):
+                    digest.update(file.read_bytes())
+        elif asset.kind is Kind.SEED:
+            with suppress(OSError, UrsidError):
+                status = seed.stat() if (seed := self.scope.seed_file(self.root)) else None
+                digest.update(f"{status and (status.st_size, status.st_mtime_ns)}".encode())
+        return digest.hexdigest()[:16]
