@@ -42,7 +42,11 @@ class Coordinator:
         self._machine = Machine(plan.limits, plan.run.request.on_failure)
         self._inbox: SimpleQueue[News | Interrupted] = SimpleQueue()
         self._slots, self._cut_off = 1, set[str]()
-        self.interruption = ""
+        self._is_cancelled = False
+
+    @property
+    def interruption(self) -> str:
+        return self._machine.interruption if self._is_cancelled or self._machine.failed else ""
 
     def interrupt(self, reason: str) -> None:
         """Safe to call from a signal handler or another thread."""
@@ -62,7 +66,7 @@ class Coordinator:
                     self._carry_out(self._decisions(None if due is None else max(0, due - time.monotonic())))
             finally:
                 self._dispatcher.close()
-        status = Status.CANCELLED if self.interruption else Status.FAILED if machine.failed else Status.SUCCEEDED
+        status = Status.CANCELLED if self._is_cancelled else Status.FAILED if machine.failed else Status.SUCCEEDED
         self._journal.finish(status)
         return status
 
@@ -120,8 +124,8 @@ class Coordinator:
                 )
         else:
             is_unfinished = machine.open_windows or machine.windows_added < len(self._plan.windows)
-            if isinstance(news, Interrupted) and is_unfinished:
-                self.interruption = self.interruption or news.reason
+            if isinstance(news, Interrupted) and is_unfinished and not machine.interruption:
+                self._is_cancelled = True
             return machine.handle(news, now)
         return []
 

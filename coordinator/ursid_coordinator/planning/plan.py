@@ -125,6 +125,9 @@ class Plan:
         blocking = [id for id, each in checks if each.check and each.check.check.blocking]
         earlier = _before(_ready, name, n) if role.timing is Timing.FIRST else ()
         yield from (*main, written, *later, Node(_ready(name, n), name, (written.id, *blocking, *earlier)))
+        if self.run.request.on_failure == "continue":
+            commit = [node.id for node in main[-1:]]
+            yield Node(_tried(name, n), written.title, follows=(*commit, *_before(_tried, name, n)))
         if role.holds_back:
             reading = [main[0].id] if main else []
             reading += [id for id, each in checks if each.label in role.reading_checks]
@@ -167,13 +170,7 @@ class Plan:
             return commit
         if self.run.request.on_failure != "continue" or not (role.only_adds or role.window_key):
             return replace(commit, needs=commit.needs + previous)
-        assert commit.step
-        last_commit = replace(commit.step, window=self.windows[n - 1]).id
-        follows = (last_commit,) if self._ran_in(name, n - 1) else ()
-        return replace(commit, follows=follows, unless_it_fits=() if role.only_adds else previous)
-
-    def _ran_in(self, name: str, n: int) -> bool:
-        return self._runs_in(name, Unfolded(n, self.windows[n]))
+        return replace(commit, follows=_before(_tried, name, n), unless_it_fits=() if role.only_adds else previous)
 
     def _write_after_read(self, commit: Node, name: str, n: int) -> Node:
         needs, unless_it_fits = list(commit.needs), list(commit.unless_it_fits)
@@ -197,6 +194,11 @@ def _placed(template: StepTemplate, asset: str, window: Window, needs: tuple[str
 def _written(asset: str, n: int) -> str:
     """Opens when the asset has committed every window up to `n`."""
     return f"{n} written {asset}"
+
+
+def _tried(asset: str, n: int) -> str:
+    """Opens when each of its commits up to window `n` has ended, in whatever way."""
+    return f"{n} tried {asset}"
 
 
 def _ready(asset: str, n: int) -> str:
