@@ -106,11 +106,11 @@ class Launcher:
         if self.new_duckdb_file:
             journal.forget_duckdb_files()
         dispatcher = self._cluster(plan, journal, storage) if self.settings.broker else self._threads(plan, storage)
-        cut_off = journal.begin(plan.written_assets, self.settings.lease_seconds)
+        unfinished = journal.begin(plan.written_assets, self.settings.lease_seconds)
         report = (BackfillReport if run.request.is_backfill else RunReport)(plan, self.display, root, self.settings)
         coordinator = Coordinator(plan, journal, dispatcher, storage, self.settings, report.show)
         with report, self._interruptible(coordinator) as signals:
-            status = coordinator.drive(cut_off)
+            status = coordinator.drive(unfinished)
         report.summarize(status, coordinator.interruption)
         # What cannot be removed now is left for a later clean-up.
         with suppress(UrsidError, OSError):

@@ -15,7 +15,7 @@ from ursid_coordinator.dispatch import Capacity, Dispatcher, News, Notice
 from ursid_coordinator.dispatch.turns import TableTurns
 from ursid_coordinator.machine import Machine
 from ursid_coordinator.moves import Command, Interrupted, Launch, Moved, Output, Revoke, Settle
-from ursid_coordinator.planning.plan import Done, Plan, Unfolded
+from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded
 from ursid_coordinator.store.journal import Journal, TakenOver
 from ursid_coordinator.store.runs import Status
 
@@ -41,7 +41,7 @@ class Coordinator:
         self._dispatcher, self._settings, self._show = TableTurns(dispatcher, journal), settings, show
         self._machine = Machine(plan.limits, plan.run.request.on_failure)
         self._inbox: SimpleQueue[News | Interrupted] = SimpleQueue()
-        self._slots, self._cut_off = 1, set[str]()
+        self._slots, self._unfinished = 1, Unfinished()
         self._is_cancelled = False
 
     @property
@@ -52,9 +52,9 @@ class Coordinator:
         """Safe to call from a signal handler or another thread."""
         self._inbox.put(Interrupted(reason))
 
-    def drive(self, cut_off: Sequence[str]) -> Status:
-        """Takes a run that the journal has begun to its end. `cut_off` are the steps that an earlier epoch lost."""
-        self._cut_off = set(cut_off)
+    def drive(self, unfinished: Unfinished) -> Status:
+        """Takes a run that the journal has begun to its end."""
+        self._unfinished = unfinished
         machine = self._machine
         with self._heartbeat():
             self._await_turn()
@@ -100,13 +100,15 @@ class Coordinator:
         decisions = [decision for each in news for decision in self._decide(each, now)]
         decisions += self._machine.handle(None, now)
         if self._wants_window():
-            unfolded = self._plan.unfold(index := self._machine.windows_added, self._done_earlier(index))
+            unfolded = self._plan.unfold(
+                index := self._machine.windows_added, self._done_earlier(index), self._unfinished
+            )
             decisions += [unfolded, *self._scripts_repeated(unfolded), *self._machine.add_window(unfolded.nodes)]
         return decisions
 
     def _scripts_repeated(self, unfolded: Unfolded) -> Iterator[Notice]:
         for node in unfolded.nodes:
-            if node.step and not node.repeatable and node.id in self._cut_off:
+            if node.step and not node.repeatable and node.id in self._unfinished.cut_off:
                 yield Notice(f"The script {node.step.asset} was cut off with its outcome unknown. It runs again.")
 
     def _decide(self, news: News | Interrupted, now: float) -> Sequence[_Decision]:
@@ -166,7 +168,7 @@ class Coordinator:
             while not stop.wait(self._settings.heartbeat_seconds):
                 try:
                     if self._journal.heartbeat_finds_cancellation():
-                        self.interrupt("cancelled")
+                        self.interrupt("by `ursid cancel`")
                 except TakenOver as error:
                     self.interrupt(str(error))
                 except UrsidError:

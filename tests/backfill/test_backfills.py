@@ -124,3 +124,48 @@ def test_a_backfill_lets_another_pipelines_run_go_first_and_uses_workers_that_jo
         backfill.ends()
     assert order.read_text().index("R") <= 2
     assert all(days_in(pg, f"s.raw{number}") == [*range(1, 8)] for number in range(6))
+
+
+FAILING_ON_THE_SECOND = "select date '{{ start_date }}' as day {{ ', nonsense' if start_date == '2024-01-02' }}"
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+def test_a_date_fits_its_window_in_any_zone(duck, zone):
+    duck.sql("s.days", FAILING_ON_THE_SECOND, BY_DAY)
+    duck.ursid(f"{WEEK} --on-failure continue --timezone {zone}", 1)
+    assert days_in(duck, "s.days") == [1, 3, 4, 5, 6, 7]
+
+
+def test_an_append_that_always_refreshes_does_not_pass_a_failed_window(duck):
+    duck.sql("s.days", FAILING_ON_THE_SECOND, table("append"), parameters={"full_refresh": True})
+    duck.ursid(f"{WEEK} --on-failure continue", 1)
+    assert days_in(duck, "s.days") == [1]
+
+
+def test_a_check_that_does_not_block_holds_no_window_back(duck):
+    check = {
+        "name": "odd",
+        "blocking": False,
+        "value": 0,
+        "query": "select {{ 1 if start_date == '2024-01-02' else 0 }}",
+    }
+    duck.sql("s.days", "select date '{{ start_date }}' as day", table("append"), custom_checks=[check])
+    duck.ursid(f"{WEEK} --on-failure continue", 1)
+    assert days_in(duck, "s.days") == [*range(1, 8)]
+
+
+def test_a_template_that_breaks_fails_only_its_own_steps(duck):
+    enabled = "{{ 'maybe' if start_date == '2024-01-03' else 'true' }}"
+    duck.sql("s.days", "select date '{{ start_date }}' as day", table("append"), enabled=enabled)
+    duck.sql("s.broken", "select {{ 1 + }}")
+    assert "does not render" in duck.ursid(f"{WEEK} --on-failure continue --no-validation", 1)
+    assert days_in(duck, "s.days") == [1, 2, 4, 5, 6, 7]
+
+
+def test_continue_runs_a_mended_asset_that_no_longer_uses_the_window(duck):
+    duck.sql("s.source", FAILING_ON_THE_SECOND)
+    duck.sql("s.days", "select * from s.source", table("append"), depends=["s.source"])
+    duck.ursid(WEEK, 1)
+    duck.sql("s.source", "select date '2024-01-09' as day")
+    duck.ursid("backfill --continue")
+    assert days_in(duck, "s.days") == [1, *[9] * 6]

@@ -30,6 +30,7 @@ class RandomPipeline:
         for file in (project.root / "assets").iterdir():
             file.unlink()
         self.chance.choice([self.plain, self.late_rows, self.staging])(None)
+        self.latest(None)
         kinds = [self.plain, self.look_back, self.running_total, self.late_rows, self.month_keys, self.snapshot]
         kinds += [self.self_reference, self.watermark, self.view, self.staging, self.rebuild, self.latest, self.script]
         for kind in self.chance.sample([*kinds, self.python], 7):

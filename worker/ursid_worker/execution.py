@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ursid.config import Environment
 from ursid.errors import TransientError, UrsidError
-from ursid.messages import Attempt, Failed, Misfit, NotReady, Outcome, Printed
+from ursid.messages import Attempt, Failed, Misfit, NotReady, Outcome, Printed, Succeeded
 from ursid.runs import RunSpec
 from ursid.scope import Scope
 from ursid.settings import Settings
@@ -34,6 +34,8 @@ class Executor:
         try:
             run, root = self._open_run(attempt)
             scope = Scope(run, run.pipeline.by_name[attempt.step.asset], attempt.step.window)
+            if not scope.enabled:
+                return Succeeded(attempt.id)
             job = Job(attempt, scope, root, self._site, self._environment(attempt, run), lease, output)
             outcome = step_function(attempt.step.kind)(job)
             if isinstance(outcome, NotReady):

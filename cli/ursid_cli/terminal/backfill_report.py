@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_LINES = 10
 class BackfillReport(Report):
     def __init__(self, plan: Plan, display: Display, root: Path, settings: Settings) -> None:
         super().__init__(plan, display, root, settings)
-        self._progress = BackfillProgress(plan.assets, plan.windows)
+        self._progress = BackfillProgress(plan)
         self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES / 5
 
     def _span(self) -> str:

@@ -9,7 +9,7 @@ from ursid.messages import Step, StepKind
 from ursid.windows import Window
 from ursid_cli.terminal.wording import counted, duration
 from ursid_coordinator.moves import ENDED, Moved, State
-from ursid_coordinator.planning.plan import DONE_EARLIER, Unfolded
+from ursid_coordinator.planning.plan import DONE_EARLIER, Plan, Unfolded
 
 # An asset is in the first of these states that any of its steps is in.
 _PRECEDENCE = (
@@ -115,10 +115,13 @@ class WindowProgress:
 class BackfillProgress:
     """Keeps the particulars of a window only while it is in flight."""
 
-    def __init__(self, assets: list[str], windows: list[Window]) -> None:
+    def __init__(self, plan: Plan) -> None:
+        assets, windows = plan.assets, plan.windows
         self.windows, self.began = windows, time.monotonic()
         # None where the asset has nothing to do in the window.
-        self.cells: dict[str, list[State | None]] = {name: [State.WAITING] * len(windows) for name in assets}
+        self.cells: dict[str, list[State | None]] = {
+            name: [State.WAITING if plan.is_due(name, at) else None for at in range(len(windows))] for name in assets
+        }
         self.outcomes = [State.WAITING] * len(windows)
         self.rows: Counter[str] = Counter()
         self.has_failed, self.moved_at = dict.fromkeys(assets, False), dict.fromkeys(assets, 0.0)

@@ -38,6 +38,18 @@ class _Facts:
     def texts(self) -> list[SqlText]:
         return sql_texts(self.scope.asset)
 
+    def _alternatives(self, text: SqlText) -> str:
+        """What the text may come to in another window than the first."""
+        return self.scope.renderer.alternatives(text.source) if self.mentions_window(text.source) else ""
+
+    def _names_in(self, texts: Iterable[SqlText]) -> set[str]:
+        found: set[str] = set()
+        for text in texts:
+            found |= names_in(text.render(self.scope), self.scope, self.finder) | self._among(
+                [self._alternatives(text)]
+            )
+        return found
+
     @cached_property
     def varying_checks(self) -> list[str]:
         return [text.check for text in self.texts if text.check and self.mentions_window(text.source)]
@@ -58,9 +70,17 @@ class _Facts:
     def writing_statements(self) -> list[str]:
         """Those besides a materialized asset's own query that change something for good."""
         syntax = self.scope.syntax
-        texts = (text.render(self.scope) for text in self.texts if not text.check)
-        found = (each for text in texts for each in syntax.statements(text))
-        return [each for each in found if not syntax.is_query(each) and not syntax.is_session_only(each)]
+        own = [text for text in self.texts if not text.check]
+        found = (each for text in own for each in syntax.statements(text.render(self.scope)))
+        possible = (each for text in own for each in self._alternatives(text).split(";"))
+        certain = [each for each in found if not syntax.is_query(each) and not syntax.is_session_only(each)]
+        return certain + [each for each in possible if _WRITES.match(syntax.opening(each))]
+
+    @property
+    def has_unseen_effects(self) -> bool:
+        asset = self.scope.asset
+        has_hooks = self.writing_statements and asset.materialization.strategy is not Strategy.DDL
+        return asset.kind in (Kind.SQL, Kind.PYTHON) and (not asset.is_materialized or bool(has_hooks))
 
     @cached_property
     def written_by_hand(self) -> set[str]:
@@ -77,7 +97,7 @@ class _Facts:
     def named(self) -> set[str]:
         """The assets whose names stand in its code."""
         asset = self.scope.asset
-        found = {name for text in self.texts for name in names_in(text.render(self.scope), self.scope, self.finder)}
+        found = self._names_in(self.texts)
         if asset.kind is Kind.PYTHON:
             code = self.template.python
             words = [word for module in code.modules.values() for word in module.strings]
@@ -94,7 +114,7 @@ class _Facts:
         name, own = self.scope.asset.name, (text for text in self.texts if not text.check)
         if self.scope.asset.kind is Kind.PYTHON:
             return name in self.named
-        return any(name in names_in(text.render(self.scope), self.scope, self.finder) for text in own)
+        return name in self._names_in(own)
 
     def _among(self, texts: Iterable[str]) -> set[str]:
         return {name for text in texts for name in self.finder.mentioned_in(text)}
@@ -120,7 +140,17 @@ class _Analysis:
         self._upstream = {name: list(others) for name, others in graph.upstream.items()}
         self._direct = {name: {*graph.upstream[name], *self._named(name)} - {name} for name in templates}
         self._reads = {name: self._through_views(name) for name in self._running}
+        self._add_reads_of_side_effects(graph)
         self._looks_back = {name: self._place_reads(name) for name in self._running}
+
+    def _add_reads_of_side_effects(self, graph: Graph) -> None:
+        """All that follows a script may read what it wrote, and so does whatever reads a table that it changes."""
+        for script in (name for name in self._running if self._facts[name].has_unseen_effects):
+            below, changed = reach(graph.downstream, [script]), self._facts[script].written_by_hand - {script}
+            for name in self._running:
+                reads_change = changed & (self._reads[name] | ({name} if self._facts[name].reads_itself else set()))
+                if name != script and (name in below or reads_change):
+                    self._reads[name].add(script)
 
     def _named(self, name: str) -> set[str]:
         return self._facts[name].named if name in self._running or self._is_view(name) else set()
@@ -161,7 +191,7 @@ class _Analysis:
             return f"its strategy is {asset.materialization.strategy}"
         if self._looks_back[name]:
             return f"it reads what earlier windows wrote to {self._looks_back[name][0]}"
-        if facts.writing_statements and asset.materialization.strategy is not Strategy.DDL:
+        if facts.has_unseen_effects:
             return "its hooks change other things"
         changers = [each for each in self._running if each != name and name in self._facts[each].written_by_hand]
         return f"{changers[0]} changes it" if changers and asset.materialization.strategy is not Strategy.DDL else ""
@@ -214,6 +244,7 @@ class _Analysis:
         asset, facts = self._assets[name], self._facts[name]
         how, is_free = asset.materialization, asset.parallel_windows
         accumulates = asset.is_materialized and not self._is_view(name) and how.strategy.is_incremental
+        accumulates &= not facts.scope.rebuilds
         # A table that each window replaces must be checked before the next does.
         labels = [each.label for each in facts.template.later if each.check]
         reading_checks = facts.varying_checks if accumulates or is_free else labels

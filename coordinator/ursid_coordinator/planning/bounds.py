@@ -57,7 +57,10 @@ def _understood(sql: str, scope: Scope) -> list[exp.Expr] | None:
 def names_in(sql: str, scope: Scope, finder: AssetFinder) -> set[str]:
     """The assets that the SQL names. Where it cannot be parsed, any name in it counts."""
     trees = _understood(sql, scope)
-    return finder.mentioned_in(sql) if trees is None else finder.read_by(trees)
+    found = {
+        name for tree in trees or parse(sql, scope) for table in tables_in(tree) for name in finder.candidates(table)
+    }
+    return found | finder.mentioned_in(sql) if trees is None else found
 
 
 @dataclass(frozen=True)
@@ -99,10 +102,12 @@ class Bounds:
         if table in self.unseen:
             return False
         shape, times = self._in(window)
+        # A later window's date counts from midnight in UTC, which in the west comes before this window's end.
+        stop = min(window.stop, window.stop.replace(tzinfo=UTC))
         with suppress(ValueError, OverflowError):
             return bool(shape and shape.get(table)) and all(
                 any(
-                    match_column(key, [each.column]) and each.first_unseen(times[each.literal]) <= window.stop
+                    match_column(key, [each.column]) and each.first_unseen(times[each.literal]) <= stop
                     for each in limits
                 )
                 for limits in (shape or {})[table]
@@ -132,7 +137,7 @@ class Bounds:
             return None
         shape: _Shape = {}
         for table in (table for tree in trees for table in tables_in(tree)):
-            if name := self.finder.find(table):
+            for name in self.finder.candidates(table):
                 shape.setdefault(name, []).append(list(_limits_on(table)))
         return shape
 

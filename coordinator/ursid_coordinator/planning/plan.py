@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ursid.config import Connection
+from ursid.errors import UrsidError
 from ursid.messages import Staged, Step, StepKind
 from ursid.project.graph import Graph
 from ursid.runs import RunSpec
@@ -30,6 +31,16 @@ class Done:
 
     staged: Staged | None = None
     code: str = ""
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """What the last epoch left."""
+
+    # The steps whose attempts never reported.
+    cut_off: Collection[str] = ()
+    # For each asset with steps that did not succeed, the key of the earliest window of those.
+    since: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -90,36 +101,46 @@ class Plan:
 
     def _may_run(self, name: str) -> bool:
         template = self.templates[name]
-        return template.scope.enabled if len(self.windows) == 1 else template.asset.enabled is not False
+        return (
+            self._is_enabled(name, self.windows[0]) if len(self.windows) == 1 else template.asset.enabled is not False
+        )
 
-    def unfold(self, index: int, done: Mapping[str, Done]) -> Unfolded:
+    def unfold(self, index: int, done: Mapping[str, Done], unfinished: Unfinished) -> Unfolded:
         unfolded = Unfolded(index, self.windows[index])
         for name in self._order:
-            unfolded.nodes.extend(self._asset_nodes(name, unfolded, done))
+            runs = self._runs_in(name, unfolded, is_owed=unfinished.since.get(name) == unfolded.window.key)
+            unfolded.nodes.extend(self._asset_nodes(name, unfolded, done, runs=runs))
         return unfolded
 
-    def _runs_in(self, name: str, unfolded: Unfolded) -> bool:
-        timing, asset = self.roles[name].timing, self.templates[name].asset
-        is_due = {
-            Timing.NEVER: False,
-            Timing.FIRST: unfolded.index == 0,
-            Timing.LAST: unfolded.index == len(self.windows) - 1,
-        }
-        if not is_due.get(timing, True):
+    def is_due(self, name: str, index: int) -> bool:
+        if (timing := self.roles[name].timing) is Timing.EACH:
+            return True
+        return index == {Timing.FIRST: 0, Timing.LAST: len(self.windows) - 1}.get(timing)
+
+    def _runs_in(self, name: str, unfolded: Unfolded, *, is_owed: bool) -> bool:
+        # New code can make an asset run once, first, that failed in a later window. That window still needs it.
+        if not (self.is_due(name, unfolded.index) or (is_owed and self.roles[name].timing is Timing.FIRST)):
             return False
-        if asset.enabled is not True and not Scope(self.run, asset, unfolded.window).enabled:
+        if not self._is_enabled(name, unfolded.window):
             unfolded.idle[name] = "disabled"
             return False
         return True
 
-    def _asset_nodes(self, name: str, unfolded: Unfolded, done: Mapping[str, Done]) -> Iterator[Node]:
+    def _is_enabled(self, name: str, window: Window) -> bool:
+        try:
+            return (asset := self.templates[name].asset).enabled is True or Scope(self.run, asset, window).enabled
+        except UrsidError:
+            # Its step fails with this error.
+            return True
+
+    def _asset_nodes(self, name: str, unfolded: Unfolded, done: Mapping[str, Done], *, runs: bool) -> Iterator[Node]:
         """An asset has its gates in every window, even where it does not run, so order and failure pass through it."""
         role, template, n = self.roles[name], self.templates[name], unfolded.index
-        runs = self._runs_in(name, unfolded)
         start = self._read_after_write(role, n)
         main = self._main_nodes(name, unfolded, start, done) if runs else []
         committed = (main[-1].id,) if main else start
-        written = Node(_written(name, n), f"the earlier windows of {name}", committed + _before(_written, name, n))
+        up_to = f" every window up to {unfolded.window.start:%F %R}".removesuffix(" 00:00") if n else ""
+        written = Node(_written(name, n), f"{name} to commit{up_to}", committed + _before(_written, name, n))
         later = [self._later_node(name, each, unfolded, written.id, done) for each in template.later if runs]
         checks = [(node.id, each) for node, each in zip(later, template.later, strict=False) if each.check]
         blocking = [id for id, each in checks if each.check and each.check.check.blocking]
@@ -129,9 +150,14 @@ class Plan:
             commit = [node.id for node in main[-1:]]
             yield Node(_tried(name, n), written.title, follows=(*commit, *_before(_tried, name, n)))
         if role.holds_back:
-            reading = [main[0].id] if main else []
-            reading += [id for id, each in checks if each.label in role.reading_checks]
-            yield Node(_read(name, n), f"{name} to read the window before", (*reading, *_before(_read, name, n)))
+            reading = [id for id, each in checks if each.label in role.reading_checks]
+            needs = (
+                *(node.id for node in main[:1]),
+                *(id for id in reading if id in blocking),
+                *_before(_read, name, n),
+            )
+            optional = tuple(id for id in reading if id not in blocking)
+            yield Node(_read(name, n), f"{name} to read the window before", needs, follows=optional)
         if runs and not any(node.step for node in (*main, *later)):
             unfolded.idle[name] = DONE_EARLIER if main or later else "nothing to run"
 

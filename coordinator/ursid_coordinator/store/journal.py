@@ -14,7 +14,7 @@ from ursid.runs import RunSpec
 from ursid.windows import Window
 from ursid_coordinator.dispatch import Notice
 from ursid_coordinator.moves import Launch, Moved, Output, Settle, State
-from ursid_coordinator.planning.plan import Done, Unfolded
+from ursid_coordinator.planning.plan import Done, Unfinished, Unfolded
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import Status, is_alive
 from ursid_coordinator.store.schema import attempts, duckdb_files, logs, runs, steps, table_turns
@@ -63,8 +63,8 @@ class Journal:
             raise TakenOver(self._run.id)
         return now
 
-    def begin(self, assets: Collection[str], lease_seconds: float) -> list[str]:
-        """Records a new run, or a new epoch of one that nobody drives. Returns the steps that were cut off."""
+    def begin(self, assets: Collection[str], lease_seconds: float) -> Unfinished:
+        """Records a new run, or a new epoch of one that nobody drives."""
         run = self._run
         with self._database.transaction(exclusive=True) as db:
             now = self._database.now(db)
@@ -75,15 +75,18 @@ class Journal:
                 names = {"pipeline": run.pipeline.name, "pipeline_file": run.pipeline.file, "id": run.id}
                 kind = {"environment": run.request.environment, "is_backfill": run.request.is_backfill}
                 db.execute(insert(runs).values(**names, **kind, **values, created_at=now))
-                return []
+                return Unfinished()
             free = (runs.c.id == run.id, runs.c.epoch == run.epoch - 1, ~is_alive(now))
             if not db.execute(update(runs).where(*free).values(values)).rowcount:
                 raise TakenOver(run.id)
             cut_off = update(attempts).where(attempts.c.run == run.id, attempts.c.outcome.is_(None))
-            lost = list(db.scalars(cut_off.values(outcome="lost", ended_at=now).returning(attempts.c.step)))
-            db.execute(delete(steps).where(steps.c.run == run.id, steps.c.state != State.SUCCEEDED))
+            lost = set(db.scalars(cut_off.values(outcome="lost", ended_at=now).returning(attempts.c.step)))
+            left = (steps.c.run == run.id, steps.c.state != State.SUCCEEDED)
+            earliest = db.execute(select(steps.c.asset, func.min(steps.c.window)).where(*left).group_by(steps.c.asset))
+            since = dict(earliest.tuples().all())
+            db.execute(delete(steps).where(*left))
             self._log_numbers = count((db.scalar(select(func.max(logs.c.number)).where(logs.c.run == run.id)) or 0) + 1)
-            return lost
+            return Unfinished(lost, since)
 
     def take_turn(self) -> list[str]:
         """Marks the run as running, or returns the runs that it must wait for."""

@@ -52,6 +52,15 @@ class AssetFinder:
         for name in pipeline.by_name:
             if name.count(".") == 2:
                 self._names.setdefault(name.lower().partition(".")[2], name)
+        self._by_table: dict[str, list[str]] = {}
+        for name in pipeline.by_name:
+            self._by_table.setdefault(name.lower().rpartition(".")[2], []).append(name)
+
+    def candidates(self, table: exp.Table) -> list[str]:
+        """The assets that it can stand for: a bare name can be in whichever schema the session looks in."""
+        if not table.db:
+            return self._by_table.get(table.name.lower(), [])
+        return [name] if (name := self.find(table)) else []
 
     def find(self, table: exp.Table) -> str | None:
         return self._find([part.lower() for part in (table.catalog, table.db, table.name) if part])

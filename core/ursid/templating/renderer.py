@@ -15,12 +15,29 @@ from ursid.templating.sandbox import Sandbox, limit_size, metered
 
 _MARKUP = re.compile(r"\{[{%#]")
 _OWN_TEXT = "<template>"
+_BRANCHING = (nodes.If, nodes.CondExpr, nodes.For, nodes.Or, nodes.And, nodes.Getitem)
 _sandbox = cache(Sandbox)
 
 
 @lru_cache(maxsize=4096)
 def _compiled(source: str, name: str) -> Template:
     return _sandbox().compile_metered(source, name)
+
+
+@lru_cache(maxsize=256)
+def _parsed(source: str) -> nodes.Template:
+    try:
+        return _sandbox().parse(source)
+    except TemplateSyntaxError:
+        # Rendering it says what is wrong.
+        return nodes.Template([])
+
+
+def _defined_by(statement: nodes.Node) -> set[str]:
+    if isinstance(statement, nodes.Macro):
+        return {statement.name}
+    assigned = {name.name for name in statement.find_all(nodes.Name) if name.ctx == "store"}
+    return assigned | {macro.name for macro in statement.find_all(nodes.Macro)}
 
 
 class Renderer:
@@ -49,19 +66,28 @@ class Renderer:
         return self.render(value, file, line) if isinstance(value, str) else value
 
     def names_used(self, text: str) -> set[str]:
-        """Every name that the text mentions, itself or through the macros that it calls."""
-        definitions = {
-            macro.name: macro
-            for source in self._macros.values()
-            for macro in _sandbox().parse(source).find_all(nodes.Macro)
-        }
-        used: set[str] = set()
-        pending: list[nodes.Node] = [_sandbox().parse(text)]
-        while pending:
-            fresh = {name.name for name in pending.pop().find_all(nodes.Name)} - used
-            used |= fresh
-            pending += [definitions[name] for name in fresh & definitions.keys()]
-        return used
+        """Every name that the text mentions, itself or through the macro files."""
+        return {name.name for tree in self._trees_behind(text) for name in tree.find_all(nodes.Name)}
+
+    def alternatives(self, text: str) -> str:
+        """If the text can branch, the words of all its branches."""
+        trees = self._trees_behind(text)
+        found = [each for tree in trees for each in tree.find_all(nodes.Node)]
+        if not any(isinstance(each, _BRANCHING) for each in found):
+            return ""
+        words = [each.data for each in found if isinstance(each, nodes.TemplateData)]
+        return "\n;".join(words + [str(each.value) for each in found if isinstance(each, nodes.Const)])
+
+    def _trees_behind(self, text: str) -> list[nodes.Node]:
+        """The text, and each statement of the macro files that defines a name which it needs."""
+        unused = [statement for source in self._macros.values() for statement in _parsed(source).body]
+        trees: list[nodes.Node] = [_parsed(text)]
+        for tree in trees:
+            names = {name.name for name in tree.find_all(nodes.Name)}
+            needed = [each for each in unused if names & _defined_by(each)]
+            unused = [each for each in unused if not names & _defined_by(each)]
+            trees += needed
+        return trees
 
     def _namespace(self) -> dict[str, Any]:
         # A template can change a list that it is given, so each gets its own copy of the variables.

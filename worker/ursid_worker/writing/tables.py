@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import replace
+from datetime import UTC
 
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Kind, Strategy
 from ursid.project.python_code import PythonCode
 from ursid.scope import Scope
-from ursid_worker.datatypes import INSTANT, MOMENTS
+from ursid_worker.datatypes import INSTANT, MOMENTS, Family
 from ursid_worker.job import Job
 from ursid_worker.warehouses import Columns, Layout, Relation, Warehouse
 from ursid_worker.writing import strategies
@@ -67,7 +68,9 @@ def _fits(job: Job, fitting: Fitting, old: Relation) -> bool:
     if how.strategy is Strategy.TIME_INTERVAL and job.scope.run_window.start.utcoffset():
         return False
     instant, window = db.dialect.spell(INSTANT), job.scope.run_window
-    start, stop = (f"CAST({db.dialect.moment(each, INSTANT)} AS {instant})" for each in (window.start, window.stop))
+    is_date = source.columns[key].family is old.columns[key].family is Family.DATE
+    edges = (each.replace(tzinfo=UTC) if is_date else each for each in (window.start, window.stop))
+    start, stop = (f"CAST({db.dialect.moment(each, INSTANT)} AS {instant})" for each in edges)
     value = f"CAST({ALIAS}.{db.dialect.name(key)} AS {instant})"
     is_time = source.columns[key].family in MOMENTS and old.columns[key].family in MOMENTS
     outside = f"NOT coalesce({value} >= {start} AND {value} < {stop}, false)" if is_time else "true"

@@ -1,0 +1,65 @@
+"""Reads and writes that `depends` does not show, or that the first window does not."""
+
+import pytest
+
+from support.projects import table
+
+FOUR_DAYS = "backfill --start-date 2024-01-01 --end-date 2024-01-04"
+DAY = "date '{{ start_date }}' as day"
+BY_DAY = table("delete+insert", incremental_key="day")
+
+
+def read_late(project, upstream, value, first=""):
+    """What the value is in each window, for an asset that runs well after its upstream."""
+    project.sql("s.between", f"select {DAY}", table("append"), depends=[upstream])
+    project.rows("s.slow", "__import__('time').sleep(0.3)", depends=["s.between"])
+    project.sql("s.reader", f"{first} select {DAY}, {value} as n", table("append"), depends=["s.slow"])
+    project.ursid(FOUR_DAYS)
+    return project.warehouse.column("select n from s.reader order by day")
+
+
+@pytest.mark.parametrize(
+    ("first", "value"),
+    [
+        ("", "(select count(*) from s.days)"),
+        ("set schema = 's';", "(select count(*) from days)"),
+        ("", "{% if start_date == '2024-01-01' %} 1::bigint {% else %} (select count(*) from s.days) {% endif %}"),
+        ("", "count_of({{ 'null' if start_date == '2024-01-01' else \"'s.days'\" }})"),
+    ],
+)
+def test_a_table_waits_for_a_reader_that_does_not_declare_it(duck, first, value):
+    duck.warehouse.sql("create macro count_of(t) as (select count(*) from query_table(coalesce(t, 's.days')))")
+    duck.sql("s.days", f"select {DAY}", table("append"))
+    assert read_late(duck, "s.days", value, first) == [1, 2, 3, 4]
+
+
+def test_a_script_waits_for_all_that_follows_it(duck):
+    duck.sql("s.script", f"create or replace table scratch as select {DAY}", False)
+    assert read_late(duck, "s.script", "(select day(day) from scratch)") == [1, 2, 3, 4]
+
+
+def test_a_script_that_changes_a_table_waits_for_that_tables_readers(duck):
+    duck.sql("s.days", f"select {DAY}, 0 as age", BY_DAY)
+    duck.sql("s.ageing", "update s.days set age = age + 1", False, depends=["s.days"])
+    assert read_late(duck, "s.days", "(select count(*) from s.days where day <= '{{ end_date }}' and age > 0)") == [
+        1,
+        2,
+        3,
+        4,
+    ]
+
+
+def test_a_rebuild_that_reads_what_a_script_writes_runs_in_every_window(duck):
+    duck.sql("s.log", "", table("ddl"), columns=[{"name": "day", "type": "date"}])
+    duck.sql("s.mark", "select count(*) as n from s.log", depends=["s.log"])
+    duck.sql("s.seen", f"select {DAY}, n from s.mark", table("append"), depends=["s.mark"])
+    duck.sql("s.logging", f"insert into s.log select {DAY}", False, depends=["s.seen"])
+    duck.ursid(FOUR_DAYS)
+    assert duck.warehouse.column("select n from s.seen order by day") == [0, 1, 2, 3]
+
+
+def test_a_window_that_comes_through_a_macro_files_variable_counts(duck):
+    duck.write("macros/m.sql", "{% set cutoff = end_date %}{% macro day() %}'{{ cutoff }}'{% endmacro %}")
+    duck.sql("s.last", "select {{ day() }} as day")
+    duck.ursid(FOUR_DAYS)
+    assert duck.warehouse.column("select day from s.last") == ["2024-01-04"]
