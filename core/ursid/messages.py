@@ -43,7 +43,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Staged:
-    """An Arrow file in object storage."""
+    """An Arrow file in object storage, or for a SQL asset a table beside its own."""
 
     key: str
     size: int

@@ -16,11 +16,13 @@ class Platform:
     syntax: Syntax = STANDARD
     # Whether it can lock a table for a commit. If not, the run store makes commits take turns.
     has_locks: bool = True
+    # Whether it pays to run the SELECTs of a backfill's windows side by side, ahead of their commits.
+    selects_ahead: bool = False
 
 
 PLATFORMS = (
     Platform("duckdb", "duckdb", "duckdb", "duckdb-default"),
-    Platform("postgres", "pg", "postgres", "postgres-default"),
+    Platform("postgres", "pg", "postgres", "postgres-default", selects_ahead=True),
     Platform("bigquery", "bq", "google_cloud_platform", "gcp-default", GOOGLE, has_locks=False),
 )
 BY_NAME = {platform.name: platform for platform in PLATFORMS}

@@ -63,3 +63,13 @@ def test_a_window_that_comes_through_a_macro_files_variable_counts(duck):
     duck.sql("s.last", "select {{ day() }} as day")
     duck.ursid(FOUR_DAYS)
     assert duck.warehouse.column("select day from s.last") == ["2024-01-04"]
+
+
+def test_a_table_stays_as_it_is_for_a_reader_that_continue_may_run_again(pg):
+    pg.warehouse.sql("create schema s; create table s.days (day date constraint refusal check (day <> '2024-01-02'))")
+    pg.sql("s.stage", f"select {DAY}")
+    pg.sql("s.days", "select day from s.stage", table("append"), depends=["s.stage"])
+    pg.ursid(FOUR_DAYS, 1)
+    pg.warehouse.sql("alter table s.days drop constraint refusal")
+    pg.ursid("backfill --continue")
+    assert [day.day for day in pg.warehouse.column("select day from s.days order by day")] == [1, 2, 3, 4]

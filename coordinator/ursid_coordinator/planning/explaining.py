@@ -40,8 +40,8 @@ def _explanation(plan: Plan, name: str) -> Explanation:
     if len(plan.windows) == 1 or plan.run.request.max_parallel == 1:
         return Explanation(name, "in every window", "one window runs at a time", [])
     how = "side by side" if not role.is_ordered else "in order"
-    if role.is_ordered and template.asset.is_staged and not role.looks_back_at:
-        how = "extracted side by side, loaded in order"
+    if role.is_ordered and len(plan.main_steps(name)) > 1 and not role.looks_back_at:
+        how = "computed side by side, committed in order"
     return Explanation(name, f"in every window, {how}", role.reason, _bottlenecks(plan, name))
 
 

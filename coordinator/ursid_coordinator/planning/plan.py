@@ -112,6 +112,12 @@ class Plan:
             unfolded.nodes.extend(self._asset_nodes(name, unfolded, done, runs=runs))
         return unfolded
 
+    def main_steps(self, name: str) -> list[StepTemplate]:
+        role, template = self.roles[name], self.templates[name]
+        overlaps = len(self.windows) > 1 and self.run.request.max_parallel != 1 and role.timing is Timing.EACH
+        ahead = template.select_ahead if overlaps and not role.looks_back_at else None
+        return [ahead, *template.main] if ahead else template.main
+
     def is_due(self, name: str, index: int) -> bool:
         if (timing := self.roles[name].timing) is Timing.EACH:
             return True
@@ -151,8 +157,9 @@ class Plan:
             yield Node(_tried(name, n), written.title, follows=(*commit, *_before(_tried, name, n)))
         if role.holds_back:
             reading = [id for id, each in checks if each.label in role.reading_checks]
+            # It has not read for good until it has committed, since --continue may extract again.
             needs = (
-                *(node.id for node in main[:1]),
+                *(node.id for node in main[-1:]),
                 *(id for id in reading if id in blocking),
                 *_before(_read, name, n),
             )
@@ -164,7 +171,7 @@ class Plan:
     def _main_nodes(
         self, name: str, unfolded: Unfolded, start: tuple[str, ...], done: Mapping[str, Done]
     ) -> list[Node]:
-        nodes = [_placed(each, name, unfolded.window, start) for each in self.templates[name].main]
+        nodes = [_placed(each, name, unfolded.window, start) for each in self.main_steps(name)]
         if not nodes:
             return []
         if len(nodes) == 2:

@@ -11,7 +11,7 @@ from ursid.config import Connection
 from ursid.errors import UrsidError
 from ursid.messages import StepKind
 from ursid.platforms import BY_CONNECTION_TYPE, Platform
-from ursid.project.asset import SENSORS, Asset, Kind
+from ursid.project.asset import SENSORS, Asset, Kind, Strategy
 from ursid.project.checks import PlacedCheck, checks_of
 from ursid.project.python_code import PythonCode
 from ursid.scope import Scope
@@ -49,7 +49,7 @@ class AssetTemplate:
 
     @cached_property
     def main(self) -> list[StepTemplate]:
-        """The first reads what the asset reads, and the last commits."""
+        """The last of them commits."""
         asset, request = self.asset, self.scope.run.request
         if "main" not in request.parts:
             return []
@@ -64,6 +64,16 @@ class AssetTemplate:
         if asset.kind is Kind.PYTHON:
             return [self._step(StepKind.EXTRACT, placement=self._extract_placement(), repeatable=False)]
         return []
+
+    @cached_property
+    def select_ahead(self) -> StepTemplate | None:
+        """A step that can run a table's SELECT before its turn to commit has come."""
+        asset, how = self.asset, self.asset.materialization
+        is_table = asset.kind is Kind.SQL and how.type == "table" and how.strategy is not Strategy.DDL
+        # A hook shares the query's session, and a sequence would give its numbers out in another order.
+        needs_its_turn = asset.hooks.pre or asset.hooks.post or "nextval" in asset.origin.sql.lower()
+        is_worth_it = self._platform and self._platform.selects_ahead and self.main
+        return self._step(StepKind.EXTRACT) if is_table and is_worth_it and not needs_its_turn else None
 
     @cached_property
     def later(self) -> list[StepTemplate]:

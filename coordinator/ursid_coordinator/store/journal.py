@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from ursid.errors import UrsidError, patiently
-from ursid.messages import Failed, Staged, Step
+from ursid.messages import Failed, Staged, Step, StepKind
 from ursid.runs import RunSpec
 from ursid.windows import Window
 from ursid_coordinator.dispatch import Notice
@@ -83,7 +83,7 @@ class Journal:
             lost = set(db.scalars(cut_off.values(outcome="lost", ended_at=now).returning(attempts.c.step)))
             left = (steps.c.run == run.id, steps.c.state != State.SUCCEEDED)
             earliest = db.execute(select(steps.c.asset, func.min(steps.c.window)).where(*left).group_by(steps.c.asset))
-            since = dict(earliest.tuples().all())
+            since = dict(earliest.all())
             db.execute(delete(steps).where(*left))
             self._log_numbers = count((db.scalar(select(func.max(logs.c.number)).where(logs.c.run == run.id)) or 0) + 1)
             return Unfinished(lost, since)
@@ -121,7 +121,7 @@ class Journal:
             steps.c.run == self._run.id, steps.c.window == window.key, steps.c.state == State.SUCCEEDED
         )
         rows = self._write(lambda db, _: db.execute(query).all())
-        loaded = {row.asset for row in rows if row.kind == "load"}
+        loaded = {row.asset for row in rows if row.kind in (StepKind.LOAD, StepKind.SQL)}
         return {
             row.id: Done(Staged(**row.staged) if row.staged and row.asset not in loaded else None, row.code)
             for row in rows
@@ -245,7 +245,7 @@ def _log_line(decision: object) -> tuple[Step | None, str] | None:
         return None, decision.text
     if isinstance(decision, Moved) and decision.state is State.FAILED:
         return decision.step, f"failed: {decision.detail}"
-    if isinstance(decision, Moved) and decision.state is State.SLEEPING and decision.step.kind != "poke":
+    if isinstance(decision, Moved) and decision.state is State.SLEEPING and decision.step.kind is not StepKind.POKE:
         return decision.step, decision.detail
     return None
 

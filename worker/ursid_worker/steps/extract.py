@@ -11,9 +11,12 @@ from ursid.project.asset import Kind
 from ursid.runs import storage_folder
 from ursid_worker.job import Job
 from ursid_worker.python.running import DISK_REMEDY, run_python
+from ursid_worker.steps.sql import select_ahead
 
 
 def run(job: Job) -> Succeeded:
+    if job.asset.kind is Kind.SQL:
+        return select_ahead(job)
     try:
         with TemporaryDirectory(prefix="ursid-") as scratch:
             if (rows := extract(job, file := Path(scratch, "staged.arrow"))) is None:

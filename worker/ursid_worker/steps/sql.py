@@ -1,12 +1,16 @@
 """A SQL asset: a table, a view, or a script."""
 
-from ursid.errors import TransientError, UrsidError
-from ursid.messages import Succeeded
+from contextlib import suppress
+from dataclasses import replace
+
+from ursid.errors import ProjectError, TransientError, UrsidError
+from ursid.messages import Staged, Succeeded
 from ursid.names import TableName
 from ursid.project.asset import Strategy
 from ursid_worker.job import Job
-from ursid_worker.warehouses import QueryError, Warehouse
-from ursid_worker.writing.commit import commit_once, run_statements
+from ursid_worker.warehouses import Fence, QueryError, Warehouse
+from ursid_worker.writing import ahead
+from ursid_worker.writing.commit import commit_once, run_statements, target_of
 from ursid_worker.writing.ddl import create_table
 from ursid_worker.writing.prefixes import enter_prefix, with_prefix
 from ursid_worker.writing.tables import layout_of, write_rows
@@ -24,6 +28,20 @@ def run(job: Job) -> Succeeded:
     return Succeeded(job.attempt.id)
 
 
+def select_ahead(job: Job) -> Succeeded:
+    """Where this stages nothing, the commit runs the SELECT, and reports what is wrong with it."""
+    with job.warehouse() as db, suppress(QueryError, ProjectError):
+        enter_prefix(db)
+        if not (job.scope.body.before or job.scope.body.after):
+            db.ensure_schema(table := target_of(job, db))
+            with db.transaction(place := ahead.place_beside(table, job), Fence(job.attempt.fence)):
+                rows = db.select_ahead(place, with_prefix(job.scope.body.query, db), table)
+                job.lease.confirm()
+            return Succeeded(job.attempt.id, rows, None if rows is None else Staged(place.name, 0, rows))
+    job.lease.check()
+    return Succeeded(job.attempt.id)
+
+
 def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
     how = job.asset.materialization
     if how.type == "table" and how.strategy is Strategy.DDL:
@@ -31,7 +49,8 @@ def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
         return None
     body, rows = job.scope.body, None
     run_statements(db, body.before)
-    query = with_prefix(body.query, db)
+    selected = ahead.intact(db, table, job.attempt.staged)
+    query = f"SELECT * FROM {selected}" if selected else with_prefix(body.query, db)
     if how.type == "view":
         if job.scope.restricted and (old := db.describe(table)) and not old.is_view:
             cause = f"{table} is a table, and `full_refresh_restricted` keeps it from being dropped for a view."
@@ -41,6 +60,8 @@ def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
         rows = db.replace_table(table, query, layout_of(job.scope))
     else:
         rows = write_rows(job, db, table, db.stage_query(query), db.describe(table))
+    if job.attempt.staged:
+        ahead.drop(db, replace(table, name=job.attempt.staged.key))
     run_statements(db, body.after)
     return rows
 

@@ -243,6 +243,13 @@ class Warehouse(ABC):
     def stage_query(self, query: str) -> Relation:
         """Evaluates the query once, into a relation that lasts as long as the session."""
 
+    def select_ahead(self, place: TableName, query: str, target: TableName) -> int | None:
+        """Keeps the query's result for another session, and returns its size. Needed where `selects_ahead` is set.
+
+        None, with nothing kept, if the query turns out to read the target or to change anything.
+        """
+        raise NotImplementedError
+
     @abstractmethod
     def stage_arrow(self, file: "ArrowFile") -> Relation: ...
 

@@ -14,6 +14,7 @@ from ursid.sqltext import GOOGLE
 from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
 from ursid_worker.job import Job
 from ursid_worker.warehouses import Fence, QueryError, Warehouse
+from ursid_worker.writing.ahead import drop_abandoned
 from ursid_worker.writing.prefixes import with_prefix
 
 RECEIPTS = "_ursid_commits"
@@ -99,6 +100,8 @@ def _prune_now_and_then(job: Job, db: Warehouse, receipts: TableName) -> None:
         with suppress(UrsidError):
             if db.rows(f"SELECT 1 {old} LIMIT 1"):
                 db.execute(f"DELETE {old}")
+            if job.asset.platform and job.asset.platform.selects_ahead:
+                drop_abandoned(db, receipts)
 
 
 def _receipts_beside(table: TableName, db: Warehouse) -> str:

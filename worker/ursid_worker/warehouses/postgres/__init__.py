@@ -172,9 +172,9 @@ class Postgres(Warehouse):
             others = f"application_name = 'ursid {fence.own}' AND pid <> pg_backend_pid()"
             self._attempt(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}", ("42501",))
 
-    def _create_from(self, name: str, query: str) -> tuple[Relation, int]:
+    def _create_from(self, name: str, query: str, kind: str = "TABLE") -> tuple[Relation, int]:
         self._session.notices.clear()
-        self.execute(f"CREATE TABLE {name} AS\n{query}")
+        self.execute(f"CREATE {kind} {name} AS\n{query}")
         size, created = self._cursor.rowcount, self._describe(name)
         assert created
         # Postgres cuts a long name and only says so in passing.
@@ -187,6 +187,21 @@ class Postgres(Warehouse):
     def stage_query(self, query: str) -> Relation:
         staged, _ = self._create_from(next(self._stage_names), query)
         return self._analyzed(staged)
+
+    def select_ahead(self, place: TableName, query: str, target: TableName) -> int | None:
+        name, text = self.dialect.table(place), self.dialect.text
+        self.execute(f"DROP TABLE IF EXISTS {name}; SAVEPOINT ahead")
+        _, size = self._create_from(name, query, "UNLOGGED TABLE")
+        # Its locks show what it did through functions and views too.
+        if self.rows(
+            "SELECT 1 FROM pg_locks JOIN pg_class ON oid = relation WHERE pid = pg_backend_pid()"
+            f" AND (oid = to_regclass({text(self.dialect.table(target))}) OR mode = 'RowExclusiveLock'"
+            " AND relkind IN ('r', 'p', 'f', 'S') AND relnamespace <> 'pg_catalog'::regnamespace"
+            f" AND oid <> to_regclass({text(name)}))"
+        ):
+            self.execute("ROLLBACK TO ahead")
+            return None
+        return size
 
     def stage_arrow(self, file: "ArrowFile") -> Relation:
         from ursid_worker.warehouses.postgres.copying import CopyStream, column_types
