@@ -6,23 +6,13 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ursid_cli.terminal.live import MOST_ROWS_KEPT
+from ursid_cli.terminal.live import LOOKS, MOST_ROWS_KEPT
 from ursid_cli.terminal.progress import BackfillProgress
 from ursid_cli.terminal.wording import duration, moment
 from ursid_coordinator.moves import State
 
-# Where one mark stands for several windows, the first of these that any of them is in.
-_MARKS = {
-    State.FAILED: ("✗", "red"),
-    State.RUNNING: ("▶", "cyan"),
-    State.SLEEPING: ("◷", "yellow"),
-    State.QUEUED: ("○", "blue"),
-    State.READY: ("○", "blue"),
-    State.BLOCKED: ("⊘", "dim"),
-    State.CANCELLED: ("·", "yellow"),
-    State.WAITING: ("·", "dim"),
-    State.SUCCEEDED: ("■", "green"),
-}
+# Where one mark stands for several windows, it is that of the first of these states that any of them is in.
+_MARKS = {State.FAILED: LOOKS[State.FAILED], **LOOKS, State.RUNNING: ("▶", "cyan"), State.SUCCEEDED: ("■", "green")}
 _ROWS_WIDTH = 13
 
 

@@ -14,19 +14,19 @@ from ursid_cli.terminal.progress import AssetProgress, WindowProgress
 from ursid_cli.terminal.wording import duration
 from ursid_coordinator.moves import State
 
-_LOOKS = {
+LOOKS = {
     State.RUNNING: ("", "cyan"),
     State.FAILED: ("✗", "red"),
     State.SLEEPING: ("◷", "yellow"),
     State.QUEUED: ("○", "blue"),
     State.READY: ("○", "blue"),
-    State.CANCELLED: ("■", "yellow"),
+    State.CANCELLED: ("□", "yellow"),
     State.WAITING: ("·", "dim"),
     State.BLOCKED: ("⊘", "dim"),
     State.SUCCEEDED: ("✓", "green"),
 }
 # Where not all assets fit, those in the earlier states above are shown.
-_URGENCY = {state: place for place, state in enumerate(_LOOKS)}
+_URGENCY = {state: place for place, state in enumerate(LOOKS)}
 MOST_ROWS_KEPT = 200
 
 
@@ -90,7 +90,7 @@ class AssetTable:
         return Group("", table, *more)
 
     def _cells(self, asset: AssetProgress) -> list[RenderableType]:
-        mark, style = _LOOKS[asset.state] if asset.steps else ("-", "dim")
+        mark, style = LOOKS[asset.state] if asset.steps else ("-", "dim")
         return [
             Text(mark, style) if mark else self._spinner,
             Text(asset.name),
