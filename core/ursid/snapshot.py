@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -69,7 +70,17 @@ def unpack_snapshot(digest: str, storage: Storage, folder: Path) -> None:
             )
         folder.mkdir(parents=True, exist_ok=True)
         with tarfile.open(archive) as tar:
-            tar.extractall(folder, filter="data")
+            # Python has no extraction filters before 3.11.4, and a snapshot holds plain files only.
+            for entry in tar:
+                target = (folder / entry.name).resolve()
+                content = tar.extractfile(entry) if entry.isfile() else None
+                if not content or not target.is_relative_to(folder.resolve()):
+                    cause = f"The snapshot {snapshot_key(digest)} holds `{entry.name}`, which is no file of a project."
+                    raise UrsidError(cause, "Delete it from storage and run again.")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+                target.chmod(0o755 if entry.mode & 0o100 else 0o644)
 
 
 def snapshot_key(digest: str) -> str:

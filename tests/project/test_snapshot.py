@@ -76,6 +76,6 @@ def test_a_snapshot_cannot_unpack_outside_its_folder(storage, tmp_path):
         tar.addfile(tarfile.TarInfo("../escaped"), io.BytesIO())
     digest = sha256(archive.read_bytes()).hexdigest()
     storage.put(snapshot_key(digest), archive)
-    with pytest.raises(tarfile.OutsideDestinationError):
+    with pytest.raises(UrsidError, match="no file of a project"):
         unpack_snapshot(digest, storage, tmp_path / "copy")
     assert not (tmp_path / "escaped").exists()
