@@ -8,6 +8,7 @@ from typer import Option
 
 from ursid.errors import UsageError
 from ursid_cli import options
+from ursid_cli.commands.launching import words
 
 
 def worker(
@@ -38,6 +39,5 @@ def worker(
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
     logging.getLogger("ursid").setLevel(logging.INFO)
-    names = [name.strip() for name in queues.split(",") if name.strip()]
-    service = WorkerService(Config.read(file), settings, names, concurrency or 2 * (os.cpu_count() or 1))
+    service = WorkerService(Config.read(file), settings, words([queues]), concurrency or 2 * (os.cpu_count() or 1))
     raise typer.Exit(service.serve())

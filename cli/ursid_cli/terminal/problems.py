@@ -14,9 +14,9 @@ def show_problems(problems: Iterable[Problem], *, stderr: bool = False) -> None:
         label = typer.style(f"{problem.severity}:", fg="red" if problem.severity == "error" else "yellow", bold=True)
         place = typer.style(f"{problem.place}: ", bold=True) if problem.place else ""
         first, _, rest = f"{problem.cause}\n{problem.remedy}".strip().partition("\n")
-        typer.echo(f"{label} {place}{first}\n{textwrap.indent(rest, '  ')}".rstrip(), err=stderr, color=_colour())
+        typer.echo(f"{label} {place}{first}\n{textwrap.indent(rest, '  ')}".rstrip(), err=stderr, color=colour())
 
 
-def _colour() -> bool | None:
+def colour() -> bool | None:
     """None leaves it to whether the stream is a terminal."""
     return False if os.environ.get("NO_COLOR") else None

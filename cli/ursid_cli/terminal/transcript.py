@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, TextIO
 
 import typer
 
+from ursid_cli.terminal.problems import colour
+
 if TYPE_CHECKING:
     from ursid_cli.terminal.live import LiveView, Picture
 
@@ -40,7 +42,7 @@ class Display:
     def say(self, text: str) -> None:
         # A reader that goes away, as `head` does, must not stop the run.
         with suppress(OSError):
-            typer.echo(text, self.stream, color=False if os.environ.get("NO_COLOR") else None)
+            typer.echo(text, self.stream, color=colour())
 
 
 class Transcript:

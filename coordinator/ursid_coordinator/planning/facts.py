@@ -36,13 +36,13 @@ class Facts:
         """What the text may come to in another window than the first."""
         return self.scope.renderer.alternatives(text.source) if self.mentions_window(text.source) else ""
 
-    def _names_in(self, texts: Iterable[SqlText]) -> set[str]:
-        found: set[str] = set()
-        for text in texts:
-            found |= names_in(text.render(self.scope), self.scope, self.finder) | self._among(
-                [self._alternatives(text)]
-            )
-        return found
+    @cached_property
+    def _names_by_text(self) -> dict[SqlText, set[str]]:
+        scope = self.scope
+        return {
+            text: names_in(text.render(scope), scope, self.finder) | self.finder.mentioned_in(self._alternatives(text))
+            for text in self.texts
+        }
 
     @cached_property
     def varying_checks(self) -> list[str]:
@@ -91,7 +91,7 @@ class Facts:
     def named(self) -> set[str]:
         """The assets whose names stand in its code."""
         asset = self.scope.asset
-        found = self._names_in(self.texts)
+        found = {name for names in self._names_by_text.values() for name in names}
         if asset.kind is Kind.PYTHON:
             code = self.template.python
             words = [word for module in code.modules.values() for word in module.strings]
@@ -105,10 +105,10 @@ class Facts:
     @cached_property
     def reads_itself(self) -> bool:
         """Other than in its checks, which run after its commit in any case."""
-        name, own = self.scope.asset.name, (text for text in self.texts if not text.check)
+        name = self.scope.asset.name
         if self.scope.asset.kind is Kind.PYTHON:
             return name in self.named
-        return name in self._names_in(own)
+        return any(name in names for text, names in self._names_by_text.items() if not text.check)
 
     def _among(self, texts: Iterable[str]) -> set[str]:
         return {name for text in texts for name in self.finder.mentioned_in(text)}

@@ -144,25 +144,20 @@ class Plan:
         role, template, n = self.roles[name], self.templates[name], unfolded.index
         start = self._read_after_write(role, n)
         main = self._main_nodes(name, unfolded, start, done) if runs else []
-        committed = (main[-1].id,) if main else start
+        commit = (main[-1].id,) if main else ()
         up_to = f" every window up to {unfolded.window.start:%F %R}".removesuffix(" 00:00") if n else ""
-        written = Node(_written(name, n), f"{name} to commit{up_to}", committed + _before(_written, name, n))
+        written = Node(_written(name, n), f"{name} to commit{up_to}", (commit or start) + _before(_written, name, n))
         later = [self._later_node(name, each, unfolded, written.id, done) for each in template.later if runs]
         checks = [(node.id, each) for node, each in zip(later, template.later, strict=False) if each.check]
         blocking = [id for id, each in checks if each.check and each.check.check.blocking]
         earlier = _before(_ready, name, n) if role.timing is Timing.FIRST else ()
         yield from (*main, written, *later, Node(_ready(name, n), name, (written.id, *blocking, *earlier)))
         if self.run.request.on_failure == "continue":
-            commit = [node.id for node in main[-1:]]
             yield Node(_tried(name, n), written.title, follows=(*commit, *_before(_tried, name, n)))
         if role.holds_back:
             reading = [id for id, each in checks if each.label in role.reading_checks]
             # It has not read for good until it has committed, since --continue may extract again.
-            needs = (
-                *(node.id for node in main[-1:]),
-                *(id for id in reading if id in blocking),
-                *_before(_read, name, n),
-            )
+            needs = (*commit, *(id for id in reading if id in blocking), *_before(_read, name, n))
             optional = tuple(id for id in reading if id not in blocking)
             yield Node(_read(name, n), f"{name} to read the window before", needs, follows=optional)
         if runs and not any(node.step for node in (*main, *later)):
