@@ -1,3 +1,3 @@
-from ursid_cli.main import main
+from ursid_cli.main import program
 
-main()
+program()

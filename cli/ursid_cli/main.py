@@ -1,6 +1,9 @@
 """The command line's entry point."""
 
+import atexit
+import os
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -65,3 +68,21 @@ def main() -> None:
     except OSError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
+
+
+def program() -> None:
+    """`main` as a process. It skips the interpreter's teardown, which crashes under a thread that is inside DuckDB."""
+    status = 1
+
+    # Registered first, so it runs after every other exit handler.
+    @atexit.register
+    def leave() -> None:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(BrokenPipeError):
+                stream.flush()
+        os._exit(status)
+
+    try:
+        main()
+    except SystemExit as ended:
+        status = int(ended.code or 0)

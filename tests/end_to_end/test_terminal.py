@@ -4,6 +4,7 @@ import pty
 import re
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -77,3 +78,19 @@ def test_production_is_asked_about(duck, answer, flags, status):
         [*URSID, "run", "-e", "prod-eu", *flags], cwd=duck.root, input=answer.encode(), capture_output=True
     )
     assert (done.returncode, duck.warehouse.has("s.t")) == (status, status == 0)
+
+
+def test_the_process_ends_without_tearing_down_under_threads_that_may_be_in_native_code(tmp_path):
+    program = """
+import atexit, ursid_cli.main as cli
+class Witness:
+    def __del__(self, write=__import__("os").write):
+        write(1, b"torn down")
+def main():
+    atexit.register(print, "exit handlers ran")
+    raise SystemExit(3)
+witness, cli.main = Witness(), main
+cli.program()
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert (ended.returncode, ended.stdout) == (3, "exit handlers ran\n")
