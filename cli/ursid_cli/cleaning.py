@@ -8,8 +8,8 @@ from typing import Self
 from ursid.runs import RECEIPT_DAYS
 from ursid.settings import Settings, state_folder
 from ursid.storage import Storage, Stored
-from ursid_coordinator.retention import DAY, surplus_in
-from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.retention import surplus_in
+from ursid_coordinator.store.runs import DAY, RunStore
 from ursid_worker.cache import UNUSED_SECONDS, remove_if_unused, stale_entries
 
 
@@ -23,7 +23,7 @@ class Leftovers:
     @classmethod
     def find(cls, root: Path, storage: Storage, store: RunStore, settings: Settings, unused_seconds: float) -> Self:
         surplus = surplus_in(storage, store, unused_seconds)
-        logs = [file for file in state_folder(root).glob("logs/*.log") if file.stat().st_mtime < _logs_kept_since()]
+        logs = [file for file in root.glob(".ursid/logs/*.log") if file.stat().st_mtime < _logs_kept_since()]
         return cls(surplus.run_files, surplus.snapshots, stale_entries(settings.cache, unused_seconds), logs)
 
     def remove(self, storage: Storage, store: RunStore) -> None:
@@ -36,12 +36,16 @@ class Leftovers:
         store.delete_logs(_logs_kept_since())
 
 
+def clean(root: Path, storage: Storage, store: RunStore, settings: Settings) -> None:
+    Leftovers.find(root, storage, store, settings, UNUSED_SECONDS).remove(storage, store)
+
+
 def clean_if_due(root: Path, storage: Storage, store: RunStore, settings: Settings) -> None:
     """At most once a day."""
     stamp = state_folder(root) / "cleaned"
     if not stamp.exists() or time.time() - stamp.stat().st_mtime > DAY:
         stamp.touch()
-        Leftovers.find(root, storage, store, settings, UNUSED_SECONDS).remove(storage, store)
+        clean(root, storage, store, settings)
 
 
 def _logs_kept_since() -> float:

@@ -9,7 +9,20 @@ from typing import Annotated
 import typer
 
 from ursid.errors import UrsidError, UsageError
-from ursid_cli.commands import backfill, clean, init, lineage, operate, preview, query, render, run, validate, worker
+from ursid_cli.commands import (
+    backfill,
+    clean,
+    init,
+    lineage,
+    operate,
+    preview,
+    query,
+    render,
+    run,
+    serve,
+    validate,
+    worker,
+)
 
 app = typer.Typer(
     help="Runs Bruin data pipelines, on this machine or on a fleet of workers.",
@@ -27,6 +40,7 @@ for command in (
     lineage.lineage,
     query.query,
     preview.preview,
+    serve.serve,
     worker.worker,
     operate.runs,
     operate.status,

@@ -61,4 +61,12 @@ NewDuckDBFile = Annotated[
 Timeout = Annotated[str, Option(metavar="DURATION", help="Stop after this long: 90, 90s, 1h30m.")]
 NoValidation = Annotated[bool, Option("--no-validation", help="Start without checking the assets first.")]
 NoLogFile = Annotated[bool, Option("--no-log-file", help="Keep no log in .ursid/logs.")]
+Detach = Annotated[bool, Option("--detach", "-d", help="Hand it to `ursid serve`, and return at once.")]
+Project = Annotated[
+    Path | None, Argument(metavar="[PATH]", help="A project, or a folder of its pipelines. [default: .]")
+]
+Port = Annotated[
+    int, Option(min=0, max=65535, metavar="N", help="The port of the page and the API. 0 takes a free one.")
+]
+NoSchedules = Annotated[bool, Option("--no-schedules", help="Run only what somebody asks for.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show every move of every step.")]

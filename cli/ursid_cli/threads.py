@@ -1,16 +1,19 @@
 """Dispatch with no broker: each attempt runs on a thread of this process."""
 
+import os
 import threading
 from collections.abc import Sequence
 from queue import SimpleQueue
 
+from ursid.config import Config
 from ursid.messages import Asked, Attempt, AttemptId, Outcome, Readiness, Started
-from ursid_coordinator.dispatch import Capacity, Deliver
+from ursid_coordinator.dispatch import EMBEDDED_WORKER, Capacity, Deliver
 from ursid_coordinator.nodes import Node
+from ursid_coordinator.planning.plan import EMBEDDED_WORKERS, Plan
+from ursid_coordinator.venue import Venue
 from ursid_worker.execution import Executor
+from ursid_worker.job import Site
 from ursid_worker.lease import Lease
-
-WORKER_NAME = "local"
 
 
 class _ThreadLease(Lease):
@@ -25,8 +28,12 @@ class _ThreadLease(Lease):
 
 
 class ThreadDispatcher:
-    def __init__(self, executor: Executor, slots: int) -> None:
-        self._executor, self._slots = executor, slots
+    def __init__(self, venue: Venue, plan: Plan, config: Config) -> None:
+        # DuckDB looks for a relative path in the working folder first.
+        os.chdir(venue.root)
+        site = Site(config, venue.storage, venue.settings.cache)
+        self._executor = Executor(site, venue.settings, lambda _: (plan.run, venue.root))
+        self._slots = plan.most_steps or EMBEDDED_WORKERS
         self._leases: dict[AttemptId, _ThreadLease] = {}
 
     def open(self, deliver: Deliver) -> None:
@@ -38,11 +45,14 @@ class ThreadDispatcher:
         threading.Thread(target=self._work, args=[attempt, lease], name=attempt.step.asset, daemon=True).start()
 
     def _work(self, attempt: Attempt, lease: Lease) -> None:
-        self._deliver(Started(attempt.id, WORKER_NAME))
+        self._deliver(Started(attempt.id, EMBEDDED_WORKER))
         self._deliver(self._executor.execute(attempt, lease, self._deliver))
 
     def revoke(self, attempt: AttemptId) -> None:
         self._leases[attempt].cancel()
+
+    def withdraw_unclaimed(self) -> None:
+        """Each attempt begins as it is sent."""
 
     def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
         if lease := self._leases.get(attempt):

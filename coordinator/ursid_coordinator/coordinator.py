@@ -1,22 +1,23 @@
 """Drives one run: feeds windows and events to the machine, and carries out what it commands."""
 
-import threading
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
-from ursid.errors import UrsidError
 from ursid.messages import Asked, Attempt, Printed
-from ursid.settings import Settings
 from ursid.storage import Storage
+from ursid_coordinator.adoption import after_setbacks
 from ursid_coordinator.dispatch import Capacity, Dispatcher, News, Notice
 from ursid_coordinator.dispatch.turns import TableTurns
 from ursid_coordinator.machine import Machine
-from ursid_coordinator.moves import Command, Interrupted, Launch, Moved, Output, Revoke, Settle
+from ursid_coordinator.moves import Command, HandOver, Interrupted, Launch, Moved, Output, Revoke, Settle
+from ursid_coordinator.nodes import Node
 from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded
-from ursid_coordinator.store.journal import Journal, TakenOver
+from ursid_coordinator.store.claims import Claim
+from ursid_coordinator.store.journal import Journal
 from ursid_coordinator.store.runs import Status
 
 # Runs wait for one another across processes, which only the store connects.
@@ -27,52 +28,65 @@ Update = Unfolded | Moved | Output | Notice
 _Decision = Command | Update
 
 
+class Inbox(SimpleQueue[News | Interrupted | HandOver]):
+    """What wakes a coordinator. It is safe to use from a signal handler or another thread."""
+
+    def interrupt(self, reason: str) -> None:
+        self.put(Interrupted(reason))
+
+
 class Coordinator:
     def __init__(
         self,
         plan: Plan,
-        journal: Journal,
+        claim: Claim,
         dispatcher: Dispatcher,
         storage: Storage,
-        settings: Settings,
+        inbox: Inbox,
         show: Callable[[Update], None],
     ) -> None:
-        self._run, self._plan, self._journal, self._storage = plan.run, plan, journal, storage
-        self._dispatcher, self._settings, self._show = TableTurns(dispatcher, journal), settings, show
+        self._run, self._plan, self._claim, self._storage = plan.run, plan, claim, storage
+        self._journal = Journal(claim, plan.run)
+        self._dispatcher, self._inbox, self._show = TableTurns(dispatcher, self._journal), inbox, show
         self._machine = Machine(plan.limits, plan.run.request.on_failure)
-        self._inbox: SimpleQueue[News | Interrupted] = SimpleQueue()
         self._slots, self._unfinished = 1, Unfinished()
         self._is_cancelled = False
+        self._time_out_at = self._leave_at = math.inf
 
     @property
     def interruption(self) -> str:
         return self._machine.interruption if self._is_cancelled or self._machine.failed else ""
 
-    def interrupt(self, reason: str) -> None:
-        """Safe to call from a signal handler or another thread."""
-        self._inbox.put(Interrupted(reason))
+    def drive(self) -> Status:
+        """Takes the run to its end, or to where it is handed over. The caller keeps the claim alive."""
+        self._time_out_at = time.monotonic() + (self._run.request.timeout or math.inf)
+        self._unfinished, machine = self._journal.begin(self._plan.written_assets), self._machine
+        self._await_turn()
+        self._dispatcher.open(self._inbox.put)
+        try:
+            self._carry_out(self._decisions(timeout=0))
+            while self._has_work() and not self._can_leave():
+                due = min(math.inf if machine.next_due is None else machine.next_due, self._time_out_at, self._leave_at)
+                wait = 0 if self._wants_window() else None if due == math.inf else max(0, due - time.monotonic())
+                self._carry_out(self._decisions(wait))
+        finally:
+            self._dispatcher.close()
+        if self._has_work() and not machine.interruption:
+            return Status.QUEUED
+        return Status.CANCELLED if self._is_cancelled else Status.FAILED if machine.failed else Status.SUCCEEDED
 
-    def drive(self, unfinished: Unfinished) -> Status:
-        """Takes a run that the journal has begun to its end."""
-        self._unfinished = unfinished
-        machine = self._machine
-        with self._heartbeat():
-            self._await_turn()
-            self._dispatcher.open(self._inbox.put)
-            try:
-                self._carry_out(self._decisions(timeout=0))
-                while machine.open_windows or self._wants_window():
-                    due = time.monotonic() if self._wants_window() else machine.next_due
-                    self._carry_out(self._decisions(None if due is None else max(0, due - time.monotonic())))
-            finally:
-                self._dispatcher.close()
-        status = Status.CANCELLED if self._is_cancelled else Status.FAILED if machine.failed else Status.SUCCEEDED
-        self._journal.finish(status)
-        return status
+    def _has_work(self) -> bool:
+        return bool(self._machine.open_windows) or self._has_more_windows()
+
+    def _has_more_windows(self) -> bool:
+        return self._machine.takes_windows and self._machine.windows_added < len(self._plan.windows)
+
+    def _can_leave(self) -> bool:
+        return self._machine.is_held and (not self._machine.in_flight or time.monotonic() >= self._leave_at)
 
     def _await_turn(self) -> None:
         announced: list[str] = []
-        while ahead := self._journal.take_turn():
+        while time.monotonic() < self._time_out_at and (ahead := self._journal.take_turn()):
             if ahead != announced:
                 self._carry_out(
                     [Notice(f"Waiting for {', '.join(announced := ahead)} to finish with the same assets.")]
@@ -84,7 +98,7 @@ class Coordinator:
     def _wants_window(self) -> bool:
         """Windows are unfolded as they come into reach: while there are slots that would otherwise stand idle."""
         machine, slots = self._machine, min(self._slots, self._plan.most_steps or self._slots)
-        if not machine.takes_windows or machine.windows_added == len(self._plan.windows):
+        if machine.is_held or not self._has_more_windows():
             return False
         # Twice the slots, so that a worker finds its next step waiting.
         return machine.open_windows < (self._run.request.max_parallel or 2 * slots + 2) and machine.busy < 2 * slots
@@ -96,27 +110,36 @@ class Coordinator:
             news.append(self._inbox.get(timeout=timeout))
             while len(news) < _MAX_BATCH:
                 news.append(self._inbox.get_nowait())
-        now = time.monotonic()
+        if (now := time.monotonic()) >= self._time_out_at:
+            self._time_out_at = math.inf
+            news.append(Interrupted(f"the run timed out after {self._run.request.timeout:g} s"))
         decisions = [decision for each in news for decision in self._decide(each, now)]
         decisions += self._machine.handle(None, now)
         if self._wants_window():
             unfolded = self._plan.unfold(
                 index := self._machine.windows_added, self._done_earlier(index), self._unfinished
             )
-            decisions += [unfolded, *self._scripts_repeated(unfolded), *self._machine.add_window(unfolded.nodes)]
+            setbacks = self._unfinished.setbacks
+            nodes = [
+                after_setbacks(node, setbacks[node.id]) if node.step and node.id in setbacks else node
+                for node in unfolded.nodes
+            ]
+            decisions += [unfolded, *self._scripts_repeated(nodes), *self._machine.add_window(nodes)]
         return decisions
 
-    def _scripts_repeated(self, unfolded: Unfolded) -> Iterator[Notice]:
-        for node in unfolded.nodes:
-            if node.step and not node.repeatable and node.id in self._unfinished.cut_off:
+    def _scripts_repeated(self, nodes: list[Node]) -> Iterator[Notice]:
+        for node in nodes:
+            if node.step and not (node.repeatable or node.failure) and node.id in self._unfinished.cut_off:
                 yield Notice(f"The script {node.step.asset} was cut off with its outcome unknown. It runs again.")
 
-    def _decide(self, news: News | Interrupted, now: float) -> Sequence[_Decision]:
+    def _decide(self, news: News | Interrupted | HandOver, now: float) -> Sequence[_Decision]:
         machine = self._machine
         if isinstance(news, Notice):
             return [news]
         if isinstance(news, Capacity):
             self._slots = max(1, news.slots)
+        elif isinstance(news, HandOver):
+            machine.is_held, self._leave_at = True, min(self._leave_at, now + news.seconds)
         elif isinstance(news, Printed):
             return [Output(step, news.lines)] if (step := machine.step(news.attempt.step)) else []
         elif isinstance(news, Asked):
@@ -128,6 +151,7 @@ class Coordinator:
             is_unfinished = machine.open_windows or machine.windows_added < len(self._plan.windows)
             if isinstance(news, Interrupted) and is_unfinished and not machine.interruption:
                 self._is_cancelled = True
+                self._claim.mark_cancelled()
             return machine.handle(news, now)
         return []
 
@@ -149,6 +173,8 @@ class Coordinator:
                 self._dispatcher.send(self._attempt(decision), decision.node)
             elif isinstance(decision, Revoke) and decision.attempt not in over:
                 self._dispatcher.revoke(decision.attempt)
+        if self._machine.is_held:
+            self._dispatcher.withdraw_unclaimed()
         for decision in decisions:
             if isinstance(decision, Update):
                 self._show(decision)
@@ -159,25 +185,3 @@ class Coordinator:
         return Attempt(
             run.id, run.epoch, run.pipeline.name, launch.step, launch.number, *where, launch.staged, launch.must_fit
         )
-
-    @contextmanager
-    def _heartbeat(self) -> Iterator[None]:
-        stop = threading.Event()
-
-        def beat() -> None:
-            while not stop.wait(self._settings.heartbeat_seconds):
-                try:
-                    if self._journal.heartbeat_finds_cancellation():
-                        self.interrupt("by `ursid cancel`")
-                except TakenOver as error:
-                    self.interrupt(str(error))
-                except UrsidError:
-                    continue
-
-        thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()

@@ -18,6 +18,7 @@ from ursid.messages import (
     Step,
     StepKind,
     Succeeded,
+    Withdrawn,
 )
 from ursid.runs import OnFailure
 from ursid.windows import Window
@@ -40,6 +41,8 @@ MAX_LOST_ATTEMPTS = 5
 TRANSIENT_BACKOFF = (1, 2, 4, 8, 15, 30, 30)
 # How long an interrupted run waits to hear how its running steps ended.
 INTERRUPT_GRACE = 4
+KILLS_ITS_WORKER = f"Its worker was lost in {MAX_LOST_ATTEMPTS} attempts: this step may be what kills it."
+OUTCOME_UNKNOWN = "The script's worker was lost: outcome unknown.\nSee what it did before you run it again."
 _BUSY = {State.READY, *IN_FLIGHT}
 
 
@@ -83,7 +86,9 @@ class Machine:
         self._order = count()
         self._give_up_at: float | None = None
         self._now = 0.0
-        self.windows_added = self.busy = 0
+        self.windows_added = self.busy = self.in_flight = 0
+        # While it is held, nothing new is launched.
+        self.is_held = False
         self.interruption = ""
         self.failed = False
 
@@ -168,6 +173,8 @@ class Machine:
             self._poke_again(progress, outcome.awaited)
         elif isinstance(outcome, Misfit):
             self._take_its_turn(progress)
+        elif isinstance(outcome, Withdrawn):
+            self._sleep(progress, 0, "waits for the next coordinator")
         elif isinstance(outcome, Lost):
             self._recover(progress)
         elif outcome.transient and progress.hiccups < len(TRANSIENT_BACKOFF):
@@ -203,14 +210,11 @@ class Machine:
     def _recover(self, progress: _Progress) -> None:
         progress.losses += 1
         if progress.losses >= MAX_LOST_ATTEMPTS:
-            self._fail(
-                progress, f"Its worker was lost in {MAX_LOST_ATTEMPTS} attempts: this step may be what kills it."
-            )
+            self._fail(progress, KILLS_ITS_WORKER)
         elif progress.node.repeatable:
             self._sleep(progress, 0, "trying again: its worker was lost")
         else:
-            cause = "The script's worker was lost: outcome unknown.\nSee what it did before you run it again."
-            self._retry_or_fail(progress, cause)
+            self._retry_or_fail(progress, OUTCOME_UNKNOWN)
 
     def _retry_or_fail(self, progress: _Progress, error: str) -> None:
         progress.failures += 1
@@ -268,6 +272,8 @@ class Machine:
         """For a waiting node: says what it waits for next, or lets it go."""
         if progress.unmet:
             self._move(progress, State.WAITING, f"waits for {next(iter(progress.unmet)).node.title}")
+        elif progress.node.failure:
+            self._fail(progress, progress.node.failure)
         elif progress.node.step:
             self._line_up(progress)
         else:
@@ -312,7 +318,7 @@ class Machine:
 
     def _flush(self) -> list[Command]:
         for pools, line in self._lines.items():
-            while line and all(self._in_pool[pool] < self._limits[pool] for pool in pools):
+            while line and not self.is_held and all(self._in_pool[pool] < self._limits[pool] for pool in pools):
                 self._launch(heapq.heappop(line)[2])
         commands, self._commands = self._commands, []
         return commands
@@ -338,6 +344,7 @@ class Machine:
     ) -> None:
         assert state in LEGAL_MOVES[progress.state], f"{progress.node.id}: {progress.state} → {state}"
         self.busy += (state in _BUSY) - (progress.state in _BUSY)
+        self.in_flight += (state in IN_FLIGHT) - (progress.state in IN_FLIGHT)
         progress.state = state
         if step := progress.node.step:
             self._commands.append(Moved(step, state, progress.attempt, detail, worker, result, progress.node.code))

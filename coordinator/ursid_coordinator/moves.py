@@ -23,7 +23,7 @@ ENDED = {State.SUCCEEDED, State.FAILED, State.BLOCKED, State.CANCELLED}
 IN_FLIGHT = {State.QUEUED, State.RUNNING}
 _AFTER_AN_ATTEMPT = {State.SUCCEEDED, State.FAILED, State.SLEEPING, State.WAITING, State.CANCELLED}
 LEGAL_MOVES = {
-    State.WAITING: {State.WAITING, State.READY, State.SUCCEEDED, State.BLOCKED, State.CANCELLED},
+    State.WAITING: {State.WAITING, State.READY, State.SUCCEEDED, State.FAILED, State.BLOCKED, State.CANCELLED},
     # A check succeeds without an attempt of its own when another window's pass covers it.
     State.READY: {State.QUEUED, State.SUCCEEDED, State.CANCELLED},
     State.QUEUED: {State.RUNNING, *_AFTER_AN_ATTEMPT},
@@ -43,6 +43,13 @@ READINESS = {
 @dataclass(frozen=True)
 class Interrupted:
     reason: str
+
+
+@dataclass(frozen=True)
+class HandOver:
+    """Another coordinator is to go on with the run. Running steps get that long to end."""
+
+    seconds: float
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ class Node:
     cooldown: float = 0
     # Whether it can simply be done again when nobody knows how an attempt ended.
     repeatable: bool = True
+    # Set where it has used up its attempts under an earlier coordinator.
+    failure: str = ""
     pools: tuple[str, ...] = ()
     patience: Patience | None = None
     # The node whose staged file this one loads.

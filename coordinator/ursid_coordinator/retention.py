@@ -10,9 +10,7 @@ from ursid.errors import UrsidError
 from ursid.runs import RECEIPT_DAYS
 from ursid.snapshot import snapshot_key
 from ursid.storage import Storage, Stored
-from ursid_coordinator.store.runs import RunStore, Status
-
-DAY = 86_400
+from ursid_coordinator.store.runs import DAY, RunStore, Status
 
 
 @dataclass
@@ -26,9 +24,8 @@ def surplus_in(storage: Storage, store: RunStore, older_than: float) -> Surplus:
     by_run = defaultdict(list)
     for file in storage.list("runs"):
         by_run[file.key.split("/")[1]].append(file)
-    known = {run.id: run for run in store.latest(None)} if by_run else {}
     for id, files in by_run.items():
-        run, age = known.get(id), now - max(file.modified for file in files)
+        run, age = store.get(id), now - max(file.modified for file in files)
         # A run that this store does not know may belong to another that shares the storage.
         is_over = run.status is Status.SUCCEEDED if run else False
         is_past_continuing = (now - run.created_at if run else age) > RECEIPT_DAYS * DAY

@@ -173,7 +173,15 @@ class Lost:
     type: Literal["lost"] = "lost"
 
 
-Outcome = Succeeded | NotReady | Misfit | Failed | Lost
+@dataclass(frozen=True)
+class Withdrawn:
+    """The coordinator took the attempt back before any worker had it."""
+
+    attempt: AttemptId
+    type: Literal["withdrawn"] = "withdrawn"
+
+
+Outcome = Succeeded | NotReady | Misfit | Failed | Lost | Withdrawn
 Event = Started | Printed | Asked | Outcome
 
 

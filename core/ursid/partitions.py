@@ -1,9 +1,10 @@
-"""Cutting a span of time into a backfill's windows."""
+"""Cutting time into windows: a backfill's span, and a schedule's intervals."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
-from itertools import count, islice, pairwise, takewhile
+from functools import lru_cache
+from itertools import chain, count, islice, pairwise, takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dateutil.relativedelta import MO, relativedelta
@@ -19,6 +20,8 @@ _CALENDAR = {
     "yearly": (relativedelta(month=1, day=1), relativedelta(years=1)),
 }
 
+_ALIASES = {"midnight": "daily", "annually": "yearly"}
+
 
 def time_zone(name: str) -> ZoneInfo:
     try:
@@ -27,11 +30,12 @@ def time_zone(name: str) -> ZoneInfo:
         raise ValueError(f"`{name}` is not a time zone like UTC or Europe/Berlin.") from None
 
 
+@lru_cache(4)
 def partition(span: Window, unit: str, zone_name: str) -> list[Window]:
     """The first and the last window are clipped to the span."""
     zone = time_zone(zone_name)
     start, stop = span.start.astimezone(UTC), span.stop.astimezone(UTC)
-    edges = (each.astimezone(UTC) for each in _edges(start.astimezone(zone), unit.strip().lower().removeprefix("@")))
+    edges = (each.astimezone(UTC) for each in edges_from(start.astimezone(zone), unit))
     inner = list(islice((each for each in takewhile(stop.__gt__, edges) if each > start), MAX_WINDOWS))
     if len(inner) == MAX_WINDOWS:
         raise ValueError(f"That makes more than the limit of {MAX_WINDOWS:,} windows.")
@@ -43,21 +47,22 @@ def partition(span: Window, unit: str, zone_name: str) -> list[Window]:
     return [Window(local(a, a), local(b, b - TICK)) for a, b in pairwise([start, *dict.fromkeys(inner), stop])]
 
 
-def _edges(start: datetime, unit: str) -> Iterator[datetime]:
-    """Endless, from the start or before."""
-    if unit in _CALENDAR:
-        back, length = _CALENDAR[unit]
+def edges_from(start: datetime, unit: str, origin: datetime | None = None) -> Iterator[datetime]:
+    """Endless, from the last edge that is not after the start. A length counts from the origin, or else the start."""
+    name = unit.strip().lower().removeprefix("@")
+    if (name := _ALIASES.get(name, name)) in _CALENDAR:
+        back, length = _CALENDAR[name]
         first = start.replace(hour=0, minute=0, second=0, microsecond=0) + back
         return (first + length * number for number in count())
-    if unit == "hourly":
+    if name == "hourly":
         return _every(start.replace(minute=0, second=0, microsecond=0), 3600)
     with suppress(ValueError):
-        if unit[-1:].isalpha() and (seconds := parse_duration(unit)) >= 1:
-            return _every(start, seconds)
+        if name[-1:].isalpha() and (seconds := parse_duration(name)) >= 1:
+            return _every(start - (start - (origin or start)) % timedelta(seconds=seconds), seconds)
     from cronsim import CronSim, CronSimError
 
     try:
-        return CronSim(unit, start)
+        return chain(islice(CronSim(name, start + timedelta(seconds=1), reverse=True), 1), CronSim(name, start))
     except CronSimError:
         raise ValueError(
             f"`{unit}` is not hourly, daily, weekly, monthly, yearly, a duration like 6h, or cron."

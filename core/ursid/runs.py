@@ -1,5 +1,6 @@
 """What a run is asked to do, and all that a worker must know about it."""
 
+import secrets
 from datetime import datetime
 from typing import Literal
 
@@ -35,6 +36,8 @@ class RunRequest(BaseModel, frozen=True, defer_build=True):
     workers: int | None = None
     one_worker: bool = False
     retries: int | None = None
+    timeout: float | None = None
+    validates: bool = True
     # For a backfill: how its span, which is `window`, is cut up, and how the pieces are run.
     partition: str = ""
     timezone: str = "UTC"
@@ -63,6 +66,10 @@ class RunSpec(BaseModel, frozen=True, defer_build=True):
     snapshot: str = ""
     # Seed files that lie outside the project root, and where the snapshot has them.
     moved_seeds: dict[str, str] = {}
+
+
+def new_run_id(request: RunRequest) -> str:
+    return f"{request.created_at:%Y%m%d_%H%M%S}_{secrets.token_hex(4)}"
 
 
 def storage_folder(run: str, epoch: int) -> str:

@@ -20,6 +20,7 @@ class Settings:
     storage_secret: str = field(default="", repr=False)
     state: str = field(default="", repr=False)
     lease_seconds: float = 15
+    token: str = field(default="", repr=False)
 
     @classmethod
     def read(cls, broker: str | None = None, storage: str | None = None, state: str | None = None) -> Self:
@@ -33,6 +34,7 @@ class Settings:
             storage_secret=_variable("STORAGE_SECRET"),
             state=state or _variable("STATE"),
             lease_seconds=_lease_seconds(),
+            token=_variable("TOKEN").strip(),
         )
         if settings.broker and not settings.broker.startswith(("redis://", "rediss://")):
             raise UsageError("The broker is not a Redis URL.", "Write it as redis://HOST:6379/0.")

@@ -55,11 +55,21 @@ def upload_snapshot(run: RunSpec, root: Path, config: Config, storage: Storage, 
         digest = _pack(files, archive := Path(folder, "snapshot.tar"))
         run = run.model_copy(update={"snapshot": digest, "moved_seeds": moved})
         # The spec goes first: it is what keeps a clean-up from removing a snapshot that is there already.
-        (spec := Path(folder, "spec.json")).write_text(run.model_dump_json(), encoding="utf-8")
-        storage.put(spec_key(run.id, run.epoch), spec)
+        store_spec(run, storage)
         if not storage.exists(snapshot_key(digest)):
             storage.put(snapshot_key(digest), archive)
     return run
+
+
+def store_spec(run: RunSpec, storage: Storage) -> None:
+    with TemporaryDirectory(prefix="ursid-") as folder:
+        (spec := Path(folder, "spec.json")).write_text(run.model_dump_json(), encoding="utf-8")
+        storage.put(spec_key(run.id, run.epoch), spec)
+
+
+def stored_spec(run: str, epoch: int, storage: Storage) -> RunSpec:
+    with storage.fetched(spec_key(run, epoch)) as file:
+        return RunSpec.model_validate_json(file.read_bytes())
 
 
 def unpack_snapshot(digest: str, storage: Storage, folder: Path) -> None:

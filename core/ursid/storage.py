@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ursid.errors import TransientError, UrsidError, UsageError
-from ursid.settings import Settings
+from ursid.settings import Settings, state_folder
 
 _BUSY = re.compile(r"\((5\d\d|SlowDown|InternalError|ServiceUnavailable|RequestTimeout)\)|Max Retries Exceeded")
 _SAME_EVERYWHERE = "URSID_STORAGE must name the same place for `ursid run` and for every worker."
@@ -50,12 +50,13 @@ class Storage(ABC):
             self.delete(file.key)
 
 
-def open_storage(settings: Settings, default: Path | None = None) -> Storage:
+def open_storage(settings: Settings, root: Path = Path()) -> Storage:
+    """Where the settings name none, it lies in the `.ursid/` of the project with that root."""
     if settings.storage.startswith("s3://"):
         return S3Storage(settings)
     if "://" in settings.storage:
         raise UsageError(f"`{settings.storage}` is not supported as storage.", "Use s3://BUCKET/PREFIX or a folder.")
-    return FolderStorage(Path(settings.storage or default or "").expanduser().absolute())
+    return FolderStorage(Path(settings.storage or state_folder(root) / "storage").expanduser().absolute())
 
 
 class FolderStorage(Storage):

@@ -72,7 +72,7 @@ def test_stopping_ends_processes_and_queries(either, gate, appending, how, statu
         gate.await_arrival()
         eventually(sleeping)
         if how == "cancel":
-            assert "cancelled" in either.ursid(f"cancel {latest(either)['run'][-8:]}")
+            assert "cancelled" in either.ursid(f"cancel {latest(either)['id'][-8:]}")
         else:
             run.process.send_signal(signal.SIGINT)
         assert "Cancelled" in run.ends(status)
@@ -87,7 +87,7 @@ def test_status_says_why_each_step_waits_and_logs_follow(either, gate):
         gate.await_arrival()
         eventually(lambda: "waiting for" in either.ursid("status"))
         assert "waits for first" in either.ursid("status")
-        assert "Did you mean `first`" in either.ursid(f"logs {latest(either)['run']} frist", 1)
+        assert "Did you mean `first`" in either.ursid(f"logs {latest(either)['id']} frist", 1)
         with either.started("logs --follow") as logs:
             logs.await_text("first | early words")
             gate.open()

@@ -7,9 +7,10 @@ import duckdb
 import pytest
 
 from ursid.errors import UrsidError
+from ursid.requesting import new_request
 from ursid.snapshot import snapshot_key, unpack_snapshot, upload_snapshot
 from ursid.storage import FolderStorage
-from ursid_cli.workspace import Workspace, new_request
+from ursid.workspace import Workspace
 
 KEY = "-----BEGIN " + "PRIVATE KEY-----\\nMIIEvQIBADANBg"
 

@@ -35,7 +35,7 @@ def known_secrets(config: Config, settings: Settings) -> list[str]:
         with suppress(UrsidError):
             found += _secrets_in(connection.service_account, "service_account_json")
     passwords = (urlsplit(url).password for url in (settings.broker, settings.state))
-    return [*found, settings.storage_secret, *(unquote(password) for password in passwords if password)]
+    return [*found, settings.storage_secret, settings.token, *(unquote(password) for password in passwords if password)]
 
 
 def _secrets_in(value: Any, key: str = "") -> Iterator[str]:

@@ -1,9 +1,8 @@
 import os
-from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -19,10 +18,6 @@ from ursid_cli.commands.launching import (
     seconds_of,
     selection_of,
 )
-
-if TYPE_CHECKING:
-    from ursid.windows import Window
-    from ursid_cli.workspace import Workspace
 
 
 class OnFailure(StrEnum):
@@ -69,6 +64,7 @@ def backfill(
     selector: options.Selector = "",
     only: options.Only = None,
     sensor_mode: options.Sensors = options.SensorMode.WAIT,
+    detach: options.Detach = False,
     workers: options.Workers = None,
     one_worker: options.OneWorker = False,
     new_duckdb_file: options.NewDuckDBFile = False,
@@ -84,18 +80,16 @@ def backfill(
     verbose: options.Verbose = False,
 ) -> None:
     """Run many windows in parallel, with the result of running them one by one."""
-    from ursid.runs import RunRequest
+    from ursid.requesting import new_backfill, new_request
     from ursid.settings import Settings
+    from ursid.workspace import Workspace, absolute, load_env_file
     from ursid_cli.launch import Launcher
     from ursid_cli.terminal.transcript import Display
-    from ursid_cli.workspace import Workspace, absolute, load_env_file, new_request
 
-    if full_refresh:
-        cause = "A backfill cannot be a full refresh: each window would throw away those before it."
-        raise UsageError(cause, "Use `ursid run --full-refresh` for the first window, then backfill the rest.")
-    if resume and (dry_run or start_date or end_date or partition):
+    if resume and (dry_run or start_date or end_date or partition or full_refresh):
         raise UsageError(
-            "--continue keeps the backfill's own windows, and runs them.", "Give it no dates, --partition or --dry-run."
+            "--continue keeps the backfill's own windows, and runs them.",
+            "Give it no dates, --partition, --full-refresh or --dry-run.",
         )
     load_env_file(env_file)
     if no_color:
@@ -108,62 +102,29 @@ def backfill(
         "environment": environment,
         "variant": variant,
         "overrides": variables or [],
+        "timeout": seconds_of("--timeout", timeout),
+        "validates": not no_validation,
+        "full_refresh": full_refresh,
         **given(workers=workers, one_worker=one_worker, retries=retries, max_parallel=max_parallel),
         **given(on_failure=on_failure and on_failure.value),
     }
     again = repeated(config_file=config_file, env_file=env_file)
     display = Display(output is options.Format.JSON, verbose, not no_log_file, again, folder_of(workspace))
-    settings, seconds = Settings.read(broker, storage, state), seconds_of("--timeout", timeout)
-    launcher = Launcher(workspace, settings, display, not no_validation, seconds, new_duckdb_file, env_file)
+    launcher = Launcher(
+        workspace, Settings.read(broker, storage, state), display, detach, new_duckdb_file, env_file, config_file
+    )
     (confirm := partial(confirm_production, force=force or dry_run))(environment)
     if resume:
         raise typer.Exit(launcher.resume(new_request(**flags), id, backfill=True, confirm=confirm))  # type: ignore[arg-type]
-    span = _span(start_date, end_date, timezone)
     flags |= {
-        "created_at": datetime.now(UTC),
-        "window": span,
-        "start_was_given": True,
-        "partition": _partition(partition, span, timezone, workspace, variant),
-        "timezone": timezone,
         "selection": selection_of(workspace, places, tags, excluded_tags, selector=selector, downstream=downstream),
         "parts": parts_of(only),
         "apply_interval_modifiers": apply_interval_modifiers,
         "sensor_mode": sensor_mode.value,
     }
-    request = RunRequest.model_validate(flags)
+    request = new_backfill(workspace.settings(variant)[0], start_date, end_date, partition, timezone, **flags)
     if not dry_run:
         raise typer.Exit(launcher.start(request))
     from ursid_cli.terminal.plans import show_plan
 
     show_plan(launcher.plan(request), display)
-
-
-def _span(start_date: str, end_date: str, zone_name: str) -> "Window":
-    from ursid.partitions import time_zone
-    from ursid.windows import Window, parse_time
-
-    if not (start_date and end_date):
-        raise UsageError("A backfill needs its span.", "Give --start-date and --end-date, such as 2024-01-31.")
-    try:
-        zone = time_zone(zone_name)
-        start, stop = parse_time(start_date, zone), parse_time(end_date, zone)
-        is_bare_date = len(end_date.strip()) <= len("2024-01-31")
-        start, stop = start.astimezone(UTC), (stop + timedelta(days=is_bare_date)).astimezone(UTC)
-    except (ValueError, OverflowError) as error:
-        raise UsageError(str(error), "Check --start-date, --end-date and --timezone.") from None
-    if start >= stop:
-        raise UsageError(f"There is no time from {start_date} to {end_date}.", "Give an end that follows the start.")
-    return Window(start, stop)
-
-
-def _partition(asked: str, span: "Window", zone_name: str, workspace: "Workspace", variant: str) -> str:
-    from ursid.partitions import partition
-
-    schedule = workspace.settings(variant)[0].schedule.strip()
-    unit = asked or (schedule if schedule.lower() not in ("", "continuous") else "daily")
-    try:
-        partition(span, unit, zone_name)
-    except (ValueError, OverflowError) as error:
-        source = "--partition" if asked else f"The pipeline's schedule, `{unit}`" if unit == schedule else "--end-date"
-        raise UsageError(f"{source}: {error}", "Give another --partition.") from None
-    return unit

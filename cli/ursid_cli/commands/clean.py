@@ -20,7 +20,7 @@ def clean(
 ) -> None:
     """Remove the staged files, snapshots, environments and old logs that no run needs."""
     from ursid.project.layout import find_root
-    from ursid.settings import Settings, state_folder
+    from ursid.settings import Settings
     from ursid.storage import open_storage
     from ursid_cli.cleaning import Leftovers
     from ursid_cli.terminal.wording import counted, size
@@ -28,7 +28,7 @@ def clean(
     settings, root = Settings.read("", storage, state), find_root(Path.cwd())
     unused_seconds = seconds_of("--older-than", older_than) or 0
     with opened_store(state) as store:
-        files = open_storage(settings, state_folder(root) / "storage")
+        files = open_storage(settings, root)
         found = Leftovers.find(root, files, store, settings, unused_seconds)
         if not dry_run:
             found.remove(files, store)

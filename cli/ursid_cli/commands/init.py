@@ -27,7 +27,7 @@ def init(
     """Create a small pipeline to start from."""
     from ursid.config import Config
     from ursid.project.layout import CONFIG_NAME, find_config
-    from ursid_cli.workspace import absolute
+    from ursid.workspace import absolute
 
     place = absolute(folder)
     if taken := [name for name in ("pipeline.yml", "pipeline.yaml", "assets") if (place / name).exists()]:

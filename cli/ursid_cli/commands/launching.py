@@ -10,7 +10,7 @@ from ursid.errors import UrsidError, UsageError
 
 if TYPE_CHECKING:
     from ursid.project.selection import Selection
-    from ursid_cli.workspace import Workspace
+    from ursid.workspace import Workspace
 
 
 def selection_of(

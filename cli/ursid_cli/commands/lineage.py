@@ -30,8 +30,9 @@ def lineage(
     from ursid.project.graph import Graph, reach
     from ursid.project.lineage import ColumnId, ColumnLineage
     from ursid.project.validation import graph_problems
+    from ursid.requesting import new_request
+    from ursid.workspace import Workspace, find_asset, place_of
     from ursid_cli.terminal.graphs import Picture
-    from ursid_cli.workspace import Workspace, find_asset, new_request, place_of
 
     loaded, run = Workspace.around(place_of(asset), None).load(new_request(variant=variant, overrides=variables or []))
     if errors := errors_in([*loaded.problems, *graph_problems(run.pipeline)]):

@@ -85,7 +85,7 @@ def logs(
         while True:
             # Asked first, so that a run which has just ended has its last lines read.
             more_will_come = follow and store.find(found.id).alive
-            entries = store.log(found.id, asset, last)
+            entries = store.log(found.id, last, asset=asset)
             for entry in entries:
                 show_log_entry(entry, found, as_json=output is options.Format.JSON)
                 last = entry.number

@@ -27,12 +27,13 @@ def preview(
     """
     from ursid.messages import Attempt, Step, StepKind
     from ursid.project.validation import asset_problems
+    from ursid.requesting import new_request
     from ursid.scope import Scope
     from ursid.settings import Settings
     from ursid.storage import open_storage
+    from ursid.workspace import Workspace, find_asset, load_env_file, place_of
     from ursid_cli.terminal.tables import print_json, print_table
     from ursid_cli.terminal.wording import counted
-    from ursid_cli.workspace import Workspace, find_asset, load_env_file, new_request, place_of
     from ursid_worker.job import Job, Site
     from ursid_worker.lease import Lease
     from ursid_worker.masking import Mask, known_secrets

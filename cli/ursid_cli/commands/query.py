@@ -37,11 +37,12 @@ def query(
     from ursid.config import Config
     from ursid.project.asset import Kind
     from ursid.project.layout import find_config, find_root
+    from ursid.requesting import new_request
     from ursid.scope import Scope
     from ursid.settings import Settings
+    from ursid.workspace import Workspace, find_asset, load_env_file, place_of
     from ursid_cli.terminal.tables import print_csv, print_json, print_table
     from ursid_cli.terminal.wording import counted
-    from ursid_cli.workspace import Workspace, find_asset, load_env_file, new_request, place_of
     from ursid_worker.masking import Mask, known_secrets
     from ursid_worker.warehouses import Access, open_warehouse
     from ursid_worker.writing.prefixes import enter_prefix, with_prefix

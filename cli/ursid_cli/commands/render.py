@@ -23,10 +23,11 @@ def render(
     """Show the SQL that an asset would run."""
     from ursid.project.asset import Kind
     from ursid.project.validation import asset_problems
+    from ursid.requesting import new_request
     from ursid.scope import Scope
+    from ursid.workspace import Workspace, find_asset, place_of
     from ursid_cli.terminal.tables import print_json
-    from ursid_cli.workspace import Workspace, find_asset, new_request, place_of
-    from ursid_worker.writing.rendering import rendered_statements
+    from ursid_worker.writing.rendering import rendered_sql
 
     flags = {"full_refresh": full_refresh, "apply_interval_modifiers": apply_interval_modifiers}
     request = new_request(
@@ -36,10 +37,8 @@ def render(
     scope = Scope(run, found := find_asset(loaded, asset), request.window)
     if errors := errors_in(asset_problems(loaded, run, [found.name])):
         raise ProjectError(dict.fromkeys(errors))
-    if found.kind is Kind.QUERY_SENSOR:
-        sql = scope.parameter("query", str).strip()
-    elif found.kind is Kind.SQL and not raw_query:
-        sql = "\n\n".join(f"{statement};" for statement in rendered_statements(scope))
+    if found.kind is Kind.QUERY_SENSOR or (found.kind is Kind.SQL and not raw_query):
+        sql = rendered_sql(scope)
     elif not (sql := scope.sql.strip()):
         raise UrsidError(f"An asset of type `{found.type}` has no SQL to show.", file=found.origin.file)
     if output is options.Format.JSON:

@@ -39,6 +39,7 @@ def run(
     resume: Annotated[
         bool, Option("--continue", help="Run what the last run left, with its window and flags.")
     ] = False,
+    detach: options.Detach = False,
     workers: options.Workers = None,
     one_worker: options.OneWorker = False,
     new_duckdb_file: options.NewDuckDBFile = False,
@@ -54,10 +55,11 @@ def run(
     verbose: options.Verbose = False,
 ) -> None:
     """Run a pipeline, or some of its assets."""
+    from ursid.requesting import new_request
     from ursid.settings import Settings
+    from ursid.workspace import Workspace, absolute, load_env_file
     from ursid_cli.launch import Launcher
     from ursid_cli.terminal.transcript import Display
-    from ursid_cli.workspace import Workspace, absolute, load_env_file, new_request
 
     load_env_file(env_file)
     if no_color:
@@ -75,11 +77,14 @@ def run(
         full_refresh=full_refresh,
         apply_interval_modifiers=apply_interval_modifiers,
         sensor_mode=sensor_mode.value,
+        timeout=seconds_of("--timeout", timeout),
+        validates=not no_validation,
         **given(workers=workers, one_worker=one_worker),
     )
     again = repeated(environment=environment, variant=variant, config_file=config_file, env_file=env_file)
     display = Display(output is options.Format.JSON, verbose, not no_log_file, again, folder_of(workspace))
-    settings, seconds = Settings.read(broker, storage, state), seconds_of("--timeout", timeout)
-    launcher = Launcher(workspace, settings, display, not no_validation, seconds, new_duckdb_file, env_file)
+    launcher = Launcher(
+        workspace, Settings.read(broker, storage, state), display, detach, new_duckdb_file, env_file, config_file
+    )
     (confirm := partial(confirm_production, force=force))(environment)
     raise typer.Exit(launcher.resume(request, confirm=confirm) if resume else launcher.start(request))

@@ -9,7 +9,7 @@ from ursid_cli import options
 
 if TYPE_CHECKING:
     from ursid.runs import RunRequest
-    from ursid_cli.workspace import Workspace
+    from ursid.workspace import Workspace
 
 
 def validate(
@@ -30,10 +30,11 @@ def validate(
     from ursid.project.documents import read_yaml
     from ursid.project.layout import find_pipelines, relative
     from ursid.project.variables import variants_of
+    from ursid.requesting import new_request
+    from ursid.workspace import Workspace, absolute
     from ursid_cli.terminal.problems import show_problems
     from ursid_cli.terminal.tables import print_json
     from ursid_cli.terminal.wording import counted
-    from ursid_cli.workspace import Workspace, absolute, new_request
 
     place, problems, assets = absolute(path), list[Problem](), set[str]()
     files = find_pipelines(place)

@@ -27,7 +27,7 @@ def worker(
     from ursid.config import Config
     from ursid.project.layout import find_config
     from ursid.settings import Settings
-    from ursid_cli.workspace import load_env_file
+    from ursid.workspace import load_env_file
 
     load_env_file(env_file)
     settings = Settings.read(broker, storage)

@@ -11,24 +11,17 @@ from ursid_cli.terminal.tables import print_json, print_table
 from ursid_cli.terminal.transcript import Display, plain
 from ursid_cli.terminal.wording import backfill_span, duration, moment
 from ursid_coordinator.moves import State
+from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.runs import LogEntry, RunStore, Status, StoredRun, StoredStep
+from ursid_coordinator.store.servers import Server
 
 _MOST_STEPS = 100
 
 
 def _as_data(run: StoredRun) -> dict[str, object]:
-    request = run.request
-    return {
-        "run": run.id,
-        "pipeline": run.pipeline,
-        "environment": request.environment,
-        "kind": "backfill" if request.is_backfill else "run",
-        "status": run.status,
-        "start": request.window.start.isoformat(),
-        "end": request.window.stop.isoformat(),
-        "began": datetime.fromtimestamp(run.begun_at, UTC).isoformat(),
-        "seconds": run.seen_at - run.begun_at,
-    }
+    from ursid_coordinator.web.models import Run
+
+    return Run.of(run).model_dump(mode="json")
 
 
 def _span(run: StoredRun) -> str:
@@ -60,6 +53,18 @@ def show_runs(runs: list[StoredRun], *, as_json: bool) -> None:
     print_table(["run", "pipeline", "environment", "status", "time", "window"], rows)
 
 
+def show_hand_over(run: StoredRun, servers: list[Server], display: Display) -> None:
+    subject = f"{typer.style(run.pipeline, bold=True)}: the {run.noun} {run.id}"
+    if servers:
+        display.say(f"{subject} is with the server.")
+        display.say(f"Watch it at {servers[0].url}/#/runs/{run.id}, or with `ursid logs -f {run.id}`.")
+    else:
+        display.say(f"{subject} is queued, and no server has this pipeline yet.")
+        display.say(f"Start one with `ursid serve`, or take it back with `ursid cancel {run.id}`.")
+    if display.as_json:
+        print_json(_as_data(run))
+
+
 def show_status(store: RunStore, run: StoredRun, *, every_step: bool, as_json: bool) -> None:
     counts = store.step_counts(run.id)
     is_cut = sum(counts.values()) > _MOST_STEPS and not (every_step or as_json)
@@ -71,8 +76,8 @@ def show_status(store: RunStore, run: StoredRun, *, every_step: bool, as_json: b
     say(f"{typer.style(run.pipeline, bold=True)}: {run.id}, {_span(run)}, environment {run.request.environment}")
     tally = ", ".join(f"{counts[state]:,} {state}" for state in reversed(State) if state in counts) or "none yet"
     say(f"{verdict}, began {_local(run.begun_at):%F %T}, {duration(run.seen_at - run.begun_at)}. Steps: {tally}.")
-    if run.status is Status.WAITING:
-        say("\n".join(entry.text for entry in store.log(run.id)[-1:]))
+    if notice := notice_of(store, run, counts):
+        say(plain(notice))
     elif run.status is Status.ABANDONED:
         command = f"backfill --continue {run.id}" if run.request.is_backfill else "run --continue"
         say(f"Its coordinator was last heard of at {_local(run.seen_at):%F %T}. `ursid {command}` takes it up.")
@@ -86,7 +91,7 @@ def show_status(store: RunStore, run: StoredRun, *, every_step: bool, as_json: b
 
 
 def _step_row(step: StoredStep, run: StoredRun) -> list[object]:
-    name = step.id.removeprefix(f"{step.window}/{step.asset}/").replace("/", " ", 1)
+    name = f"{step.kind} {step.check}".strip()
     state = f"{step.state} (attempt {step.attempts})" if step.attempts > 1 else step.state
     time, rows = "" if step.seconds is None else duration(step.seconds), "" if step.rows is None else step.rows
     return [

@@ -7,6 +7,9 @@ from typing import Protocol
 from ursid.messages import Attempt, AttemptId, Event, Outcome, Readiness
 from ursid_coordinator.nodes import Node
 
+# What the coordinator's own threads are called as a worker.
+EMBEDDED_WORKER = "local"
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -35,6 +38,9 @@ class Dispatcher(Protocol):
 
     def revoke(self, attempt: AttemptId) -> None:
         """Asks for the attempt to stop."""
+
+    def withdraw_unclaimed(self) -> None:
+        """Takes back the attempts that no worker has begun."""
 
     def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
         """Replies to an `Asked`."""

@@ -20,13 +20,13 @@ from ursid.messages import (
     AttemptId,
     Envelope,
     Event,
-    Failed,
     Lost,
     Outcome,
     Readiness,
     Started,
     StepKind,
     Succeeded,
+    Withdrawn,
     encode_attempt,
 )
 from ursid.settings import Settings
@@ -34,7 +34,7 @@ from ursid_coordinator.dispatch import Capacity, Deliver, Notice
 from ursid_coordinator.dispatch.routing import NoRoute, Route, Router
 from ursid_coordinator.nodes import Node, Placement
 from ursid_coordinator.planning.plan import Plan
-from ursid_coordinator.store.journal import DuckDBFile, Journal
+from ursid_coordinator.store.duckdb_files import DuckDBFile, KnownFiles
 
 _OUTAGES = (RedisError, OperationalError, OSError)
 # Workers that were started together with the run get this long to appear before anything is said.
@@ -54,12 +54,12 @@ class _Flight:
 
 
 class ClusterDispatcher:
-    def __init__(self, plan: Plan, journal: Journal, settings: Settings) -> None:
-        self._run, self._journal, self._settings = (run := plan.run), journal, settings
+    def __init__(self, plan: Plan, files: KnownFiles, settings: Settings) -> None:
+        self._run, self._files, self._settings = (run := plan.run), files, settings
         self._client = broker.connect(settings.broker)
         self._app = broker.celery_app(settings.broker)
         self._board, self._roster = Board(self._client, run.id, run.epoch), Roster(self._client)
-        self._router = Router(plan, journal.duckdb_files())
+        self._router = Router(plan, files.read())
         self._members: list[Member] = []
         self._slots, self._roster_doubted_until = 0, 0.0
         self._flights: dict[AttemptId, _Flight] = {}
@@ -85,7 +85,14 @@ class ClusterDispatcher:
         with self._lock:
             self._remove([attempt])
             if (flight := self._flights.pop(attempt, None)) and flight.holder == OFFERED:
-                self._deliver(Failed(attempt, "It was cancelled before it began."))
+                self._deliver(Withdrawn(attempt))
+
+    def withdraw_unclaimed(self) -> None:
+        with self._lock, suppress(*_OUTAGES):
+            for id, flight in list(self._flights.items()):
+                if flight.holder == OFFERED and (not flight.route or self._board.withdraw(id)):
+                    del self._flights[id]
+                    self._deliver(Withdrawn(id))
 
     def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
         # The worker asks again if this is lost.
@@ -160,6 +167,8 @@ class ClusterDispatcher:
                     "away", f"Redis at {broker.address(self._settings.broker)} is away ({error}). Waiting for it."
                 )
                 self._closed.wait(beat / 2)
+        self._client.close()
+        self._app.close()
 
     def _hear(self, event: Event) -> None:
         if flight := self._flights.get(event.attempt):
@@ -181,7 +190,7 @@ class ClusterDispatcher:
             if self._router.known_files.get(name) != (file := DuckDBFile(file_id, route.files.get(name, ""))):
                 # If the store is away, the next step on that file tries again.
                 with suppress(UrsidError):
-                    self._journal.remember_duckdb_file(name, file)
+                    self._files.remember(name, file)
                     self._router.known_files[name] = file
 
     def _keep_up(self, now: float, *, deaf: bool) -> None:

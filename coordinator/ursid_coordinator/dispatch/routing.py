@@ -8,7 +8,7 @@ from ursid.cluster.roster import Member
 from ursid.errors import listing
 from ursid_coordinator.nodes import DEFAULT_QUEUE, Placement
 from ursid_coordinator.planning.plan import Plan
-from ursid_coordinator.store.journal import DuckDBFile
+from ursid_coordinator.store.duckdb_files import DuckDBFile
 
 
 @dataclass(frozen=True)

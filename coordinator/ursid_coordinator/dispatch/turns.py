@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ursid.errors import UrsidError
-from ursid.messages import Attempt, AttemptId, Failed, Outcome, Readiness, Succeeded
+from ursid.messages import Attempt, AttemptId, Outcome, Readiness, Succeeded, Withdrawn
 from ursid_coordinator.dispatch import Deliver, Dispatcher
 from ursid_coordinator.nodes import Node
 from ursid_coordinator.store.journal import Journal
@@ -55,9 +55,15 @@ class TableTurns:
     def revoke(self, attempt: AttemptId) -> None:
         with self._lock:
             if self._waiting.pop(attempt, None):
-                self._deliver(Failed(attempt, "It was cancelled before it began."))
+                self._deliver(Withdrawn(attempt))
             else:
                 self._inner.revoke(attempt)
+
+    def withdraw_unclaimed(self) -> None:
+        with self._lock:
+            while self._waiting:
+                self._deliver(Withdrawn(self._waiting.popitem()[0]))
+            self._inner.withdraw_unclaimed()
 
     def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
         self._inner.answer(attempt, readiness)

@@ -23,6 +23,7 @@ from ursid_coordinator.planning.roles import Role, Timing, roles_in_one_window
 from ursid_coordinator.planning.templates import WHOLE_RUN, AssetTemplate, StepTemplate, connection_pool
 
 DONE_EARLIER = "done earlier"
+EMBEDDED_WORKERS = 16
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Unfinished:
     cut_off: Collection[str] = ()
     # For each asset with steps that did not succeed, the key of the earliest window of those.
     since: Mapping[str, str] = field(default_factory=dict)
+    # For each step, the errors of the attempts that have failed since the run was last asked for. None is a lost one.
+    setbacks: Mapping[str, list[str | None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,10 @@ class Plan:
         root: Path,
         chosen: Collection[str],
         connections: Mapping[str, Connection],
-        most_steps: int | None,
+        *,
+        on_cluster: bool,
     ) -> None:
+        most_steps = run.request.workers or (None if on_cluster else EMBEDDED_WORKERS)
         self.run, self.windows = run, run.request.windows()
         caps = {connection_pool(name): each.max_concurrent_assets for name, each in connections.items()}
         caps[WHOLE_RUN] = min(filter(None, (most_steps, run.pipeline.settings.max_active_steps)), default=None)

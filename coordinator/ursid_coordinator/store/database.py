@@ -76,6 +76,10 @@ class Database:
             return time.time()
         return float(connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())
 
+    def clock(self) -> float:
+        with self.transaction() as connection:
+            return self.now(connection)
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -1,25 +1,23 @@
-"""What one coordinator writes to the run store. Once another has taken the run over, it can write nothing."""
+"""What a coordinator writes to the run store as it drives a run."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass
-from itertools import count
-from typing import Any, TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from ursid.errors import UrsidError, patiently
 from ursid.messages import Failed, Staged, Step, StepKind
 from ursid.runs import RunSpec
 from ursid.windows import Window
 from ursid_coordinator.dispatch import Notice
 from ursid_coordinator.moves import Launch, Moved, Output, Settle, State
 from ursid_coordinator.planning.plan import Done, Unfinished, Unfolded
-from ursid_coordinator.store.database import Database
+from ursid_coordinator.store.claims import Claim
+from ursid_coordinator.store.definitions import keep_definition
 from ursid_coordinator.store.runs import Status, is_alive
-from ursid_coordinator.store.schema import attempts, duckdb_files, logs, runs, steps, table_turns
+from ursid_coordinator.store.schema import attempts, logs, runs, steps, table_turns
 
-T = TypeVar("T")
 Rows = list[dict[str, Any]]
 
 _MOST_FENCES = 10
@@ -27,66 +25,42 @@ _UPDATE_ATTEMPT = update(attempts).where(
     *(attempts.c[name] == bindparam(f"the_{name}") for name in ("run", "epoch", "step", "number"))
 )
 _UPDATE_STEP = update(steps).where(steps.c.run == bindparam("the_run"), steps.c.id == bindparam("the_id"))
-_TOUCH_RUN = update(runs).where(runs.c.id == bindparam("the_run"), runs.c.epoch == bindparam("the_epoch"))
-
-
-@dataclass(frozen=True)
-class DuckDBFile:
-    file_id: str
-    location: str
-
-
-class TakenOver(UrsidError):
-    def __init__(self, run: str) -> None:
-        super().__init__(f"Another coordinator has taken over the run {run}.")
 
 
 class Journal:
-    def __init__(self, database: Database, run: RunSpec) -> None:
-        self._database, self._run = database, run
-        self._log_numbers = count(1)
-        # Each is safe to repeat, for when the store took a write and the reply was lost.
-        self._new_attempt, self._new_log = database.upsert(attempts), database.upsert(logs)
-        self._new_step = database.upsert(steps)
+    def __init__(self, claim: Claim, run: RunSpec) -> None:
+        self.claim, self._write, self._database, self._run = claim, claim.write, claim.database, run
+        self._new_attempt, self._new_log = self._database.upsert(attempts), self._database.upsert(logs)
+        self._new_step = self._database.upsert(steps)
 
-    def _write(self, work: Callable[[Connection, float], T], *, exclusive: bool = False) -> T:
-        def once() -> T:
-            with self._database.transaction(exclusive=exclusive) as db:
-                return work(db, self._touch(db))
-
-        return patiently(once)
-
-    def _touch(self, db: Connection, **values: object) -> float:
-        now = self._database.now(db)
-        given = {"the_run": self._run.id, "the_epoch": self._run.epoch, "heartbeat_at": now, **values}
-        if not db.execute(_TOUCH_RUN, given).rowcount:
-            raise TakenOver(self._run.id)
-        return now
-
-    def begin(self, assets: Collection[str], lease_seconds: float) -> Unfinished:
-        """Records a new run, or a new epoch of one that nobody drives."""
+    def begin(self, assets: Collection[str]) -> Unfinished:
+        """Records what the epoch is to do, and finds what the earlier ones left."""
         run = self._run
-        with self._database.transaction(exclusive=True) as db:
-            now = self._database.now(db)
-            values = {"assets": list(assets), "status": Status.WAITING, "epoch": run.epoch, "cancel_requested": False}
-            values |= {"begun_at": now, "heartbeat_at": now, "lease_seconds": lease_seconds, "ended_at": None}
-            values["request"] = run.request.model_dump(mode="json")
-            if run.epoch == 1:
-                names = {"pipeline": run.pipeline.name, "pipeline_file": run.pipeline.file, "id": run.id}
-                kind = {"environment": run.request.environment, "is_backfill": run.request.is_backfill}
-                db.execute(insert(runs).values(**names, **kind, **values, created_at=now))
-                return Unfinished()
-            free = (runs.c.id == run.id, runs.c.epoch == run.epoch - 1, ~is_alive(now))
-            if not db.execute(update(runs).where(*free).values(values)).rowcount:
-                raise TakenOver(run.id)
-            cut_off = update(attempts).where(attempts.c.run == run.id, attempts.c.outcome.is_(None))
-            lost = set(db.scalars(cut_off.values(outcome="lost", ended_at=now).returning(attempts.c.step)))
-            left = (steps.c.run == run.id, steps.c.state != State.SUCCEEDED)
+        left = (steps.c.run == run.id, steps.c.state != State.SUCCEEDED)
+
+        def look(db: Connection, _: float) -> Unfinished:
+            self.claim.touch(db, assets=list(assets), definition=keep_definition(self._database, db, run))
             earliest = db.execute(select(steps.c.asset, func.min(steps.c.window)).where(*left).group_by(steps.c.asset))
-            since = dict(earliest.all())
-            db.execute(delete(steps).where(*left))
-            self._log_numbers = count((db.scalar(select(func.max(logs.c.number)).where(logs.c.run == run.id)) or 0) + 1)
-            return Unfinished(lost, since)
+            return Unfinished(self.claim.cut_off, dict(earliest.all()), self._setbacks(db))
+
+        unfinished = self._write(look)
+        if unfinished.since:
+            self._write(lambda db, _: db.execute(delete(steps).where(*left)))
+        return unfinished
+
+    def _setbacks(self, db: Connection) -> dict[str, list[str | None]]:
+        asked = select(runs.c.asked_epoch).where(runs.c.id == self._run.id).scalar_subquery()
+        counted = (
+            attempts.c.run == self._run.id,
+            attempts.c.epoch >= asked,
+            attempts.c.outcome.in_(["failed", "lost"]),
+        )
+        found = defaultdict(list)
+        for step, error in db.execute(
+            select(*attempts.c["step", "error"]).where(*counted).order_by(*attempts.c["epoch", "number"])
+        ):
+            found[step].append(error)
+        return dict(found)
 
     def take_turn(self) -> list[str]:
         """Marks the run as running, or returns the runs that it must wait for."""
@@ -103,18 +77,10 @@ class Journal:
             users = Counter(asset for row in ahead for asset in row.assets)
             if any(users[asset] >= run.pipeline.settings.concurrency for asset in mine.assets):
                 return [row.id for row in ahead]
-            self._touch(db, status=Status.RUNNING)
+            self.claim.touch(db, status=Status.RUNNING)
             return []
 
         return self._write(take, exclusive=True)
-
-    def heartbeat_finds_cancellation(self) -> bool:
-        with self._database.transaction() as db:
-            self._touch(db)
-            return bool(db.scalar(select(runs.c.cancel_requested).where(runs.c.id == self._run.id)))
-
-    def finish(self, status: Status) -> None:
-        self._write(lambda db, now: self._touch(db, status=status, ended_at=now))
 
     def done_in(self, window: Window) -> dict[str, Done]:
         query = select(*steps.c["id", "asset", "kind", "staged", "code"]).where(
@@ -129,12 +95,16 @@ class Journal:
 
     def record(self, decisions: Sequence[object]) -> None:
         """Writes all that was decided at one time in one transaction."""
-        said = [(next(self._log_numbers), *line) for each in decisions if (line := _log_line(each))]
+        said = [(next(self.claim.log_numbers), *line) for each in decisions if (line := _log_line(each))]
 
         def write(db: Connection, now: float) -> None:
             entries = [
                 {"run": self._run.id, "number": number, "at": now, "text": _storable(text)}
-                | {"asset": step.asset if step else "", "window": step.window.key if step else ""}
+                | {
+                    "asset": step.asset if step else "",
+                    "window": step.window.key if step else "",
+                    "step": step.id if step else "",
+                }
                 for number, step, text in said
             ]
             for statement, rows in (
@@ -174,11 +144,15 @@ class Journal:
         for each in decisions:
             if isinstance(each, Launch):
                 launched.append(
-                    {"run": run.id, "epoch": run.epoch, "step": each.step.id, "number": each.number, "queued_at": now}
+                    {"run": run.id, "epoch": run.epoch, "step": each.step.id, "number": each.number}
+                    | {"queue": each.node.placement.queue, "queued_at": now}
                 )
             elif isinstance(each, Settle):
                 error = _storable(each.outcome.error) if isinstance(each.outcome, Failed) else None
-                ended.append(attempt(*each.outcome.attempt, outcome=each.outcome.type, error=error, ended_at=now))
+                outcome = (
+                    "unavailable" if isinstance(each.outcome, Failed) and each.outcome.transient else each.outcome.type
+                )
+                ended.append(attempt(*each.outcome.attempt, outcome=outcome, error=error, ended_at=now))
             elif isinstance(each, Moved) and each.state is State.RUNNING:
                 started.append(attempt(each.step.id, each.attempt, worker=each.worker, started_at=now))
         return [(self._new_attempt, launched), (_UPDATE_ATTEMPT, started), (_UPDATE_ATTEMPT, ended)]
@@ -203,28 +177,6 @@ class Journal:
         mine = (table_turns.c.name == table, table_turns.c.run == self._run.id)
         release = delete(table_turns).where(*mine) if jobs_ended else update(table_turns).where(*mine).values(run=None)
         self._write(lambda db, _: db.execute(release))
-
-    def duckdb_files(self) -> dict[str, DuckDBFile]:
-        with self._database.transaction() as db:
-            rows = db.execute(select(duckdb_files).where(*self._own_files()))
-            return {row.connection: DuckDBFile(row.file_id, row.location) for row in rows}
-
-    def remember_duckdb_file(self, connection: str, file: DuckDBFile) -> None:
-        names = {
-            "pipeline": self._run.pipeline.name,
-            "environment": self._run.request.environment,
-            "connection": connection,
-        }
-        with self._database.transaction() as db:
-            db.execute(self._database.upsert(duckdb_files), names | asdict(file))
-
-    def forget_duckdb_files(self) -> None:
-        with self._database.transaction() as db:
-            db.execute(delete(duckdb_files).where(*self._own_files()))
-
-    def _own_files(self) -> tuple[ColumnElement[bool], ...]:
-        run = self._run
-        return duckdb_files.c.pipeline == run.pipeline.name, duckdb_files.c.environment == run.request.environment
 
 
 def _state(move: Moved) -> dict[str, object]:

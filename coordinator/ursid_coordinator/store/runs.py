@@ -1,20 +1,26 @@
 """Looking at runs, and at what they did, from outside their coordinators."""
 
+import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Select, delete, func, select, update
+from sqlalchemy import ColumnElement, Table, delete, func, select, update
 
 from ursid.errors import UrsidError, did_you_mean
-from ursid.runs import RunRequest
+from ursid.runs import RECEIPT_DAYS, RunRequest
 from ursid_coordinator.moves import ENDED, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.schema import attempts, logs, runs, steps
 
+DAY = 86_400
+
 
 class Status(StrEnum):
+    # For a server to take it up.
+    QUEUED = "queued"
+    # For its turn.
     WAITING = "waiting"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
@@ -24,7 +30,15 @@ class Status(StrEnum):
     ABANDONED = "abandoned"
 
 
-UNFINISHED = (Status.WAITING, Status.RUNNING)
+DRIVEN = (Status.WAITING, Status.RUNNING)
+UNFINISHED = (Status.QUEUED, *DRIVEN)
+
+
+class Trigger(StrEnum):
+    COMMAND = "command"
+    DETACH = "detach"
+    API = "api"
+    SCHEDULE = "schedule"
 
 
 @dataclass(frozen=True)
@@ -33,9 +47,16 @@ class StoredRun:
     pipeline: str
     pipeline_file: str
     assets: list[str]
+    schema_prefix: str
+    trigger: Trigger
+    is_served: bool
+    site: str
+    definition: str | None
+    cancel_requested: bool
     request: RunRequest
     status: Status
     epoch: int
+    asked_epoch: int
     lease_seconds: float
     created_at: float
     begun_at: float
@@ -45,6 +66,19 @@ class StoredRun:
     @property
     def alive(self) -> bool:
         return self.status in UNFINISHED
+
+    @property
+    def noun(self) -> Literal["run", "backfill"]:
+        return "backfill" if self.request.is_backfill else "run"
+
+    @property
+    def is_too_old(self) -> bool:
+        return time.time() - self.created_at > RECEIPT_DAYS * DAY
+
+    def refuse_if_too_old(self) -> None:
+        if self.is_too_old:
+            cause = f"{self.id} began over {RECEIPT_DAYS} days ago, and the receipts of its commits may be gone."
+            raise UrsidError(cause, f"See what it left with `ursid status {self.id}`, and start a new {self.noun}.")
 
 
 @dataclass(frozen=True)
@@ -60,6 +94,10 @@ class StoredStep:
     worker: str | None
     seconds: float | None
 
+    @property
+    def check(self) -> str:
+        return self.id.removeprefix(f"{self.window}/{self.asset}/{self.kind}").removeprefix("/")
+
 
 @dataclass(frozen=True)
 class LogEntry:
@@ -67,20 +105,32 @@ class LogEntry:
     at: float
     asset: str
     window: str
+    step: str
     text: str
 
 
+_LOG = select(*logs.c["number", "at", "asset", "window", "step", "text"])
+
+
 def is_alive(now: float) -> ColumnElement[bool]:
-    return runs.c.status.in_(UNFINISHED) & (runs.c.heartbeat_at + runs.c.lease_seconds > now)
+    return runs.c.status.in_(DRIVEN) & (runs.c.heartbeat_at + runs.c.lease_seconds > now)
+
+
+def has_status(status: Status, now: float) -> ColumnElement[bool]:
+    if status is Status.ABANDONED:
+        return runs.c.status.in_(DRIVEN) & ~is_alive(now)
+    return (runs.c.status == status) & is_alive(now) if status in DRIVEN else runs.c.status == status
 
 
 class RunStore:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def _runs(self, query: Select[Any]) -> list[StoredRun]:
+    def where(self, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[StoredRun]:
+        """The newest first."""
+        query = select(runs).where(*conditions).order_by(runs.c.begun_at.desc(), runs.c.id.desc())
         with self.database.transaction() as db:
-            rows, now = db.execute(query.order_by(runs.c.begun_at.desc())).all(), self.database.now(db)
+            rows, now = db.execute(query.limit(limit).offset(offset)).all(), self.database.now(db)
         return [_stored(row, now) for row in rows]
 
     def latest(
@@ -90,16 +140,19 @@ class RunStore:
         environment: str = "",
         backfills: bool | None = None,
     ) -> list[StoredRun]:
-        query = select(runs).limit(limit)
-        if pipelines is not None:
-            query = query.where(runs.c.pipeline.in_(list(pipelines)))
-        if environment:
-            query = query.where(runs.c.environment == environment)
-        return self._runs(query if backfills is None else query.where(runs.c.is_backfill == backfills))
+        conditions = [
+            *([] if pipelines is None else [runs.c.pipeline.in_(list(pipelines))]),
+            *[runs.c.environment == environment] * bool(environment),
+            *[runs.c.is_backfill == backfills] * (backfills is not None),
+        ]
+        return self.where(*conditions, limit=limit)
+
+    def get(self, id: str) -> StoredRun | None:
+        return next(iter(self.where(runs.c.id == id)), None)
 
     def find(self, given: str) -> StoredRun:
         """By its id, or by a part of it that no other has."""
-        found = self._runs(select(runs).where(runs.c.id.contains(given, autoescape=True)).limit(2))
+        found = self.where(runs.c.id == given) or self.where(runs.c.id.contains(given, autoescape=True), limit=2)
         if len(found) == 1:
             return found[0]
         if found:
@@ -107,7 +160,8 @@ class RunStore:
         remedy = did_you_mean(given, (each.id for each in self.latest(100)), "`ursid runs` lists them.")
         raise UrsidError(f"There is no run `{given}`.", remedy)
 
-    def steps(self, run: str, *, unsucceeded: bool = False, limit: int | None = None) -> list[StoredStep]:
+    def steps(self, run: str, *, unsucceeded: bool = False, limit: int | None = None, **equal: str) -> list[StoredStep]:
+        """`equal` narrows them down by `id`, `window`, `asset` or `state`."""
         mine = (attempts.c.run == steps.c.run) & (attempts.c.step == steps.c.id)
         last = select(attempts).where(mine).order_by(attempts.c.epoch.desc(), attempts.c.number.desc()).limit(1)
         with self.database.transaction() as db:
@@ -117,7 +171,7 @@ class RunStore:
                 select(func.count()).where(mine).scalar_subquery(),
                 last.with_only_columns(attempts.c.worker).scalar_subquery(),
                 last.with_only_columns(seconds).scalar_subquery(),
-            ).where(steps.c.run == run, *[steps.c.state != State.SUCCEEDED] * unsucceeded)
+            ).where(steps.c.run == run, *[steps.c.state != State.SUCCEEDED] * unsucceeded, *_matching(steps, equal))
             rows = db.execute(query.order_by(steps.c.window, steps.c.place).limit(limit))
             return [StoredStep(*row[:4], State(row.state), *row[5:]) for row in rows]  # type: ignore[call-arg]
 
@@ -126,13 +180,17 @@ class RunStore:
             rows = db.execute(select(steps.c.state, func.count()).where(steps.c.run == run).group_by(steps.c.state))
             return {State(state): count for state, count in rows}
 
-    def log(self, run: str, asset: str = "", after: int = 0, limit: int = 500) -> list[LogEntry]:
-        query = select(*logs.c["number", "at", "asset", "window", "text"]).where(
-            logs.c.run == run, logs.c.number > after
-        )
+    def log(self, run: str, after: int = 0, limit: int = 500, **equal: str) -> list[LogEntry]:
+        """`equal` narrows it down by `asset`, `window` or `step`."""
+        query = _LOG.where(logs.c.run == run, logs.c.number > after, *_matching(logs, equal))
         with self.database.transaction() as db:
-            rows = db.execute(query.where(*[logs.c.asset == asset] * bool(asset)).order_by(logs.c.number).limit(limit))
-            return [LogEntry(*row) for row in rows]
+            return [LogEntry(*row) for row in db.execute(query.order_by(logs.c.number).limit(limit))]
+
+    def last_notice(self, run: str) -> str:
+        """The last thing that was said of the run as a whole."""
+        query = select(logs.c.text).where(logs.c.run == run, logs.c.asset == "").order_by(logs.c.number.desc())
+        with self.database.transaction() as db:
+            return db.scalar(query.limit(1)) or ""
 
     def cancel(self, run: str) -> None:
         """Asks the run's coordinator to stop. A run that has none is cancelled on the spot."""
@@ -143,14 +201,31 @@ class RunStore:
                 unended = update(steps).where(steps.c.run == run, steps.c.state.not_in(list(ENDED)))
                 db.execute(unended.values(state=State.CANCELLED, detail="cancelled"))
 
+    def postpone_notification(self, run: StoredRun, seconds: float | None) -> bool:
+        """With None, it is done with. False if another server has been quicker, or the run has been continued."""
+        with self.database.transaction() as db:
+            now = self.database.now(db)
+            due = runs.c.notify_at.is_not(None) if seconds is None else runs.c.notify_at <= now
+            change = update(runs).where(runs.c.id == run.id, runs.c.epoch == run.epoch, due)
+            return bool(db.execute(change.values(notify_at=None if seconds is None else now + seconds)).rowcount)
+
     def delete_logs(self, before: float) -> int:
         with self.database.transaction() as db:
             old = select(runs.c.id).where(runs.c.heartbeat_at < before, ~is_alive(self.database.now(db)))
             return db.execute(delete(logs).where(logs.c.run.in_(old))).rowcount
 
 
+def _matching(table: Table, equal: dict[str, str]) -> list[ColumnElement[bool]]:
+    return [table.c[name] == value for name, value in equal.items() if value]
+
+
 def _stored(row: Any, now: float) -> StoredRun:
-    is_silent = row.status in UNFINISHED and row.heartbeat_at + row.lease_seconds <= now
-    status, request = Status.ABANDONED if is_silent else Status(row.status), RunRequest.model_validate(row.request)
-    times = (row.lease_seconds, row.created_at, row.begun_at, row.ended_at or row.heartbeat_at)
-    return StoredRun(row.id, row.pipeline, row.pipeline_file, row.assets, request, status, row.epoch, *times)
+    is_silent = row.status in DRIVEN and row.heartbeat_at + row.lease_seconds <= now
+    read = {
+        "status": Status.ABANDONED if is_silent else Status(row.status),
+        "trigger": Trigger(row.trigger),
+        "request": RunRequest.model_validate(row.request),
+        "seen_at": row.ended_at or row.heartbeat_at,
+    }
+    values = {**row._mapping, **read}
+    return StoredRun(**{each.name: values[each.name] for each in fields(StoredRun)})

@@ -1,9 +1,24 @@
 """The run store's tables. A change here needs a migration, and `REVISION` must name it."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
 REVISION = "1"
 VERSION_TABLE = "ursid_version"
+
+_IN_FLIGHT = text("outcome IS NULL")
 
 metadata = MetaData()
 
@@ -14,10 +29,19 @@ runs = Table(
     Column("pipeline", Text, nullable=False),
     Column("pipeline_file", Text, nullable=False),
     Column("environment", Text, nullable=False),
+    Column("schema_prefix", Text, nullable=False),
     Column("request", JSON, nullable=False),
+    Column("trigger", Text, nullable=False),
+    # Whether servers are to see it through. One that is not names where its steps ran.
+    Column("is_served", Boolean, nullable=False),
+    Column("site", Text, nullable=False),
+    # The digest of its pipeline, once that has been read.
+    Column("definition", Text),
     Column("assets", JSON, nullable=False),
     Column("status", Text, nullable=False),
     Column("epoch", Integer, nullable=False),
+    # The first epoch since somebody last started or continued it.
+    Column("asked_epoch", Integer, nullable=False),
     Column("is_backfill", Boolean, nullable=False),
     Column("cancel_requested", Boolean, nullable=False),
     # Times are seconds since 1970, by the store's clock.
@@ -26,7 +50,41 @@ runs = Table(
     Column("heartbeat_at", Double, nullable=False),
     Column("lease_seconds", Double, nullable=False),
     Column("ended_at", Double),
-    Index("ursid_runs_by_pipeline", "pipeline", "environment", "status"),
+    # When a server should next try to send its notifications.
+    Column("notify_at", Double),
+    Index("ursid_runs_by_pipeline", "pipeline", "begun_at"),
+    Index("ursid_runs_by_status", "status"),
+    Index("ursid_runs_by_heartbeat", "heartbeat_at"),
+    Index("ursid_runs_to_notify", "notify_at"),
+)
+
+definitions = Table(
+    "ursid_definitions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    # A run's spec less what the run's own row says, as JSON compressed with zlib.
+    Column("spec", LargeBinary, nullable=False),
+)
+
+ticks = Table(
+    "ursid_ticks",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("variant", Text, primary_key=True),
+    Column("environment", Text, primary_key=True),
+    # The end of its interval. The key is what keeps a tick from firing twice.
+    Column("at", Double, primary_key=True),
+    Column("run", Text, nullable=False),
+)
+
+servers = Table(
+    "ursid_servers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("url", Text, nullable=False),
+    # The config file of each pipeline that it serves.
+    Column("pipelines", JSON, nullable=False),
+    Column("alive_until", Double, nullable=False),
 )
 
 steps = Table(
@@ -54,9 +112,10 @@ logs = Table(
     Column("run", Text, primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("at", Double, nullable=False),
-    # Both are empty for what is said of the run as a whole.
+    # These three are empty for what is said of the run as a whole.
     Column("asset", Text, nullable=False),
     Column("window", Text, nullable=False),
+    Column("step", Text, nullable=False),
     Column("text", Text, nullable=False),
 )
 
@@ -67,12 +126,14 @@ attempts = Table(
     Column("step", Text, primary_key=True),
     Column("epoch", Integer, primary_key=True),
     Column("number", Integer, primary_key=True),
+    Column("queue", Text, nullable=False),
     Column("worker", Text),
     Column("outcome", Text),
     Column("error", Text),
     Column("queued_at", Double, nullable=False),
     Column("started_at", Double),
     Column("ended_at", Double),
+    Index("ursid_attempts_in_flight", "run", sqlite_where=_IN_FLIGHT, postgresql_where=_IN_FLIGHT),
 )
 
 duckdb_files = Table(

@@ -23,6 +23,10 @@ _CLAIM = (
     "redis.call('HSET', KEYS[1], ARGV[2], ARGV[3])\n" + _PUSH
 )
 _MARK = _IF_OPEN + "redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) return 1"
+_WITHDRAW = _IF_OPEN + (
+    "if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= '' then return 0 end\n"
+    "redis.call('HDEL', KEYS[1], ARGV[1]) return 1"
+)
 _RENEW = _IF_OPEN + "redis.call('PEXPIRE', KEYS[1], ARGV[1]) redis.call('PEXPIRE', KEYS[2], ARGV[1]) return 1"
 
 
@@ -47,6 +51,10 @@ class Board:
 
     def mark(self, attempt: AttemptId, holder: str) -> bool:
         return self._script(_MARK, str(attempt), holder)
+
+    def withdraw(self, attempt: AttemptId) -> bool:
+        """False if a worker has it, or may have."""
+        return self._script(_WITHDRAW, str(attempt))
 
     def remove(self, attempts: Sequence[AttemptId]) -> None:
         """Whoever holds these must stop, and need not report them again."""

@@ -11,6 +11,7 @@ from ursid.project.definition import Definition, TimeText
 
 
 class PipelineFile(Definition):
+    # The last two are read by `operation`, so that a mistake in them stops no `ursid run`.
     descriptive_keys = frozenset(
         {"id", "description", "owner", "tags", "domains", "meta", "agent", "catchup", "notifications"}
     )
@@ -27,6 +28,15 @@ class PipelineFile(Definition):
     concurrency: PositiveInt = 1
     max_active_steps: NonNegativeInt = 0
     metadata_push: dict[str, bool] = {}
+
+    @property
+    def period(self) -> str:
+        """Its schedule, unless that has no intervals."""
+        return (
+            ""
+            if (schedule := self.schedule.strip()).lower() in ("continuous", "@continuous", "none", "manual")
+            else schedule
+        )
 
 
 class Pipeline(BaseModel, frozen=True, defer_build=True):

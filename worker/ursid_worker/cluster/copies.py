@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ursid.messages import Attempt
-from ursid.runs import RunSpec, spec_key
-from ursid.snapshot import unpack_snapshot
+from ursid.runs import RunSpec
+from ursid.snapshot import stored_spec, unpack_snapshot
 from ursid.storage import Storage
 from ursid_worker.cluster.leases import RunKey
 
@@ -22,8 +22,7 @@ class RunCopies:
     def open(self, attempt: Attempt) -> tuple[RunSpec, Path]:
         with self._locks[key := (attempt.run, attempt.epoch)]:
             if key not in self._open:
-                with self._storage.fetched(spec_key(*key)) as file:
-                    run = RunSpec.model_validate_json(file.read_bytes())
+                run = stored_spec(*key, self._storage)
                 unpack_snapshot(run.snapshot, self._storage, root := self._root(key))
                 self._open[key] = run, root.resolve()
             return self._open[key]

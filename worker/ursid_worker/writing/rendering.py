@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from ursid.names import TableName
-from ursid.project.asset import Strategy
+from ursid.project.asset import Kind, Strategy
 from ursid.project.sql_analysis import parse
 from ursid.scope import Scope
 from ursid_worker.datatypes import TEXT
@@ -15,7 +15,14 @@ from ursid_worker.writing.tables import layout_of
 _RESULT = "_ursid_result"
 
 
-def rendered_statements(scope: Scope) -> list[str]:
+def rendered_sql(scope: Scope) -> str:
+    """For a SQL asset or a query sensor."""
+    if scope.asset.kind is Kind.QUERY_SENSOR:
+        return scope.parameter("query", str).strip()
+    return "\n\n".join(f"{statement};" for statement in _statements(scope))
+
+
+def _statements(scope: Scope) -> list[str]:
     assert scope.asset.platform
     dialect = dialect_for(scope.asset.platform)
     statements = scope.syntax.statements

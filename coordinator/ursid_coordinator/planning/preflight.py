@@ -8,13 +8,30 @@ from ursid.errors import Problem, ProjectError, UrsidError, errors_in
 from ursid.project.asset import Asset, Kind, Strategy
 from ursid.project.loading import LoadedPipeline
 from ursid.project.validation import asset_problems, graph_problems, unsupported_type
-from ursid.runs import RunSpec
+from ursid.runs import RunRequest, RunSpec
 from ursid.scope import Scope
-from ursid_cli.terminal.problems import show_problems
+from ursid.settings import Settings
+from ursid.workspace import Workspace
+from ursid_coordinator.planning.plan import Plan
+from ursid_coordinator.store.runs import StoredRun
 
 
-def checked_selection(loaded: LoadedPipeline, run: RunSpec, *, validate: bool) -> set[str]:
-    """The assets to run. Raises with all that is wrong with them."""
+def checked_plan(
+    workspace: Workspace, request: RunRequest, settings: Settings, earlier: StoredRun | None = None
+) -> tuple[Plan, list[Problem]]:
+    """The plan for a new run, or for the next epoch of an earlier one, and any warnings. Raises with all errors."""
+    loaded, run = workspace.load(request)
+    if earlier:
+        run = run.model_copy(update={"id": earlier.id, "epoch": earlier.epoch + 1})
+    chosen, warnings = examine(loaded, run)
+    if errors := errors_in(warnings):
+        raise ProjectError(errors)
+    connections = workspace.config.environment(request.environment).connections
+    return Plan(run, workspace.root, chosen, connections, on_cluster=bool(settings.broker)), warnings
+
+
+def examine(loaded: LoadedPipeline, run: RunSpec) -> tuple[set[str], list[Problem]]:
+    """The assets to run, and all that is wrong with them."""
     pipeline, selection = run.pipeline, run.request.selection
     problems = list(loaded.problems)
     # A file that is neither asked for nor able to be part of the run does not stop it.
@@ -28,15 +45,12 @@ def checked_selection(loaded: LoadedPipeline, run: RunSpec, *, validate: bool) -
         if not errors_in(problems):
             raise
         chosen = set()
-    if validate:
+    if run.request.validates:
         problems += asset_problems(loaded, run, chosen)
     assets = [each for each in pipeline.assets if each.name in chosen and each.enabled is not False]
     problems += [unsupported_type(each) for each in assets if _cannot_run(each, run)]
     problems += _split_days(assets, run)
-    if errors := errors_in(problems):
-        raise ProjectError(dict.fromkeys(errors))
-    show_problems(problems, stderr=True)
-    return chosen
+    return chosen, list(dict.fromkeys(problems))
 
 
 def _cannot_run(asset: Asset, run: RunSpec) -> bool:

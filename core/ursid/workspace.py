@@ -1,9 +1,8 @@
 """From a command's path and flags to a pipeline that is ready to be used."""
 
 import os
-import secrets
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -11,13 +10,12 @@ from ursid import git
 from ursid.config import Config
 from ursid.errors import ProjectError, UrsidError, UsageError, did_you_mean, errors_in
 from ursid.project.asset import Asset
-from ursid.project.documents import read_yaml
+from ursid.project.documents import Document, read_yaml
 from ursid.project.layout import find_config, find_pipeline, find_root, relative
 from ursid.project.loading import LoadedPipeline, load_pipeline, read_settings
 from ursid.project.pipeline import PipelineFile
 from ursid.project.variables import variants_of
-from ursid.runs import RunRequest, RunSpec
-from ursid.windows import Window, parse_time
+from ursid.runs import RunRequest, RunSpec, new_run_id
 
 
 def absolute(path: Path | None) -> Path:
@@ -35,23 +33,6 @@ def load_env_file(file: Path | None) -> None:
         load_dotenv(file, interpolate=False, encoding="utf-8-sig")
 
 
-def new_request(start_date: str = "", end_date: str = "", **flags: object) -> RunRequest:
-    now = datetime.now(UTC)
-    yesterday = Window.day_before(now)
-    try:
-        start = parse_time(start_date) if start_date else yesterday.start
-        end = parse_time(end_date) if end_date else yesterday.end
-        # What a full refresh rebuilds has a start of its own, so an end date alone is enough for it.
-        if flags.get("full_refresh") and not start_date and end < start:
-            start = end.replace(hour=0, minute=0, second=0, microsecond=0)
-        window = Window.through(start, end)
-    except ValueError as error:
-        raise UsageError(str(error), "Check --start-date and --end-date, which both default to yesterday.") from None
-    return RunRequest.model_validate(
-        {"created_at": now, "window": window, "start_was_given": bool(start_date), **flags}
-    )
-
-
 @dataclass(frozen=True)
 class Workspace:
     pipeline_file: Path
@@ -63,11 +44,19 @@ class Workspace:
         file = find_pipeline(path)
         return cls(file, find_root(file), Config.read(config_file or find_config(file)))
 
+    @cached_property
+    def document(self) -> Document:
+        return read_yaml(self.pipeline_file, relative(self.pipeline_file, self.root))
+
+    @property
+    def variants(self) -> list[str]:
+        return variants_of(self.document) or [""]
+
     def load(self, request: RunRequest) -> tuple[LoadedPipeline, RunSpec]:
         environment = self.config.environment(request.environment)
         loaded = load_pipeline(self.pipeline_file, self.root, request.variant, request.overrides)
         run = RunSpec(
-            id=f"{request.created_at:%Y%m%d_%H%M%S}_{secrets.token_hex(4)}",
+            id=new_run_id(request),
             request=request.model_copy(update={"environment": environment.name}),
             pipeline=loaded.pipeline,
             schema_prefix=environment.schema_prefix,
@@ -78,8 +67,7 @@ class Workspace:
 
     def settings(self, variant: str = "") -> list[PipelineFile]:
         """What pipeline.yml says, in that variant or else in each."""
-        document = read_yaml(self.pipeline_file, relative(self.pipeline_file, self.root))
-        return [read_settings(document, each)[0] for each in ([variant] if variant else variants_of(document) or [""])]
+        return [read_settings(self.document, each)[0] for each in ([variant] if variant else self.variants)]
 
     def pipeline_names(self, variant: str = "") -> list[str]:
         return [each.name for each in self.settings(variant)]

@@ -1,0 +1,1 @@
+"""What `ursid serve` does unasked: watching the project, firing schedules, driving runs, and notifying."""

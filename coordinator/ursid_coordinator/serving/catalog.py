@@ -1,0 +1,141 @@
+"""The project's pipelines as they are on disk now, broken or not."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ursid.errors import Problem, UrsidError, errors_in
+from ursid.project.layout import find_config, find_pipelines, find_root, relative, source_files
+from ursid.project.operation import Schedule, recipients_of
+from ursid.project.pipeline import Pipeline, PipelineFile
+from ursid.requesting import new_request
+from ursid.workspace import Workspace
+from ursid_coordinator.planning.preflight import examine
+from ursid_coordinator.store.runs import StoredRun
+
+# What breaks a pipeline can lie outside the files that are watched, as a seed can.
+_RECHECK_SECONDS = 30
+
+_Stamp = list[tuple[Path, int, int]]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One pipeline, in one variant. Each part is there only if it could be read."""
+
+    file: str
+    name: str
+    variant: str = ""
+    # Set where the pipeline's variants share a name.
+    suffix: str = ""
+    problems: list[Problem] = field(default_factory=list)
+    workspace: Workspace | None = None
+    settings: PipelineFile | None = None
+    environment: str = ""
+    schedule: Schedule | None = None
+    pipeline: Pipeline | None = None
+
+    @property
+    def id(self) -> str:
+        return self.name + self.suffix
+
+    @property
+    def is_broken(self) -> bool:
+        return bool(errors_in(self.problems))
+
+
+class Catalog:
+    def __init__(self, path: Path, config_file: Path | None, environment: str) -> None:
+        self._path, self._config_file, self._environment = path, config_file, environment
+        roots = {find_root(file) for file in find_pipelines(path)}
+        self.root = roots.pop() if len(roots) == 1 else find_root(path)
+        self._read: dict[Path, tuple[_Stamp, float, list[Entry]]] = {}
+        self.entries: list[Entry] = []
+
+    def entry_of(self, run: StoredRun) -> Entry | None:
+        """None for a run of another project, or of a pipeline that cannot be read."""
+        named = (run.pipeline_file, run.pipeline, run.request.variant)
+        return next(
+            (each for each in self.entries if each.settings and (each.file, each.name, each.variant) == named), None
+        )
+
+    def workspace(self, entry: Entry) -> Workspace:
+        """Read afresh, so that a run never starts on what the last look found."""
+        return Workspace.around(self.root / entry.file, self._config_file)
+
+    def refresh(self) -> None:
+        files, read = list[Path](), {}
+        with suppress(UrsidError):
+            files = find_pipelines(self._path)
+        for file in files:
+            stamp, (known, at, entries) = self._stamp(file), self._read.get(file, (None, 0.0, []))
+            if stamp != known or (any(each.is_broken for each in entries) and time.monotonic() - at > _RECHECK_SECONDS):
+                at, entries = time.monotonic(), self._entries_in(file)
+            read[file] = stamp, at, entries
+        self._read = read
+        self.entries = list(self._without_namesakes([each for *_, entries in read.values() for each in entries]))
+
+    def _stamp(self, file: Path) -> _Stamp:
+        beside = (each for folder in (self.root, file.parent) for each in folder.glob("*.y*ml"))
+        below = (each for folder in ("assets", "macros") for each in source_files(file.parent / folder))
+        stamp = []
+        for path in (self._config_file or find_config(file) or file, *sorted(beside), *below):
+            with suppress(OSError):
+                stamp.append((path, (status := path.stat()).st_ctime_ns, status.st_size))
+        return stamp
+
+    def _entries_in(self, file: Path) -> list[Entry]:
+        entry = Entry(name := relative(file, self.root), relative(file.parent, self.root.parent))
+        try:
+            workspace = Workspace.around(file, self._config_file)
+            if workspace.root != self.root:
+                raise UrsidError(
+                    f"It belongs to a project of its own, {workspace.root}.",
+                    "Serve that folder, or make this one a git repository.",
+                    name,
+                )
+            entries = [self._entry(replace(entry, variant=each), workspace) for each in workspace.variants]
+        except Exception as error:
+            return [replace(entry, problems=problems_in(error))]
+        names = Counter(each.name for each in entries)
+        return [replace(each, suffix=f"@{each.variant}") if names[each.name] > 1 else each for each in entries]
+
+    def _entry(self, entry: Entry, workspace: Workspace) -> Entry:
+        problems = list[Problem]()
+        try:
+            (settings,) = workspace.settings(entry.variant)
+            environment = workspace.config.environment(self._environment)
+            entry = replace(
+                entry, name=settings.name, workspace=workspace, settings=settings, environment=environment.name
+            )
+            try:
+                entry = replace(entry, schedule=Schedule.of(settings, workspace.document))
+            except UrsidError as error:
+                problems += error.problems
+            problems += recipients_of(settings, workspace.document, environment)[1]
+            loaded, run = workspace.load(new_request(environment=environment.name, variant=entry.variant))
+            entry = replace(entry, pipeline=run.pipeline)
+            problems += examine(loaded, run)[1]
+        except Exception as error:
+            problems += problems_in(error)
+        return replace(entry, problems=sorted(problems, key=lambda each: each.severity))
+
+    def _without_namesakes(self, entries: list[Entry]) -> Iterator[Entry]:
+        """Runs and ticks go by a pipeline's name, so it stays with the pipeline that had it."""
+        owners = {each.id: each.file for each in self.entries if each.settings}
+        present = {(each.id, each.file) for each in entries}
+        owners = {id: file for id, file in owners.items() if (id, file) in present}
+        for entry in entries:
+            if (owner := owners.setdefault(entry.id, entry.file)) == entry.file:
+                yield entry
+            else:
+                problem = Problem(f"{owner} is called `{entry.name}` too.", "Rename one of them.", entry.file, 1)
+                yield Entry(entry.file, entry.name, entry.variant, f"{entry.suffix} ({entry.file})", [problem])
+
+
+def problems_in(error: Exception) -> list[Problem]:
+    """One pipeline's trouble, whatever it is, must not end the server."""
+    return error.problems if isinstance(error, UrsidError) else [Problem(f"{type(error).__name__}: {error}")]

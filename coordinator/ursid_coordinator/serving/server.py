@@ -1,0 +1,112 @@
+"""The server's round: ticks, runs, notifications. Other processes reach it only through the run store."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from ursid.errors import UrsidError, errors_in
+from ursid_coordinator.serving.attendant import Attendant
+from ursid_coordinator.serving.catalog import Catalog
+from ursid_coordinator.serving.notifications import Notifier
+from ursid_coordinator.serving.scheduler import Scheduler
+from ursid_coordinator.store.runs import DAY, RunStore
+from ursid_coordinator.store.servers import announce
+from ursid_coordinator.venue import Venue
+
+DRAIN_SECONDS = 20
+_ROUND_SECONDS = 0.25
+_STUCK_SECONDS = 120
+
+log = logging.getLogger("ursid.serve")
+
+
+class Server:
+    def __init__(self, catalog: Catalog, store: RunStore, venue: Venue, url: str, *, schedules: bool) -> None:
+        self.catalog, self.venue, self.scheduler = catalog, venue, Scheduler(store)
+        self._store, self._url, self._schedules, self._name = store, url, schedules, secrets.token_hex(8)
+        self._alarm: SimpleQueue[None] = SimpleQueue()
+        self._attendant, self._notifier = Attendant(catalog, store, venue, self.wake), Notifier(catalog, store, url)
+        self._last_round, self._next_announcement = time.monotonic(), 0.0
+        self._stop_by: float | None = None
+        self._troubles: dict[str, str] = {}
+
+    @property
+    def is_healthy(self) -> bool:
+        """An outage of the store or of Redis does not count, since a restart would not mend it."""
+        return time.monotonic() - self._last_round < _STUCK_SECONDS
+
+    def wake(self) -> None:
+        self._alarm.put(None)
+
+    def stop(self, seconds: float = DRAIN_SECONDS) -> None:
+        """Safe to call from a signal handler. Running steps get that long, and their runs go to the next server."""
+        self._stop_by = min(time.monotonic() + seconds, self._stop_by or float("inf"))
+        self.wake()
+
+    def open(self) -> None:
+        self._look_at_project()
+        self._announce()
+
+    def serve(self, clean: Callable[[], None]) -> None:
+        threading.Thread(target=self._repeat, args=[self._look_at_project, 1], name="catalog", daemon=True).start()
+        threading.Thread(target=self._repeat, args=[clean, DAY], name="clean", daemon=True).start()
+        while self._stop_by is None:
+            self._round(
+                self._announce, *[self._fire_due] * self._schedules, self._attendant.take_up, self._notifier.send_due
+            )
+        if self._attendant.busy:
+            log.info("Waiting up to %d s for running steps. Ask again to stop them now.", DRAIN_SECONDS)
+        self._try(self._sign_off)
+        # The extra seconds are for telling the store.
+        while (self._attendant.busy or self._notifier.busy) and (left := self._stop_by - time.monotonic()) > -3:
+            self._attendant.hand_over(max(0, left))
+            self._round(self._notifier.send_due)
+
+    def _round(self, *duties: Callable[[], None]) -> None:
+        for duty in duties:
+            self._try(duty)
+        self._last_round = time.monotonic()
+        with suppress(Empty):
+            self._alarm.get(timeout=_ROUND_SECONDS)
+
+    def _repeat(self, duty: Callable[[], None], seconds: float) -> None:
+        while self._stop_by is None:
+            began = time.monotonic()
+            self._try(duty)
+            # A large project is looked at less often.
+            time.sleep(max(seconds, min(10, 10 * (time.monotonic() - began))))
+
+    def _try(self, duty: Callable[[], None]) -> None:
+        try:
+            duty()
+            self._troubles.pop(duty.__name__, None)
+        except Exception as error:
+            if str(error) not in self._troubles.values():
+                log.error("%s", error, exc_info=not isinstance(error, UrsidError | OSError))
+            self._troubles[duty.__name__] = str(error)
+
+    def _fire_due(self) -> None:
+        self.scheduler.fire_due(self.catalog.entries)
+
+    def _look_at_project(self) -> None:
+        before = {each.id: errors_in(each.problems) for each in self.catalog.entries}
+        self.catalog.refresh()
+        for entry in self.catalog.entries:
+            if (errors := errors_in(entry.problems)) and errors != before.get(entry.id):
+                log.error("%s is broken: %s", entry.id, errors[0])
+            elif before.get(entry.id) and not errors:
+                log.info("%s is mended.", entry.id)
+
+    def _announce(self) -> None:
+        if time.monotonic() >= self._next_announcement:
+            configs = {each.name: each.workspace.config.file for each in self.catalog.entries if each.workspace}
+            files = {name: str(file.resolve()) if file else "" for name, file in configs.items()}
+            announce(self._store.database, self._name, self._url, files, self.venue.settings.lease_seconds)
+            self._next_announcement = time.monotonic() + self.venue.settings.heartbeat_seconds
+
+    def _sign_off(self) -> None:
+        announce(self._store.database, self._name, self._url, {}, 0)

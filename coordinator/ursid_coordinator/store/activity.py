@@ -1,0 +1,85 @@
+"""What the run store can tell of work at large: attempts over time, steps by window, and what waits."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, case, func, select
+
+from ursid_coordinator.moves import ENDED, State
+from ursid_coordinator.store.database import Database
+from ursid_coordinator.store.runs import RunStore, Status, StoredRun, is_alive
+from ursid_coordinator.store.schema import attempts, runs, steps
+from ursid_coordinator.store.servers import servers_of
+
+# Where an asset's steps in one window differ, the earliest of these stands for all.
+_TELLING = (
+    *(State.FAILED, State.RUNNING, State.QUEUED, State.READY, State.SLEEPING),
+    *(State.BLOCKED, State.CANCELLED, State.WAITING, State.SUCCEEDED),
+)
+_WITH_STEP = attempts.outerjoin(steps, (steps.c.run == attempts.c.run) & (steps.c.id == attempts.c.step))
+
+
+def notice_of(store: RunStore, run: StoredRun, counts: Mapping[State, int]) -> str:
+    """Why the run as a whole waits, or why it could not start."""
+    if run.status is Status.QUEUED and servers_of(store.database, run.pipeline):
+        return "Waiting for the server, which takes a pipeline's runs in their order."
+    if run.status is Status.QUEUED:
+        return "Waiting for a server that has this pipeline. Start one with `ursid serve`."
+    is_stuck = run.status is Status.RUNNING and State.QUEUED in counts and State.RUNNING not in counts
+    never_ran = run.status is Status.FAILED and State.FAILED not in counts
+    return store.last_notice(run.id) if is_stuck or never_ran or run.status is Status.WAITING else ""
+
+
+def attempts_at(database: Database, run: str, step: str) -> Sequence[Row[Any]]:
+    return _attempts(database, run, attempts.c.step == step, attempts.c.queued_at, None)
+
+
+def latest_attempts(database: Database, run: str, limit: int) -> tuple[Sequence[Row[Any]], int, float]:
+    """Those that have begun, how many have, and the time."""
+    begun = attempts.c.started_at.is_not(None)
+    with database.transaction() as db:
+        total, now = db.scalar(select(func.count()).where(attempts.c.run == run, begun)), database.now(db)
+    return _attempts(database, run, begun, attempts.c.started_at, limit), total or 0, now
+
+
+def _attempts(
+    database: Database, run: str, which: ColumnElement[bool], order: ColumnElement[Any], limit: int | None
+) -> Sequence[Row[Any]]:
+    named = (func.coalesce(column, "").label(column.name) for column in steps.c["asset", "kind", "window"])
+    query = select(attempts, *named).select_from(_WITH_STEP).where(attempts.c.run == run, which)
+    with database.transaction() as db:
+        return db.execute(query.order_by(order.desc(), attempts.c.number.desc()).limit(limit)).all()[::-1]
+
+
+def cells(database: Database, run: str, first_window: str) -> Iterator[tuple[str, str, State, bool]]:
+    """For each window and asset: the state that stands for its steps, and whether all of them have ended."""
+    rank = func.min(case({state.value: rank for rank, state in enumerate(_TELLING)}, value=steps.c.state))
+    is_over = func.min(case((steps.c.state.in_(list(ENDED)), 1), else_=0))
+    query = select(steps.c.window, steps.c.asset, rank, is_over).where(
+        steps.c.run == run, steps.c.window >= first_window
+    )
+    with database.transaction() as db:
+        for window, asset, first, over in db.execute(query.group_by(steps.c.window, steps.c.asset)):
+            yield window, asset, _TELLING[first], bool(over)
+
+
+def in_flight(database: Database) -> tuple[Counter[str], Counter[str]]:
+    """How many attempts wait in each queue, and how many each worker has."""
+    waiting, held = Counter[str](), Counter[str]()
+    with database.transaction() as db:
+        live = attempts.c.run.in_(select(runs.c.id).where(is_alive(database.now(db))))
+        query = select(attempts.c.queue, attempts.c.worker, func.count()).where(live, attempts.c.outcome.is_(None))
+        for queue, worker, count in db.execute(query.group_by(attempts.c.queue, attempts.c.worker)):
+            (held if worker else waiting)[worker or queue] += count
+    return waiting, held
+
+
+def attempts_ended(database: Database, after: float, until: float) -> Iterator[tuple[str, str, str, float | None]]:
+    """The pipeline, kind of step, outcome and seconds of each."""
+    seconds = attempts.c.ended_at - attempts.c.started_at
+    query = select(runs.c.pipeline, func.coalesce(steps.c.kind, ""), attempts.c.outcome, seconds)
+    query = query.select_from(_WITH_STEP.join(runs, runs.c.id == attempts.c.run))
+    lately = attempts.c.run.in_(select(runs.c.id).where(runs.c.heartbeat_at > after).correlate(None))
+    with database.transaction() as db:
+        yield from db.execute(query.where(lately, attempts.c.ended_at > after, attempts.c.ended_at <= until))

@@ -1,0 +1,87 @@
+"""Where a coordinator has a project's steps carried out: on its own threads, or on the cluster."""
+
+import hashlib
+import json
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ursid.config import Config, expand
+from ursid.errors import UrsidError, patiently
+from ursid.runs import RunSpec, spec_key
+from ursid.settings import Settings
+from ursid.storage import Storage, open_storage
+from ursid_coordinator.dispatch import Dispatcher
+from ursid_coordinator.planning.plan import Plan
+from ursid_coordinator.store.database import Database
+from ursid_coordinator.store.duckdb_files import KnownFiles
+from ursid_coordinator.store.runs import Status, StoredRun
+
+# The fields of a connection that say where it leads.
+_PLACE = ("host", "port", "database", "path", "project_id", "endpoint")
+
+
+@dataclass(frozen=True)
+class Venue:
+    root: Path
+    settings: Settings
+    threads: Callable[["Venue", Plan, Config], Dispatcher]
+    env_file: Path | None = None
+
+    @cached_property
+    def storage(self) -> Storage:
+        return open_storage(self.settings, self.root)
+
+    def site(self, config: Config, environment: str) -> str:
+        """The same for two coordinators only if their steps reach the same warehouses."""
+        if self.settings.broker:
+            return f"cluster {self.settings.storage.rstrip('/')}"
+        connections = config.environment(environment).connections.values()
+        places = [[each.name, *(expand(each.written.get(key)) for key in _PLACE)] for each in connections]
+        facts = json.dumps(
+            [socket.gethostname(), self.root, config.file and config.file.resolve(), places], default=str
+        )
+        return f"embedded {hashlib.sha256(facts.encode()).hexdigest()[:16]}"
+
+    def dispatcher(self, plan: Plan, config: Config, database: Database) -> Dispatcher:
+        if not self.settings.broker:
+            return self.threads(self, plan, config)
+        from ursid.snapshot import store_spec, upload_snapshot
+        from ursid_coordinator.dispatch.cluster import ClusterDispatcher
+
+        def upload() -> None:
+            if plan.run.snapshot:
+                store_spec(plan.run, self.storage)
+            else:
+                upload_snapshot(plan.run, self.root, config, self.storage, [self.env_file] if self.env_file else [])
+
+        dispatcher = ClusterDispatcher(plan, KnownFiles(database, plan.run), self.settings)
+        patiently(upload, self.settings.lease_seconds)
+        return dispatcher
+
+    @contextmanager
+    def plan_as_it_began(self, run: StoredRun, config: Config) -> Iterator[Plan | None]:
+        """For a run that goes on unasked on a cluster: its next epoch, on the code that the earlier ones had."""
+        from ursid.snapshot import stored_spec, unpack_snapshot
+
+        epochs = range(run.epoch, run.asked_epoch - 1, -1) if self.settings.broker else ()
+        if not (epoch := next((each for each in epochs if self.storage.exists(spec_key(run.id, each))), None)):
+            yield None
+            return
+        spec = stored_spec(run.id, epoch, self.storage).model_copy(update={"epoch": run.epoch + 1})
+        with TemporaryDirectory(prefix="ursid-") as folder:
+            unpack_snapshot(spec.snapshot, self.storage, root := Path(folder).resolve())
+            connections = config.environment(spec.request.environment).connections
+            yield Plan(spec, root, spec.request.selection.apply(spec.pipeline), connections, on_cluster=True)
+
+    def clear_away(self, run: RunSpec, status: Status) -> None:
+        # What cannot be removed now is left for a later clean-up.
+        with suppress(UrsidError, OSError):
+            if status is Status.SUCCEEDED:
+                self.storage.delete_folder(f"runs/{run.id}")
+            elif status is not Status.QUEUED:
+                self.storage.delete(spec_key(run.id, run.epoch))

@@ -1,0 +1,1 @@
+"""The JSON API of `ursid serve`, its metrics and its web page."""

@@ -1,0 +1,54 @@
+"""What a request has at hand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from ursid.errors import UrsidError, did_you_mean
+from ursid.scope import Scope
+from ursid_coordinator.serving.catalog import Entry
+from ursid_coordinator.serving.server import Server
+from ursid_coordinator.store.runs import RunStore, StoredRun
+from ursid_coordinator.web.fleet import Fleet
+
+
+class NotFound(UrsidError):
+    pass
+
+
+class Conflict(UrsidError):
+    """The run is not in a state for that."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    server: Server
+    # On connections of its own, so that no crowd of requests can starve a run's heartbeat.
+    store: RunStore
+    fleet: Fleet
+    render: Callable[[Scope], str]
+
+    def entry(self, id: str) -> Entry:
+        entries = {each.id: each for each in self.server.catalog.entries}
+        if id not in entries:
+            raise NotFound(f"There is no pipeline `{id}`.", did_you_mean(id, entries))
+        return entries[id]
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+TheBackend = Annotated[Backend, Depends(_backend)]
+
+
+def _run(id: str, backend: TheBackend) -> StoredRun:
+    if not (run := backend.store.get(id)):
+        raise NotFound(f"There is no run `{id}`.")
+    return run
+
+
+TheRun = Annotated[StoredRun, Depends(_run)]

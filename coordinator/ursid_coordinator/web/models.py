@@ -1,0 +1,217 @@
+"""What the API takes and gives. A window is named by its key, which is its start in UTC: 2024-01-31T00:00:00Z."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+
+from ursid.errors import Problem
+from ursid.runs import OnFailure, SensorMode
+from ursid_coordinator.moves import State
+from ursid_coordinator.store.runs import Status, StoredRun, Trigger
+
+
+class Model(
+    BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, from_attributes=True, defer_build=True
+):
+    pass
+
+
+class Refusal(Model):
+    """The body of every answer with a status of 400 or more."""
+
+    problems: list[Problem]
+
+
+class Run(Model):
+    id: str
+    pipeline: str
+    variant: str
+    environment: str
+    kind: Literal["run", "backfill"]
+    trigger: Trigger
+    status: Status
+    start: datetime
+    end: datetime
+    """The first moment that is left out."""
+    partition: str
+    timezone: str
+    began: datetime
+    seconds: float
+
+    @classmethod
+    def of(cls, run: StoredRun, **more: object) -> Self:
+        request = run.request
+        return cls.model_validate(
+            {name: getattr(run, name) for name in ("id", "pipeline", "trigger", "status")}
+            | {name: getattr(request, name) for name in ("variant", "environment", "partition", "timezone")}
+            | {"kind": run.noun, "start": request.window.start, "end": request.window.stop}
+            | {"began": run.begun_at, "seconds": run.seen_at - run.begun_at, **more}
+        )
+
+
+class RunDetail(Run):
+    counts: dict[State, int]
+    """Its steps so far. A backfill's steps appear as their windows come into reach."""
+    windows: int
+    epoch: int
+    """Goes up each time that the run is continued or adopted."""
+    notice: str
+    """Why the run as a whole waits, or why it could not start."""
+    can_cancel: bool
+    can_continue: bool
+
+
+class AssetNode(Model):
+    name: str
+    type: str
+    file: str
+    description: str
+    strategy: str
+    """`view`, a table's strategy, or nothing."""
+    checks: int
+    upstream: list[str]
+    chosen: bool = True
+    """False for an asset that a run leaves out."""
+
+
+class Pipeline(Model):
+    id: str
+    """Its name, with `@VARIANT` if its variants share one."""
+    name: str
+    variant: str
+    file: str
+    schedule: str
+    next_tick: datetime | None
+    catchup: bool
+    concurrency: int
+    assets: int
+    broken: bool
+    problems: list[Problem]
+    runs: list[Run]
+    """The latest few, newest first."""
+
+
+class PipelineDetail(Pipeline):
+    graph: list[AssetNode]
+    variables: dict[str, Any]
+    environments: list[str]
+    """The one that the server uses by default comes first."""
+
+
+class Step(Model):
+    id: str
+    window: str
+    asset: str
+    kind: str
+    check: str
+    state: State
+    detail: str
+    """Why it waits, or why it failed."""
+    rows: int | None
+    attempts: int
+    worker: str | None
+    seconds: float | None
+
+
+class Attempt(Model):
+    step: str
+    asset: str
+    kind: str
+    window: str
+    epoch: int
+    number: int
+    worker: str | None
+    outcome: str | None
+    """succeeded, failed, unavailable, lost, withdrawn, misfit or `not ready`; null while it is in flight."""
+    error: str | None
+    queued_at: float
+    """Seconds since 1970, as are the others."""
+    started_at: float | None
+    ended_at: float | None
+
+
+class StepDetail(Model):
+    step: Step
+    attempts: list[Attempt]
+    sql: str
+    """Rendered for its window, from the code that the run had. Empty for a step without SQL."""
+
+
+class Timeline(Model):
+    now: float
+    total: int
+    attempts: list[Attempt]
+    """Those that have begun, oldest first. Past the limit, the latest."""
+
+
+class Grid(Model):
+    first: int
+    """The number of the first window here, counted from 0."""
+    windows: list[str]
+    cells: dict[str, str]
+    """For each asset, a letter a window: `s` succeeded, `f` failed, `r` running, `q` queued or ready, `z` sleeping,
+    `w` waiting, `b` blocked, `c` cancelled, `.` no step, or none yet."""
+    settled: int
+    """The windows before this one will not change in this epoch, so the next request can give it as `first`."""
+
+
+class LogEntry(Model):
+    number: int
+    at: float
+    asset: str
+    """Empty for what is said of the run as a whole."""
+    window: str
+    step: str
+    text: str
+    """One or more lines."""
+
+
+class Worker(Model):
+    name: str
+    queues: list[str]
+    slots: int
+    busy: int
+    joined: float
+    leaving: bool
+
+
+class Queue(Model):
+    name: str
+    length: int
+    workers: int
+
+
+class Cluster(Model):
+    version: str
+    project: str
+    broker: str
+    """Without its password. Empty where steps run in the server's own process."""
+    flower_url: str
+    workers: list[Worker]
+    queues: list[Queue]
+    problem: str
+    """Why Redis cannot be asked, if it cannot."""
+
+
+class NewRun(Model):
+    """The flags of `ursid run`, and of `ursid backfill` if `kind` says so."""
+
+    pipeline: str
+    """A pipeline's `id`."""
+    kind: Literal["run", "backfill"] = "run"
+    start_date: str = ""
+    end_date: str = ""
+    environment: str = ""
+    variables: dict[str, Any] = Field(default_factory=dict)
+    selector: str = ""
+    downstream: bool = False
+    full_refresh: bool = False
+    apply_interval_modifiers: bool = False
+    sensor_mode: SensorMode = "wait"
+    one_worker: bool = False
+    retries: NonNegativeInt | None = None
+    partition: str = ""
+    timezone: str = "UTC"
+    max_parallel: PositiveInt | None = None
+    on_failure: OnFailure = "stop"
