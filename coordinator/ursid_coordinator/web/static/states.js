@@ -1,0 +1,47 @@
+// The states of steps and runs. Each has a shape as well as a colour.
+
+/** The most telling first: many steps together are shown as the first of these that one of them is in. */
+export const STATES = "failed running sleeping queued ready cancelled blocked waiting succeeded".split(" ");
+
+export const RUN_STATUSES = "queued waiting running succeeded failed cancelled abandoned".split(" ");
+
+/** The grid's letters, in the order of STATES. */
+export const LETTERS = {
+  f: "failed",
+  r: "running",
+  z: "sleeping",
+  q: "queued",
+  c: "cancelled",
+  b: "blocked",
+  w: "waiting",
+  s: "succeeded",
+};
+
+/** Strokes within a circle, on a canvas of 16 by 16. */
+export const GLYPHS = {
+  succeeded: "M5 8.2l2.1 2.1L11 6",
+  failed: "M5.7 5.7l4.6 4.6m0-4.6l-4.6 4.6",
+  running: "M8 4.2A3.8 3.8 0 1 1 4.2 8",
+  sleeping: "M6 5.8h4l-4 4.4h4",
+  queued: "M5 8h.01M8 8h.01M11 8h.01",
+  ready: "M5 8h.01M8 8h.01M11 8h.01",
+  waiting: "M8 4.8V8l2 1.4",
+  blocked: "M5 8h6",
+  cancelled: "M5.3 10.7l5.4-5.4",
+  warning: "M8 4.8v3.6M8 11h.01",
+  abandoned: "M8 4.8v3.6M8 11h.01",
+};
+
+export const mostTelling = (steps) =>
+  steps.reduce((best, step) => (STATES.indexOf(step.state) < STATES.indexOf(best.state) ? step : best), steps[0]);
+
+export const isLive = (run) => ["queued", "waiting", "running"].includes(run.status);
+
+/** How the parts of a run are polled: while it lives, and once more when it ends. */
+export const pace = (run, every = 1000) => ({ every: isLive(run) ? every : 0, version: `${run.epoch} ${run.status}` });
+
+export function attemptState({ outcome, started_at: started }) {
+  if (!outcome) return started ? "running" : "queued";
+  const states = { succeeded: "succeeded", failed: "failed", withdrawn: "cancelled", "not ready": "sleeping" };
+  return states[outcome] ?? "warning";
+}
