@@ -12,7 +12,7 @@ from ursid_coordinator.store.runs import Status, StoredRun, Trigger
 
 
 class Model(
-    BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, from_attributes=True, defer_build=True
+    BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, from_attributes=True
 ):
     pass
 
