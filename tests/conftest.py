@@ -5,7 +5,8 @@ import pytest
 from support import servers, warehouses
 from support.clusters import Cluster
 from support.emulator import BigQueryEmulator
-from support.projects import Project, config_text
+from support.gates import Gate
+from support.projects import Project, config_text, table
 
 WAREHOUSES = ["duckdb", "postgres", "bigquery"]
 
@@ -140,3 +141,25 @@ def cluster(tmp_path, redis, pg):
     with Cluster(tmp_path, redis, None, config_text(pg.warehouse), URSID_LEASE_SECONDS="3") as cluster:
         pg.variables |= cluster.variables
         yield cluster
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def either(request, pg):
+    """`pg` with short leases, embedded and on a cluster of its own."""
+    pg.variables["URSID_LEASE_SECONDS"] = "3"
+    if request.param == "cluster":
+        request.getfixturevalue("cluster").start_workers(1, ["--concurrency", "4"])
+    return pg
+
+
+@pytest.fixture
+def gate(tmp_path):
+    return Gate(tmp_path)
+
+
+@pytest.fixture
+def appending(pg, gate):
+    """Gives `pg` an asset that stops at the gate, then appends the numbers 0 to 2."""
+
+    body = f"def materialize():\n    {gate.code}\n    return [{{'n': n}} for n in range(3)]\n"
+    pg.python("s.numbers", body, table("append"))

@@ -20,6 +20,7 @@ from ursid_cli.commands import (
     render,
     run,
     serve,
+    up,
     validate,
     worker,
 )
@@ -40,6 +41,7 @@ for command in (
     lineage.lineage,
     query.query,
     preview.preview,
+    up.up,
     serve.serve,
     worker.worker,
     operate.runs,

@@ -6,17 +6,12 @@ import secrets
 import socket
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
-
-import typer
+from typing import Self
 
 from ursid.errors import UrsidError, UsageError, patiently
-from ursid.settings import Settings
 from ursid_cli.cleaning import clean
-from ursid_cli.launch import threads
 from ursid_cli.signals import stop_requests
 from ursid_cli.terminal.transcript import Display
-from ursid_cli.terminal.wording import counted
 from ursid_coordinator.serving.catalog import Catalog
 from ursid_coordinator.serving.server import Server
 from ursid_coordinator.store.database import Database
@@ -27,47 +22,49 @@ from ursid_coordinator.web.backend import Backend
 from ursid_coordinator.web.fleet import Fleet
 from ursid_worker.writing.rendering import rendered_sql
 
+LOOPBACK = "127.0.0.1"
 _SHORTEST_TOKEN = 16
 
 
 @dataclass(frozen=True)
-class Addresses:
-    host: str
-    port: int
-    public: str
-    flower: str
+class Front:
+    """Where people reach a server."""
 
+    listener: socket.socket
+    url: str
+    token: str
+    # The address to print, which holds the token unless the user chose it and so has it.
+    invitation: str
 
-def serve(
-    catalog: Catalog, settings: Settings, addresses: Addresses, env_file: Path | None, *, schedules: bool
-) -> None:
-    with ExitStack() as stack:
-        listener = stack.enter_context(listen(addresses.host, addresses.port, "--port"))
+    @classmethod
+    def on(cls, listener: socket.socket, token: str, public_url: str = "") -> Self:
         host, port = listener.getsockname()[:2]
-        if not ipaddress.ip_address(host).is_loopback and 0 < len(settings.token) < _SHORTEST_TOKEN:
+        if not (address := ipaddress.ip_address(host)).is_loopback and 0 < len(token) < _SHORTEST_TOKEN:
             cause = "URSID_TOKEN is too easy to guess for a server that other machines can reach."
             raise UsageError(cause, f"Give it {_SHORTEST_TOKEN} characters or more.")
-        name = "localhost" if ipaddress.ip_address(host).is_unspecified else f"[{host}]" if ":" in host else host
-        url, token = (
-            addresses.public.rstrip("/") or f"http://{name}:{port}",
-            settings.token or secrets.token_urlsafe(24),
+        name = "localhost" if address.is_unspecified else f"[{host}]" if ":" in host else host
+        url, secret = public_url.rstrip("/") or f"http://{name}:{port}", token or secrets.token_urlsafe(24)
+        return cls(
+            listener, url, secret, f"{url}/ (the token is in URSID_TOKEN)" if token else f"{url}/?token={secret}"
         )
-        own, for_requests = (
-            RunStore(stack.enter_context(closing(patiently(lambda: Database(settings.state, catalog.root), 15))))
-            for _ in range(2)
-        )
-        venue = Venue(catalog.root, settings, threads, env_file)
-        server = Server(catalog, own, venue, url, schedules=schedules)
-        backend = Backend(server, for_requests, Fleet(venue, for_requests.database, addresses.flower), rendered_sql)
-        storage = venue.storage
+
+
+def serve(catalog: Catalog, venue: Venue, front: Front, flower_url: str, greeting: str, *, schedules: bool) -> None:
+    """Says the greeting once it answers."""
+    with ExitStack() as stack:
+
+        def store() -> RunStore:
+            database = patiently(lambda: Database(venue.settings.state, venue.root), venue.settings.lease_seconds)
+            return RunStore(stack.enter_context(closing(database)))
+
+        own, for_requests, storage = store(), store(), venue.storage
+        server = Server(catalog, own, venue, front.url, schedules=schedules)
+        backend = Backend(server, for_requests, Fleet(venue, for_requests.database, flower_url), rendered_sql)
         stack.enter_context(stop_requests(server.stop, lambda: server.stop(0)))
         server.open()
-        stack.enter_context(answering(web_app(backend, token), listener))
-        where = "on the cluster" if settings.broker else "embedded"
-        page = f"{url}/, with the token in URSID_TOKEN" if settings.token else f"{url}/?token={token}"
-        pipelines = counted(len(catalog.entries), "pipeline")
-        Display().say(f"Serving {pipelines} of {catalog.root}, {where}, at {typer.style(page, bold=True)}")
-        server.serve(lambda: clean(catalog.root, storage, own, settings))
+        stack.enter_context(answering(web_app(backend, front.token), front.listener))
+        Display().say(greeting)
+        server.serve(lambda: clean(venue.root, storage, own, venue.settings))
 
 
 def listen(host: str, port: int, flag: str) -> socket.socket:

@@ -62,7 +62,8 @@ def edges_from(start: datetime, unit: str, origin: datetime | None = None) -> It
     from cronsim import CronSim, CronSimError
 
     try:
-        return chain(islice(CronSim(name, start + timedelta(seconds=1), reverse=True), 1), CronSim(name, start))
+        next_second = start.replace(microsecond=0) + timedelta(seconds=1)
+        return chain(islice(CronSim(name, next_second, reverse=True), 1), CronSim(name, start))
     except CronSimError:
         raise ValueError(
             f"`{unit}` is not hourly, daily, weekly, monthly, yearly, a duration like 6h, or cron."

@@ -9,14 +9,6 @@ from support.projects import table
 from support.servers import eventually, is_running
 
 
-@pytest.fixture(params=["embedded", "cluster"])
-def either(request, pg):
-    pg.variables["URSID_LEASE_SECONDS"] = "3"
-    if request.param == "cluster":
-        request.getfixturevalue("cluster").start_workers(1, ["--concurrency", "4"])
-    return pg
-
-
 def latest(project):
     return json.loads(project.ursid("runs -o json"))[0]
 

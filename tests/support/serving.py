@@ -12,8 +12,8 @@ TOKEN = "token-canary-8Rk2-Zq71"
 
 class Served:
     def __init__(self, command):
-        command.await_text("Serving ")
-        self.command, self.url = command, re.search(r" at (http://[\d.:]+)", command.output)[1]
+        command.await_text("http://")
+        self.command, self.url = command, re.search(r"http://[\d.:]+", command.output)[0]
 
     def ask(self, method, path, status=200, headers=None, **options):
         headers = {"Authorization": f"Bearer {TOKEN}"} if headers is None else headers
@@ -21,10 +21,10 @@ class Served:
         assert reply.status_code == status, f"{reply.status_code} {reply.text}\n{self.command.output}"
         return reply
 
-    def get(self, path, status=200, **query):
+    def get(self, path, status=200, /, **query):
         return self.ask("GET", f"/api{path}", status, params=query).json()
 
-    def post(self, path, status=200, **body):
+    def post(self, path, status=200, /, **body):
         return self.ask("POST", f"/api{path}", status, json=body).json()
 
     def start(self, pipeline="sample", **flags):

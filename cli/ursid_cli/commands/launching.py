@@ -1,4 +1,4 @@
-"""What `run` and `backfill` do alike with their flags."""
+"""What the commands that run things do alike with their flags."""
 
 import os
 from pathlib import Path
@@ -60,3 +60,10 @@ def confirm_production(environment: str, force: bool = False) -> None:
             typer.confirm(f"`{environment}` looks like production. Run there?", abort=True, err=True)
         except typer.Abort:
             raise UrsidError(f"Nothing was run in `{environment}`.", "Answer y, or give --force.") from None
+
+
+def log_to_terminal() -> None:
+    import logging
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
+    logging.getLogger("ursid").setLevel(logging.INFO)

@@ -1,10 +1,10 @@
-import logging
 from typing import Annotated
 
 from typer import Option
 
 from ursid.errors import UsageError
 from ursid_cli import options
+from ursid_cli.commands.launching import log_to_terminal
 
 
 def serve(
@@ -29,14 +29,23 @@ def serve(
     from ursid.settings import Settings
     from ursid.workspace import absolute, load_env_file
     from ursid_cli import serving
+    from ursid_cli.launch import threads
+    from ursid_cli.terminal.wording import counted
     from ursid_coordinator.serving.catalog import Catalog
+    from ursid_coordinator.venue import Venue
 
     for flag, url in (("--public-url", public_url), ("--flower-url", flower_url)):
         if url and not url.startswith(("http://", "https://")):
             raise UsageError(f"{flag} is not a web address.", "Begin it with http:// or https://.")
     load_env_file(env_file)
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
-    logging.getLogger("ursid").setLevel(logging.INFO)
-    catalog = Catalog(absolute(path), config_file and config_file.absolute(), environment)
-    addresses = serving.Addresses(host, port, public_url, flower_url)
-    serving.serve(catalog, Settings.read(broker, storage, state), addresses, env_file, schedules=not no_schedules)
+    log_to_terminal()
+    settings = Settings.read(broker, storage, state)
+    with serving.listen(host, port, "--port") as listener:
+        front = serving.Front.on(listener, settings.token, public_url)
+        catalog = Catalog(absolute(path), config_file and config_file.absolute(), environment)
+        where = "on the cluster" if settings.broker else "embedded"
+        greeting = (
+            f"Serving {counted(len(catalog.entries), 'pipeline')} of {catalog.root}, {where}, at {front.invitation}"
+        )
+        venue = Venue(catalog.root, settings, threads, env_file)
+        serving.serve(catalog, venue, front, flower_url, greeting, schedules=not no_schedules)

@@ -27,9 +27,7 @@ def validate(
     force: Annotated[bool, typer.Option("--force", "-f", hidden=True)] = False,
 ) -> None:
     """Find a project's mistakes, without a database."""
-    from ursid.project.documents import read_yaml
-    from ursid.project.layout import find_pipelines, relative
-    from ursid.project.variables import variants_of
+    from ursid.project.layout import find_pipelines
     from ursid.requesting import new_request
     from ursid.workspace import Workspace, absolute
     from ursid_cli.terminal.problems import show_problems
@@ -41,8 +39,7 @@ def validate(
     for file in files:
         try:
             workspace = Workspace.around(file, config_file)
-            variants = variants_of(read_yaml(file, relative(file, workspace.root)))
-            for each in [variant] if variant else variants or [""]:
+            for each in [variant] if variant else workspace.variants:
                 request = new_request(environment=environment, variant=each, overrides=variables or [])
                 found, checked = _check(workspace, request, workspace.selected_paths([place]), excluded_tags or [])
                 problems += found
@@ -66,6 +63,7 @@ def _check(
 ) -> tuple[list[Problem], set[str]]:
     """The problems, and the files of the assets that were checked."""
     from ursid.project.advice import advice
+    from ursid.project.operation import schedule_warnings
     from ursid.project.validation import asset_problems, graph_problems
 
     def is_asked_for(file: str) -> bool:
@@ -82,6 +80,7 @@ def _check(
     environment = workspace.config.environment(request.environment)
     problems = [each for each in loaded.problems if is_asked_for(each.file)]
     problems += [*graph_problems(run.pipeline), *asset_problems(loaded, run, names)]
+    problems += schedule_warnings(run.pipeline.settings, workspace.document)
     problems += advice(loaded, run, names, environment)
     if paths and not assets and not errors_in(problems):
         problems.append(

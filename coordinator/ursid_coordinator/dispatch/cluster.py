@@ -51,6 +51,7 @@ class _Flight:
     holder: str = OFFERED
     is_sent: bool = False
     reported: bool = False
+    task_id: str = ""
 
 
 class ClusterDispatcher:
@@ -125,7 +126,7 @@ class ClusterDispatcher:
         # Only the first sending may offer it: by a later one, a worker may just have claimed it.
         if not flight.route and not self._board.mark(flight.attempt.id, OFFERED):
             return
-        flight.route, flight.is_sent = route, False
+        flight.route, flight.is_sent, flight.task_id = route, False, str(uuid.uuid4())
         known = self._router.known_files
         ids = {name: known[name].file_id if name in known else "" for name in route.files}
         attempt = replace(flight.attempt, duckdb_ids=ids)
@@ -136,8 +137,10 @@ class ClusterDispatcher:
                 "attempt": encode_attempt(attempt),
             },
             priority=self._priority(attempt),
-            kwargsrepr=f"{attempt.pipeline} {attempt.step.asset} {attempt.step.check} {attempt.step.window}",
-            task_id=str(uuid.uuid4()),
+            # These are what Flower shows.
+            argsrepr=f"{attempt.pipeline} {attempt.step.asset} {attempt.step.check}".strip(),
+            kwargsrepr=f"{attempt.step.window.start:%F %T} to {attempt.step.window.end:%F %T %Z}, run {attempt.run}",
+            task_id=flight.task_id,
             queue=broker.queue_key(route.queue),
         )
         flight.since, flight.is_sent = time.monotonic(), True
@@ -215,6 +218,12 @@ class ClusterDispatcher:
             elif now - flight.since > lease:
                 flight.reported = True
                 self._deliver(Lost(flight.attempt.id))
+                self._tell_flower_of_loss(flight)
+
+    def _tell_flower_of_loss(self, flight: _Flight) -> None:
+        """It would otherwise show the task as running for ever."""
+        with suppress(*_OUTAGES), self._app.events.default_dispatcher(f"ursid@{flight.holder}") as events:
+            events.send("task-failed", uuid=flight.task_id, exception="WorkerLost('Its lease ran out.')")
 
     def _take_roll(self, now: float) -> None:
         members = self._roster.members()

@@ -24,6 +24,11 @@ def connection_pool(name: str) -> str:
     return f"the connection {name}"
 
 
+def queue_of(asset: Asset) -> str:
+    # `b1.nano` and the like are machine sizes of Bruin Cloud.
+    return DEFAULT_QUEUE if not asset.instance or asset.instance.startswith("b1.") else asset.instance
+
+
 @dataclass(frozen=True)
 class StepTemplate:
     kind: StepKind
@@ -103,15 +108,9 @@ class AssetTemplate:
             retries=fallback if asset.retries is None else asset.retries,
             cooldown=max(0, asset.rerun_cooldown or run.pipeline.settings.rerun_cooldown),
             pools=tuple(pool for pool in pools if pool in self.limits),
-            placement=Placement(self._queue, (self.scope.connection,)),
+            placement=Placement(queue_of(asset), (self.scope.connection,)),
         )
         return StepTemplate(kind, replace(node, **particulars))  # type: ignore[arg-type]
-
-    @property
-    def _queue(self) -> str:
-        # `b1.nano` and the like are machine sizes of Bruin Cloud.
-        instance = self.asset.instance
-        return DEFAULT_QUEUE if not instance or instance.startswith("b1.") else instance
 
     @property
     def _platform(self) -> Platform | None:
@@ -128,15 +127,17 @@ class AssetTemplate:
     def _extract_placement(self) -> Placement:
         asset, pipeline = self.asset, self.scope.run.pipeline
         if asset.kind is Kind.INGESTR:
-            return Placement(self._queue, (str(asset.parameters.get("source_connection")),))
+            return Placement(queue_of(asset), (str(asset.parameters.get("source_connection")),))
         if asset.kind is Kind.SEED:
-            return Placement(self._queue)
+            return Placement(queue_of(asset))
         if self.python.imports_any("renart"):
             named = (call.connection for call in self.python.sdk_queries())
-            return Placement(self._queue, (self.scope.connection, *named, *pipeline.connections))
+            return Placement(queue_of(asset), (self.scope.connection, *named, *pipeline.connections))
         if self.python.imports_any("duckdb"):
-            return Placement(self._queue, pipeline.connections, opens_duckdb=True)
-        return Placement(self._queue, tuple(self.scope.injected.values()) if self.python.imports_any("bruin") else ())
+            return Placement(queue_of(asset), pipeline.connections, opens_duckdb=True)
+        return Placement(
+            queue_of(asset), tuple(self.scope.injected.values()) if self.python.imports_any("bruin") else ()
+        )
 
     def _code(self) -> str:
         """Changes with whatever in the project decides the rows that the asset gives."""

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ursid.config import Config
 from ursid.errors import Problem, UrsidError, errors_in
 from ursid.project.layout import find_config, find_pipelines, find_root, relative, source_files
 from ursid.project.operation import Schedule, recipients_of
@@ -50,10 +51,14 @@ class Entry:
 class Catalog:
     def __init__(self, path: Path, config_file: Path | None, environment: str) -> None:
         self._path, self._config_file, self._environment = path, config_file, environment
+        # A mistake in the flags ends the server now. One that comes later only breaks pipelines.
+        if config_file or environment:
+            Config.read(config_file or find_config(path)).environment(environment)
         roots = {find_root(file) for file in find_pipelines(path)}
         self.root = roots.pop() if len(roots) == 1 else find_root(path)
         self._read: dict[Path, tuple[_Stamp, float, list[Entry]]] = {}
         self.entries: list[Entry] = []
+        self.refresh()
 
     def entry_of(self, run: StoredRun) -> Entry | None:
         """None for a run of another project, or of a pipeline that cannot be read."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from ursid.errors import UrsidError, errors_in
+from ursid.errors import Problem, UrsidError, errors_in
 from ursid_coordinator.serving.attendant import Attendant
 from ursid_coordinator.serving.catalog import Catalog
 from ursid_coordinator.serving.notifications import Notifier
@@ -32,7 +32,9 @@ class Server:
         self._attendant, self._notifier = Attendant(catalog, store, venue, self.wake), Notifier(catalog, store, url)
         self._last_round, self._next_announcement = time.monotonic(), 0.0
         self._stop_by: float | None = None
+        # What has been said to be wrong, so that it is said once.
         self._troubles: dict[str, str] = {}
+        self._errors: dict[str, list[Problem]] = {}
 
     @property
     def is_healthy(self) -> bool:
@@ -93,10 +95,10 @@ class Server:
         self.scheduler.fire_due(self.catalog.entries)
 
     def _look_at_project(self) -> None:
-        before = {each.id: errors_in(each.problems) for each in self.catalog.entries}
         self.catalog.refresh()
+        before, self._errors = self._errors, {each.id: errors_in(each.problems) for each in self.catalog.entries}
         for entry in self.catalog.entries:
-            if (errors := errors_in(entry.problems)) and errors != before.get(entry.id):
+            if (errors := self._errors[entry.id]) and errors != before.get(entry.id):
                 log.error("%s is broken: %s", entry.id, errors[0])
             elif before.get(entry.id) and not errors:
                 log.info("%s is mended.", entry.id)

@@ -11,9 +11,7 @@ from ursid_coordinator.moves import State
 from ursid_coordinator.store.runs import Status, StoredRun, Trigger
 
 
-class Model(
-    BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, from_attributes=True
-):
+class Model(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, from_attributes=True):
     pass
 
 

@@ -62,6 +62,18 @@ class Schedule:
         return replace(interval, start=max(interval.start, fired_to or interval.start))
 
 
+def schedule_warnings(settings: PipelineFile, document: Document) -> list[Problem]:
+    try:
+        Schedule.of(settings, document)
+    except UrsidError as error:
+        return _as_warnings(error)
+    return []
+
+
+def _as_warnings(error: UrsidError) -> list[Problem]:
+    return [replace(each, severity="warning") for each in error.problems]
+
+
 class _Catchup(Definition):
     catchup: Annotated[bool, BeforeValidator(lambda value: value in ("active", "all") or value)] = False
 
@@ -115,7 +127,7 @@ def recipients_of(
     try:
         services = _Notifications.read(document).notifications
     except UrsidError as error:
-        return [], [replace(each, severity="warning") for each in error.problems]
+        return [], _as_warnings(error)
     warnings += services.unknown_keys(document, ("notifications",))
     for service in _Services.model_fields:
         for index, entry in enumerate(getattr(services, service)):

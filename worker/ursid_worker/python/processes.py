@@ -5,9 +5,10 @@ import os
 import selectors
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from ursid_worker.lease import Lease
 
@@ -23,6 +24,20 @@ def run_process(
     write: Callable[[bytes], None],
 ) -> int:
     """Returns the exit status. `write` gets its output and errors as they come."""
+    with (
+        process_group(command, folder, variables, subprocess.PIPE) as child,
+        lease.stoppable(lambda: _kill_group(child.pid)),
+    ):
+        _relay(child, write)
+        child.wait()
+    lease.check()
+    return child.returncode
+
+
+@contextmanager
+def process_group(
+    command: Sequence[str | Path], folder: Path, variables: Mapping[str, str], output: int | IO[bytes]
+) -> Iterator["subprocess.Popen[bytes]"]:
     lifeline, held = os.pipe()
     try:
         with subprocess.Popen(
@@ -30,23 +45,19 @@ def run_process(
             cwd=folder,
             env=variables,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
             pass_fds=[lifeline],
         ) as child:
             try:
                 _kill_when_closed(lifeline, child.pid)
-                with lease.stoppable(lambda: _kill_group(child.pid)):
-                    _relay(child, write)
-                    child.wait()
+                yield child
             finally:
                 _kill_group(child.pid)
     finally:
         os.close(lifeline)
         os.close(held)
-    lease.check()
-    return child.returncode
 
 
 def _relay(child: "subprocess.Popen[bytes]", write: Callable[[bytes], None]) -> None:
