@@ -24,6 +24,7 @@ from ursid_cli.serving import LOOPBACK, listen
 from ursid_worker.python.processes import process_group
 
 FLOWER_USER = "ursid"
+_FLOWER_COLUMNS = "--tasks-columns=name,args,kwargs,state,received,runtime,worker,uuid"
 _START_SECONDS, _STOP_SECONDS, _RESTART_SECONDS = 120, 10, 2
 
 log = logging.getLogger("ursid.up")
@@ -131,7 +132,15 @@ def local_cluster(
         stack.enter_context(_running(crew, lambda: len(roster.members()) >= workers))
 
         # Flower asks the workers about their queues as it starts, so it goes last.
-        command = [sys.executable, "-m", "celery", "flower", f"--address={LOOPBACK}", f"--port={flower_port}"]
+        command = [
+            sys.executable,
+            "-m",
+            "celery",
+            "flower",
+            f"--address={LOOPBACK}",
+            f"--port={flower_port}",
+            _FLOWER_COLUMNS,
+        ]
         access = {"CELERY_BROKER_URL": settings.broker, "FLOWER_BASIC_AUTH": f"{FLOWER_USER}:{cluster.flower_password}"}
         stack.enter_context(
             _running([_Service("flower", command, folder, access, logs)], lambda: _listens(flower_port))
