@@ -1,6 +1,7 @@
 """The command line's entry point."""
 
 import atexit
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -89,6 +90,10 @@ def main() -> None:
 def program() -> None:
     """`main` as a process. It skips the interpreter's teardown, which crashes under a thread that is inside DuckDB."""
     status = 1
+    # Imports make many objects that all live on, and looking for garbage among them takes a tenth of a short run.
+    gc.set_threshold(100_000)
+    # A step's thread that has its reply from the database should not wait 5 ms for a busy coordinator.
+    sys.setswitchinterval(0.0005)
 
     # Registered first, so it runs after every other exit handler.
     @atexit.register

@@ -35,6 +35,8 @@ class ThreadDispatcher:
         self._executor = Executor(site, venue.settings, lambda _: (plan.run, venue.root))
         self._slots = plan.most_steps or EMBEDDED_WORKERS
         self._leases: dict[AttemptId, _ThreadLease] = {}
+        self._sent: SimpleQueue[tuple[Attempt, Lease] | None] = SimpleQueue()
+        self._threads = 0
 
     def open(self, deliver: Deliver) -> None:
         self._deliver = deliver
@@ -42,11 +44,15 @@ class ThreadDispatcher:
 
     def send(self, attempt: Attempt, node: Node) -> None:
         self._leases[attempt.id] = lease = _ThreadLease(attempt.id, self._deliver)
-        threading.Thread(target=self._work, args=[attempt, lease], name=attempt.step.asset, daemon=True).start()
+        self._sent.put((attempt, lease))
+        if self._threads < len(self._leases):
+            self._threads += 1
+            threading.Thread(target=self._work, name="step", daemon=True).start()
 
-    def _work(self, attempt: Attempt, lease: Lease) -> None:
-        self._deliver(Started(attempt.id, EMBEDDED_WORKER))
-        self._deliver(self._executor.execute(attempt, lease, self._deliver))
+    def _work(self) -> None:
+        for attempt, lease in iter(self._sent.get, None):
+            self._deliver(Started(attempt.id, EMBEDDED_WORKER))
+            self._deliver(self._executor.execute(attempt, lease, self._deliver))
 
     def revoke(self, attempt: AttemptId) -> None:
         self._leases[attempt].cancel()
@@ -65,3 +71,5 @@ class ThreadDispatcher:
     def close(self) -> None:
         for lease in self._leases.values():
             lease.cancel()
+        for _ in range(self._threads):
+            self._sent.put(None)

@@ -15,6 +15,7 @@ from ursid_coordinator.dispatch.turns import TableTurns
 from ursid_coordinator.machine import Machine
 from ursid_coordinator.moves import Command, HandOver, Interrupted, Launch, Moved, Output, Revoke, Settle
 from ursid_coordinator.nodes import Node
+from ursid_coordinator.planning.pacing import TRIAL_SECONDS, Pacing
 from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.journal import Journal
@@ -51,7 +52,8 @@ class Coordinator:
         self._machine = Machine(plan.limits, plan.run.request.on_failure)
         self._slots, self._unfinished = 1, Unfinished()
         self._is_cancelled = False
-        self._time_out_at = self._leave_at = math.inf
+        self._time_out_at = self._leave_at = self._trial_ends_at = math.inf
+        self._pacing = Pacing(plan.selecting_ahead)
 
     @property
     def interruption(self) -> str:
@@ -63,17 +65,23 @@ class Coordinator:
         self._unfinished, machine = self._journal.begin(self._plan.written_assets), self._machine
         self._await_turn()
         self._dispatcher.open(self._inbox.put)
+        if self._plan.selecting_ahead:
+            self._trial_ends_at = time.monotonic() + TRIAL_SECONDS
         try:
             self._carry_out(self._decisions(timeout=0))
             while self._has_work() and not self._can_leave():
-                due = min(math.inf if machine.next_due is None else machine.next_due, self._time_out_at, self._leave_at)
-                wait = 0 if self._wants_window() else None if due == math.inf else max(0, due - time.monotonic())
-                self._carry_out(self._decisions(wait))
+                self._carry_out(self._decisions(self._time_to_sleep()))
+            self._journal.flush()
         finally:
             self._dispatcher.close()
         if self._has_work() and not machine.interruption:
             return Status.QUEUED
         return Status.CANCELLED if self._is_cancelled else Status.FAILED if machine.failed else Status.SUCCEEDED
+
+    def _time_to_sleep(self) -> float | None:
+        alarm = math.inf if self._machine.next_due is None else self._machine.next_due
+        due = min(alarm, self._time_out_at, self._leave_at, self._trial_ends_at, self._journal.due)
+        return 0 if self._wants_window() else None if due == math.inf else max(0, due - time.monotonic())
 
     def _has_work(self) -> bool:
         return bool(self._machine.open_windows) or self._has_more_windows()
@@ -100,6 +108,8 @@ class Coordinator:
         machine, slots = self._machine, min(self._slots, self._plan.most_steps or self._slots)
         if machine.is_held or not self._has_more_windows():
             return False
+        if machine.open_windows and self._trial_ends_at < math.inf:
+            return False
         # Twice the slots, so that a worker finds its next step waiting.
         return machine.open_windows < (self._run.request.max_parallel or 2 * slots + 2) and machine.busy < 2 * slots
 
@@ -115,16 +125,20 @@ class Coordinator:
             news.append(Interrupted(f"the run timed out after {self._run.request.timeout:g} s"))
         decisions = [decision for each in news for decision in self._decide(each, now)]
         decisions += self._machine.handle(None, now)
+        self._pacing.observe(decisions, now)
+        if now >= self._trial_ends_at or (self._machine.windows_added and not self._machine.open_windows):
+            self._trial_ends_at = math.inf
         if self._wants_window():
             unfolded = self._plan.unfold(
-                index := self._machine.windows_added, self._done_earlier(index), self._unfinished
+                index := self._machine.windows_added, self._done_earlier(index), self._unfinished, self._pacing.quick
             )
             setbacks = self._unfinished.setbacks
             nodes = [
                 after_setbacks(node, setbacks[node.id]) if node.step and node.id in setbacks else node
                 for node in unfolded.nodes
             ]
-            decisions += [unfolded, *self._scripts_repeated(nodes), *self._machine.add_window(nodes)]
+            decisions += [unfolded, *self._scripts_repeated(nodes), *(added := self._machine.add_window(nodes))]
+            self._pacing.observe(added, now)
         return decisions
 
     def _scripts_repeated(self, nodes: list[Node]) -> Iterator[Notice]:
@@ -163,8 +177,7 @@ class Coordinator:
         }
 
     def _carry_out(self, decisions: Sequence[_Decision]) -> None:
-        if decisions:
-            self._journal.record(decisions)
+        self._journal.record(decisions)
         if settled := [each.outcome for each in decisions if isinstance(each, Settle)]:
             self._dispatcher.settle(settled)
         over = {outcome.attempt for outcome in settled}

@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ursid.errors import UrsidError
-from ursid.runs import RECEIPT_DAYS
-from ursid.snapshot import snapshot_key
+from ursid.runs import RECEIPT_DAYS, snapshot_key
 from ursid.storage import Storage, Stored
 from ursid_coordinator.store.runs import DAY, RunStore, Status
 

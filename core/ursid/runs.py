@@ -78,3 +78,7 @@ def storage_folder(run: str, epoch: int) -> str:
 
 def spec_key(run: str, epoch: int) -> str:
     return f"{storage_folder(run, epoch)}/spec.json"
+
+
+def snapshot_key(digest: str) -> str:
+    return f"snapshots/{digest}.tar"

@@ -19,7 +19,7 @@ from ursid.project.asset import Kind
 from ursid.project.documents import read_text
 from ursid.project.layout import relative
 from ursid.project.requirements import Requirements
-from ursid.runs import RunSpec, spec_key
+from ursid.runs import RunSpec, snapshot_key, spec_key
 from ursid.scope import Scope
 from ursid.storage import Storage
 
@@ -91,10 +91,6 @@ def unpack_snapshot(digest: str, storage: Storage, folder: Path) -> None:
                 with target.open("wb") as file:
                     shutil.copyfileobj(content, file)
                 target.chmod(0o755 if entry.mode & 0o100 else 0o644)
-
-
-def snapshot_key(digest: str) -> str:
-    return f"snapshots/{digest}.tar"
 
 
 def _project_files(folder: Path) -> Iterator[Path]:

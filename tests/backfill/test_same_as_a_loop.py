@@ -135,7 +135,9 @@ class RandomPipeline:
 
 @pytest.mark.without("bigquery")
 @pytest.mark.parametrize("seed", range(10))
-def test_a_parallel_backfill_leaves_the_tables_of_a_loop(project, warehouse_name, seed):
+def test_a_parallel_backfill_leaves_the_tables_of_a_loop(project, warehouse_name, seed, request):
+    if seed % 3:
+        request.getfixturevalue("always_ahead")
     pipeline = RandomPipeline(project, f"{warehouse_name} {seed}")
     expected = pipeline.in_a_loop()
     assert sum(map(bool, expected.values())) > 4
@@ -150,7 +152,7 @@ def test_a_parallel_backfill_leaves_the_tables_of_a_loop(project, warehouse_name
         ("_write_after_read", lambda _, commit, *__: commit),
     ],
 )
-def test_without_any_one_rule_the_tables_differ(pg, monkeypatch, rule, taken_out):
+def test_without_any_one_rule_the_tables_differ(pg, monkeypatch, always_ahead, rule, taken_out):
     def differs(seed):
         expected = (pipeline := RandomPipeline(pg, seed)).in_a_loop()
         with monkeypatch.context() as patch:

@@ -1,5 +1,8 @@
 """On Postgres, the SELECTs of a table's windows run side by side."""
 
+import json
+from collections import Counter
+
 import pytest
 
 from support.projects import table
@@ -31,7 +34,7 @@ def test_later_windows_are_selected_while_the_first_is_held_up_and_losing_them_l
     "body",
     ["select count(*) + 1 from s.days", "with added as (insert into s.log select) select count(*) + 1 from s.log"],
 )
-def test_a_select_that_reads_its_table_or_writes_through_a_function_waits_for_its_turn(pg, body):
+def test_a_select_that_reads_its_table_or_writes_through_a_function_waits_for_its_turn(pg, always_ahead, body):
     tables = "create schema s; create table s.days (day date, n bigint); create table s.log ()"
     pg.warehouse.sql(f"{tables}; create function s.hidden() returns bigint language sql as '{body}'")
     pg.sql("s.days", f"select {DAY}, s.hidden() as n", table("append"))
@@ -48,3 +51,13 @@ def test_a_bad_select_is_reported_with_its_line_and_abandoned_tables_go(pg):
     pg.ursid("backfill --continue")
     assert pg.warehouse.column("select count(distinct day) from s.days") == [4]
     assert not staging_tables(pg)
+
+
+@pytest.mark.parametrize(("quick_seconds", "selected_ahead"), [(0, 30), (60, 1)])
+def test_a_select_runs_ahead_only_until_it_has_shown_itself_quick(pg, monkeypatch, quick_seconds, selected_ahead):
+    monkeypatch.setattr("ursid_coordinator.planning.pacing.QUICK_SECONDS", quick_seconds)
+    monkeypatch.setattr("ursid_coordinator.coordinator.TRIAL_SECONDS", 60)
+    pg.sql("s.days", f"select {DAY}", table("append"))
+    pg.ursid("backfill --start-date 2024-01-01 --end-date 2024-01-30")
+    steps = json.loads(pg.ursid("status -o json"))["steps"]
+    assert Counter(each["kind"] for each in steps) == {"extract": selected_ahead, "sql": 30}

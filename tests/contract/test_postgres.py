@@ -1,5 +1,8 @@
 """What only Postgres can get wrong."""
 
+import random
+from decimal import Decimal
+
 import pytest
 
 from support.projects import table
@@ -116,3 +119,61 @@ def test_scd2_compares_json(pg, db):
     pg.run()
     pg.run()
     assert db.column("select count(*) from s.t") == [1]
+
+
+MANY = "__import__('pyarrow').table({{'n': [{0}] * 60_000, 'filler': ['x' * 1000] * 60_000}})"
+
+
+@pytest.mark.parametrize("is_reading", [False, True])
+def test_a_large_table_is_replaced_under_its_view_and_no_snapshot_finds_it_empty(pg, db, is_reading):
+    pg.rows("s.t", MANY.format(1))
+    pg.run()
+    db.sql("create view s.v as select n from s.t")
+    pg.rows("s.t", MANY.format(2))
+    with db.connect() as reader:
+        reader.set_session(isolation_level="repeatable read")
+        (cursor := reader.cursor()).execute("select count(*) from s.t" if is_reading else "select 1")
+        pg.run()
+        cursor.execute("select n, count(*) from s.v group by n")
+        assert cursor.fetchall() == [(1 if is_reading else 2, 60_000)]
+    assert db.sql("select n, count(*) from s.v group by n") == [(2, 60_000)]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    ["n bigint, doc json", "doc jsonb, n bigint", "n integer, doc jsonb", "n bigint, doc jsonb, id serial"],
+)
+def test_rows_are_appended_by_name_and_type_to_a_table_that_is_not_quite_like_them(pg, db, columns):
+    db.sql(f"create schema s; create table s.t ({columns})")
+    pg.rows("s.t", [{"n": 1, "doc": {"a": [1]}}], table("append"))
+    pg.run()
+    assert db.sql("select n, doc from s.t") == [(1, {"a": [1]})]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_decimals_of_every_shape_keep_their_digits(pg, db, seed):
+    chance, columns = random.Random(seed), {}
+    for digits in chance.sample(range(1, 77), 12):
+        scale = chance.randint(0, digits)
+        wholes = [0, 10**digits - 1, *(chance.randrange(10 ** chance.randint(1, digits)) for _ in range(20))]
+        columns[digits, scale] = [None, *(Decimal(f"{chance.choice('+-')}{each}e-{scale}") for each in wholes)]
+    body = f"""
+        from decimal import Decimal
+        import pyarrow as pa
+        def materialize():
+            plain = [pa.array(values, pa.decimal256(*kind)) for kind, values in {columns}.items()]
+            lists = pa.ListArray.from_arrays(range(len(plain[0]) + 1), plain[0])
+            return pa.table([*plain, lists], names=[f"c{{number}}" for number in range(13)])
+    """
+    pg.python("s.t", body)
+    pg.run()
+    assert db.sql("select * from s.t") == [(*row, [row[0]]) for row in zip(*columns.values(), strict=True)]
+
+
+def test_a_session_is_used_again_with_nothing_left_of_the_step_before(pg, db):
+    pg.sql("s.a", "select pg_backend_pid() as pid, set_config('work_mem', '77MB', false) as memory")
+    pg.sql("s.b", "select pg_backend_pid() as pid, current_setting('work_mem') as memory", depends="s.a")
+    pg.run()
+    assert db.sql("select a.pid = b.pid, a.memory = b.memory from s.a, s.b") == [(True, False)]
+    db.sql("select pg_terminate_backend(pid, 5000) from s.a")
+    assert "trying again" not in pg.run()

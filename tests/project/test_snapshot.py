@@ -8,7 +8,8 @@ import pytest
 
 from ursid.errors import UrsidError
 from ursid.requesting import new_request
-from ursid.snapshot import snapshot_key, unpack_snapshot, upload_snapshot
+from ursid.runs import snapshot_key
+from ursid.snapshot import unpack_snapshot, upload_snapshot
 from ursid.storage import FolderStorage
 from ursid.workspace import Workspace
 

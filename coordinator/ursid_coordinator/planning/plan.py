@@ -53,6 +53,8 @@ class Unfolded:
     nodes: list[Node] = field(default_factory=list)
     # Why each chosen asset that has no step in this window has none.
     idle: dict[str, str] = field(default_factory=dict)
+    # The assets whose SELECT is too quick to be worth running ahead.
+    quick: Collection[str] = ()
 
     @property
     def steps(self) -> list[Step]:
@@ -110,8 +112,10 @@ class Plan:
             self._is_enabled(name, self.windows[0]) if len(self.windows) == 1 else template.asset.enabled is not False
         )
 
-    def unfold(self, index: int, done: Mapping[str, Done], unfinished: Unfinished) -> Unfolded:
-        unfolded = Unfolded(index, self.windows[index])
+    def unfold(
+        self, index: int, done: Mapping[str, Done], unfinished: Unfinished, quick: Collection[str] = ()
+    ) -> Unfolded:
+        unfolded = Unfolded(index, self.windows[index], quick=quick)
         for name in self._order:
             runs = self._runs_in(name, unfolded, is_owed=unfinished.since.get(name) == unfolded.window.key)
             unfolded.nodes.extend(self._asset_nodes(name, unfolded, done, runs=runs))
@@ -122,6 +126,10 @@ class Plan:
         overlaps = len(self.windows) > 1 and self.run.request.max_parallel != 1 and role.timing is Timing.EACH
         ahead = template.select_ahead if overlaps and not role.looks_back_at else None
         return [ahead, *template.main] if ahead else template.main
+
+    @property
+    def selecting_ahead(self) -> set[str]:
+        return {name for name in self.assets if len(self.main_steps(name)) > len(self.templates[name].main)}
 
     def is_due(self, name: str, index: int) -> bool:
         if (timing := self.roles[name].timing) is Timing.EACH:
@@ -171,7 +179,8 @@ class Plan:
     def _main_nodes(
         self, name: str, unfolded: Unfolded, start: tuple[str, ...], done: Mapping[str, Done]
     ) -> list[Node]:
-        nodes = [_placed(each, name, unfolded.window, start) for each in self.main_steps(name)]
+        steps = self.templates[name].main if name in unfolded.quick else self.main_steps(name)
+        nodes = [_placed(each, name, unfolded.window, start) for each in steps]
         if not nodes:
             return []
         if len(nodes) == 2:

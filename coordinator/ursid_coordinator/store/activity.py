@@ -69,7 +69,7 @@ def in_flight(database: Database) -> tuple[Counter[str], Counter[str]]:
     waiting, held = Counter[str](), Counter[str]()
     with database.transaction() as db:
         live = attempts.c.run.in_(select(runs.c.id).where(is_alive(database.now(db))))
-        query = select(attempts.c.queue, attempts.c.worker, func.count()).where(live, attempts.c.outcome.is_(None))
+        query = select(attempts.c.queue, attempts.c.worker, func.count()).where(live, attempts.c.ended_at.is_(None))
         for queue, worker, count in db.execute(query.group_by(attempts.c.queue, attempts.c.worker)):
             (held if worker else waiting)[worker or queue] += count
     return waiting, held

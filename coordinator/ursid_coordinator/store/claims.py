@@ -47,7 +47,7 @@ class Claim:
         held = {"epoch": self.epoch, "heartbeat_at": now, "lease_seconds": self._settings.lease_seconds}
         if not db.execute(update(runs).where(*free).values(**held, **values, status=Status.WAITING)).rowcount:
             raise TakenOver(self.run)
-        silent = update(attempts).where(attempts.c.run == self.run, attempts.c.outcome.is_(None))
+        silent = update(attempts).where(attempts.c.run == self.run, attempts.c.ended_at.is_(None))
         self.cut_off = set(db.scalars(silent.values(outcome="lost", ended_at=now).returning(attempts.c.step)))
         self.log_numbers = count((db.scalar(select(func.max(logs.c.number)).where(logs.c.run == self.run)) or 0) + 1)
 

@@ -1,5 +1,7 @@
 """What a coordinator writes to the run store as it drives a run."""
 
+import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
@@ -21,6 +23,7 @@ from ursid_coordinator.store.schema import attempts, logs, runs, steps, table_tu
 Rows = list[dict[str, Any]]
 
 _MOST_FENCES = 10
+_LINGER_SECONDS = 0.05
 _UPDATE_ATTEMPT = update(attempts).where(
     *(attempts.c[name] == bindparam(f"the_{name}") for name in ("run", "epoch", "step", "number"))
 )
@@ -32,6 +35,7 @@ class Journal:
         self.claim, self._write, self._database, self._run = claim, claim.write, claim.database, run
         self._new_attempt, self._new_log = self._database.upsert(attempts), self._database.upsert(logs)
         self._new_step = self._database.upsert(steps)
+        self._unwritten: list[tuple[object, float]] = []
 
     def begin(self, assets: Collection[str]) -> Unfinished:
         """Records what the epoch is to do, and finds what the earlier ones left."""
@@ -94,22 +98,39 @@ class Journal:
         }
 
     def record(self, decisions: Sequence[object]) -> None:
-        """Writes all that was decided at one time in one transaction."""
-        said = [(next(self.claim.log_numbers), *line) for each in decisions if (line := _log_line(each))]
+        """An attempt's launch and its end are written at once. All else can wait a moment, to go with the next."""
+        now = time.monotonic()
+        self._unwritten += [(each, now) for each in decisions]
+        if now >= self.due or any(isinstance(each, Launch | Settle | Notice) for each in decisions):
+            self.flush()
+
+    @property
+    def due(self) -> float:
+        """When `record` must next be called."""
+        return self._unwritten[0][1] + _LINGER_SECONDS if self._unwritten else math.inf
+
+    def flush(self) -> None:
+        if not self._unwritten:
+            return
+        timed, self._unwritten = self._unwritten, []
+        decisions = [each for each, _ in timed]
+        said = [(next(self.claim.log_numbers), at, *line) for each, at in timed if (line := _log_line(each))]
 
         def write(db: Connection, now: float) -> None:
+            # From this process's clock to the store's.
+            shift = now - time.monotonic()
             entries = [
-                {"run": self._run.id, "number": number, "at": now, "text": _storable(text)}
+                {"run": self._run.id, "number": number, "at": at + shift, "text": _storable(text)}
                 | {
                     "asset": step.asset if step else "",
                     "window": step.window.key if step else "",
                     "step": step.id if step else "",
                 }
-                for number, step, text in said
+                for number, at, step, text in said
             ]
             for statement, rows in (
                 *self._step_writes(decisions),
-                *self._attempt_writes(decisions, now),
+                *self._attempt_writes([(each, at + shift) for each, at in timed]),
                 (self._new_log, entries),
             ):
                 if rows:
@@ -135,13 +156,13 @@ class Journal:
                 moved[each.step.id] = {"the_run": self._run.id, "the_id": each.step.id, **_state(each)}
         return [(self._new_step, list(new.values())), (_UPDATE_STEP, list(moved.values()))]
 
-    def _attempt_writes(self, decisions: Sequence[object], now: float) -> list[tuple[Any, Rows]]:
+    def _attempt_writes(self, decisions: Sequence[tuple[object, float]]) -> list[tuple[Any, Rows]]:
         run, launched, started, ended = self._run, [], [], []
 
         def attempt(step: str, number: int, **values: object) -> dict[str, object]:
             return {"the_run": run.id, "the_epoch": run.epoch, "the_step": step, "the_number": number, **values}
 
-        for each in decisions:
+        for each, now in decisions:
             if isinstance(each, Launch):
                 launched.append(
                     {"run": run.id, "epoch": run.epoch, "step": each.step.id, "number": each.number}

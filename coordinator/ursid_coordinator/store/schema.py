@@ -12,13 +12,10 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    text,
 )
 
 REVISION = "1"
 VERSION_TABLE = "ursid_version"
-
-_IN_FLIGHT = text("outcome IS NULL")
 
 metadata = MetaData()
 
@@ -133,7 +130,7 @@ attempts = Table(
     Column("queued_at", Double, nullable=False),
     Column("started_at", Double),
     Column("ended_at", Double),
-    Index("ursid_attempts_in_flight", "run", sqlite_where=_IN_FLIGHT, postgresql_where=_IN_FLIGHT),
+    Index("ursid_attempts_by_end", "run", "ended_at"),
 )
 
 duckdb_files = Table(

@@ -1,6 +1,6 @@
 """A staged file, read one batch at a time and as often as needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +22,18 @@ class ArrowFile:
         """With a `counter`, a last column of that name numbers the rows."""
         return ArrowFile(self._path, names, counter)
 
-    def batches(self) -> Iterator[Any]:
+    def batches(self, names: Sequence[str] = ()) -> Iterator[Any]:
+        """With `names`, only those columns are read."""
+        chosen = sorted({self.schema.names.index(name) for name in names})
+        schema = pa.schema([self.schema.field(each) for each in chosen]) if chosen else self.schema
         # Read and not mapped, so that a large file never counts as this process's memory.
         with pa.OSFile(str(self._path)) as source:
-            reader, seen = pa.ipc.open_file(source), 0
+            reader, seen = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(included_fields=chosen or None)), 0
             for index in range(reader.num_record_batches):
                 batch = reader.get_batch(index)
-                numbers = [pa.arange(seen, seen + len(batch))] if self._counter else []
+                numbers = [pa.arange(seen, seen + len(batch))] if self._counter and not chosen else []
                 seen += len(batch)
-                yield pa.record_batch([*batch.columns, *numbers], schema=self.schema)
+                yield pa.record_batch([*batch.columns, *numbers], schema=schema)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(requested_schema)

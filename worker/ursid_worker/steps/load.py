@@ -2,16 +2,23 @@
 
 from collections import defaultdict
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ursid.errors import UrsidError, listing
 from ursid.messages import Staged, Succeeded
-from ursid.names import TableName, snake_case
+from ursid.names import TableName, match_column, snake_case
+from ursid.project.asset import Strategy
+from ursid_worker.datatypes import Family
 from ursid_worker.job import Job
 from ursid_worker.staging.arrow_file import ArrowFile
+from ursid_worker.staging.arrow_types import from_arrow
+from ursid_worker.staging.keys import has_nulls, is_surely_unique
 from ursid_worker.warehouses import Relation, Warehouse
 from ursid_worker.writing.commit import commit_once
 from ursid_worker.writing.tables import ROW_NUMBER, write_rows
+
+_COMPARED_EXACTLY = (Family.INTEGER, Family.TEXT, Family.DATE, Family.TIMESTAMP)
 
 
 def run(job: Job) -> Succeeded:
@@ -44,9 +51,35 @@ def _load(job: Job, db: Warehouse, table: TableName, staged: Staged, fetched: Pa
         cause = f"The staged file {staged.key} has {size:,} bytes where {staged.size:,} were written."
         raise UrsidError(cause, "The table is unchanged. Check the storage; --continue extracts the rows again.")
     file, old = ArrowFile(fetched), db.describe(table)
-    counter = ROW_NUMBER if job.asset.materialization.strategy.matches_keys else ""
-    file = file.renamed(column_names(job, file.schema.names, old), counter)
-    return write_rows(job, db, table, db.stage_arrow(file), old)
+    file, how = file.renamed(names := column_names(job, file.schema.names, old)), job.asset.materialization
+    replaces = how.strategy is Strategy.CREATE_REPLACE
+    is_plain = (replaces or (how.strategy is Strategy.APPEND and not job.scope.rebuilds)) and not job.attempt.must_fit
+    if is_plain and (rows := db.load_as_it_is(table, file, old, replace=replaces)) is not None:
+        return rows
+    declared = (
+        job.asset.primary_key
+        if how.strategy.matches_keys
+        else [how.incremental_key] * (how.strategy is Strategy.DELETE_INSERT)
+    )
+    keys = [found for name in declared if (found := match_column(name, names))]
+    is_filled = len(keys) == len(declared) and not has_nulls(file, keys)
+    if how.strategy.matches_keys and not (
+        is_filled and _stay_distinct(file, keys, old) and is_surely_unique(file, keys)
+    ):
+        file = file.renamed(names, ROW_NUMBER)
+    return write_rows(job, db, table, replace(db.stage_arrow(file), size=staged.rows if is_filled else None), old)
+
+
+def _stay_distinct(file: ArrowFile, keys: list[str], old: Relation | None) -> bool:
+    """Whether values that differ in the file differ in the table too, as `a` and `a ` need not."""
+    for key in keys:
+        kind = from_arrow(file.schema.field(key).type)
+        there = old.columns.get(key) if old else kind
+        if kind.family not in _COMPARED_EXACTLY or not there or there.family is not kind.family:
+            return False
+        if kind.family is Family.TEXT and there.size:
+            return False
+    return bool(keys)
 
 
 def column_names(job: Job, given: list[str], old: Relation | None) -> list[str]:

@@ -94,6 +94,8 @@ class Relation:
     sql: str
     columns: Columns
     is_view: bool = False
+    # Its number of rows, if that is known, and with it that the asset's keys have no NULL.
+    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -241,7 +243,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def stage_query(self, query: str) -> Relation:
-        """Evaluates the query once, into a relation that lasts as long as the session."""
+        """Evaluates the query once, into a relation that lasts at least as long as the transaction."""
 
     def select_ahead(self, place: TableName, query: str, target: TableName) -> int | None:
         """Keeps the query's result for another session, and returns its size. Needed where `selects_ahead` is set.
@@ -252,6 +254,10 @@ class Warehouse(ABC):
 
     @abstractmethod
     def stage_arrow(self, file: "ArrowFile") -> Relation: ...
+
+    def load_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None, *, replace: bool) -> int | None:
+        """A short cut past staging, for rows that need no fitting. None, with nothing done, where there is none."""
+        return None
 
     @abstractmethod
     def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int | None:

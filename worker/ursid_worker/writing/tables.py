@@ -40,9 +40,11 @@ def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old:
     rows = f"(SELECT {', '.join(selected)} FROM {source.sql} AS {ALIAS})"
     columns = {name: value.kind for name, value in values.items()}
     batch = Batch(job.asset, job.scope.window, db.dialect, db.dialect.table(table), rows, columns)
-    if strategy.matches_keys:
+    # Staged rows come without their numbers only if their keys are known to be unique.
+    may_repeat = strategy.matches_keys and (ROW_NUMBER in source.columns or not job.asset.is_staged)
+    if may_repeat:
         batch = _without_duplicates(batch, db)
-    batch, size = _survey(batch, db)
+    batch, size = _survey(batch, db) if may_repeat or source.size is None else (batch, source.size)
     if strategy is Strategy.TIME_INTERVAL:
         _warn_of_strays(job, batch, db)
     if replaces:

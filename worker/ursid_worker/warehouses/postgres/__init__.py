@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any
 
@@ -30,15 +30,20 @@ from ursid_worker.warehouses import (
 )
 from ursid_worker.warehouses.postgres.dependents import grants_on, views_set_aside
 from ursid_worker.warehouses.postgres.dialect import DIALECT, MAX_NAME_BYTES, too_long
+from ursid_worker.warehouses.postgres.sessions import SESSIONS
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
 
+_ALWAYS = {"application_name": "ursid", "client_encoding": "utf8", "connect_timeout": 10, "keepalives_idle": 30}
 _SESSION = "SET TimeZone = 'UTC'; SET standard_conforming_strings = on; SET extra_float_digits = 1"
 # The classes of error after which the same transaction may succeed: connection, deadlock, shutdown.
 _PASSING = ("08", "40", "57P", errorcodes.IDLE_IN_TRANSACTION_SESSION_TIMEOUT)
 _LASTING_REFUSAL = re.compile(r"password|authentication|does not exist|pg_hba|invalid|SSL|permission denied")
 _WRITING = re.compile(r"data-modifying|INTO is not allowed")
+# Below this, deleting a table's rows takes too little time to be worth keeping its readers waiting.
+_LARGE_BYTES = 50_000_000
+_NOT_NOW = (errorcodes.LOCK_NOT_AVAILABLE, errorcodes.INSUFFICIENT_PRIVILEGE)
 _THERE_ALREADY = (errorcodes.DUPLICATE_SCHEMA, errorcodes.UNIQUE_VIOLATION)
 _VIEW_IN_THE_WAY = (
     errorcodes.DEPENDENT_OBJECTS_STILL_EXIST,
@@ -174,7 +179,7 @@ class Postgres(Warehouse):
 
     def _create_from(self, name: str, query: str, kind: str = "TABLE") -> tuple[Relation, int]:
         self._session.notices.clear()
-        self.execute(f"CREATE {kind} {name} AS\n{query}")
+        self.execute(f"{self._creation(name, kind)} AS\n{query}")
         size, created = self._cursor.rowcount, self._describe(name)
         assert created
         # Postgres cuts a long name and only says so in passing.
@@ -183,6 +188,12 @@ class Postgres(Warehouse):
                 if whole.encode()[:MAX_NAME_BYTES].decode(errors="ignore") in created.columns.keys() - {whole}:
                     raise too_long(whole)
         return created, size
+
+    def _creation(self, name: str, kind: str = "TABLE", columns: str = "") -> str:
+        # Dropped later, a staging table would cost a commit of its own.
+        if name.startswith("pg_temp.") and self.in_transaction():
+            return f"CREATE TEMP TABLE {name} {columns} ON COMMIT DROP"
+        return f"CREATE {kind} {name} {columns}"
 
     def stage_query(self, query: str) -> Relation:
         staged, _ = self._create_from(next(self._stage_names), query)
@@ -204,20 +215,61 @@ class Postgres(Warehouse):
         return size
 
     def stage_arrow(self, file: "ArrowFile") -> Relation:
-        from ursid_worker.warehouses.postgres.copying import CopyStream, column_types
+        from ursid_worker.warehouses.postgres.copying import column_types
 
-        name, types = next(self._stage_names), column_types(file.schema)
-        columns = ", ".join(f"{self.dialect.name(column)} {self.dialect.spell(kind)}" for column, kind in types.items())
-        self.execute(f"CREATE TABLE {name} ({columns})")
-        stream = CopyStream(file)
-        try:
-            self._cursor.copy_expert(sql := f"COPY {name} FROM STDIN (FORMAT csv)", stream)
-        except psycopg2.Error as error:
-            raise stream.error or _translated(error, sql) from None
+        types = column_types(file.schema)
+        self._create(name := next(self._stage_names), types)
+        self._copy(file, name)
         staged = self._describe(name)
         assert staged
         untyped = {column: kind for column, kind in types.items() if kind.family is Family.NULL}
         return self._analyzed(Relation(name, staged.columns | untyped))
+
+    def load_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None, *, replace: bool) -> int | None:
+        from ursid_worker.warehouses.postgres.copying import column_types
+
+        name, types = self.dialect.table(table), column_types(file.schema)
+        if any(kind.family is Family.NULL for kind in types.values()):
+            return None
+        if not old:
+            self._create(name, types)
+            return self._copy(file, name, frozen=True)
+        wanted = [(column, self.dialect.spell(kind)) for column, kind in types.items()]
+        # COPY passes over rules, and refuses row security and generated columns.
+        plain = self.rows(
+            f"SELECT pg_relation_size(oid) > {_LARGE_BYTES} AND NOT (relhastriggers OR relhassubclass)"
+            f" FROM pg_class WHERE oid = {self.dialect.text(name)}::regclass"
+            " AND relkind = 'r' AND NOT (relhasrules OR relrowsecurity) AND NOT EXISTS"
+            " (SELECT FROM pg_attribute WHERE attrelid = oid AND (attgenerated <> '' OR attidentity <> ''))"
+        )
+        if wanted != [(column, kind.written) for column, kind in old.columns.items()] or not plain:
+            return None
+        if not replace:
+            return self._copy(file, name)
+        # Frozen rows show in every snapshot, so no reader finds the table empty. A table in use is not waited for.
+        if plain[0][0] and self._attempt(f"LOCK {name} NOWAIT; TRUNCATE {name}", _NOT_NOW) is not None:
+            return self._copy(file, name, frozen=True)
+        self.check_emptying(table)
+        self.execute(f"DELETE FROM {name}")
+        return self._copy(file, name)
+
+    def _create(self, name: str, columns: Columns) -> None:
+        listed = ", ".join(
+            f"{self.dialect.name(column)} {self.dialect.spell(kind)}" for column, kind in columns.items()
+        )
+        self.execute(self._creation(name, columns=f"({listed})"))
+
+    def _copy(self, file: "ArrowFile", name: str, *, frozen: bool = False) -> int:
+        from ursid_worker.warehouses.postgres.copying import CopyStream, refuse_nul
+
+        stream, sql = CopyStream(file), f"COPY {name} FROM STDIN (FORMAT binary, FREEZE {frozen})"
+        try:
+            self._cursor.copy_expert(sql, stream)
+        except psycopg2.Error as error:
+            if error.pgcode == errorcodes.CHARACTER_NOT_IN_REPERTOIRE:
+                refuse_nul(file)
+            raise stream.error or _translated(error, sql) from None
+        return int(self._cursor.rowcount)
 
     def _analyzed(self, staged: Relation) -> Relation:
         """Nothing else gathers statistics on a temporary table, and the planner needs at least its size."""
@@ -331,18 +383,13 @@ def connect(connection: Connection, access: Access) -> Iterator[Postgres]:
     fields = connection.fields
     given = {"host": "host", "port": "port", "user": "username", "password": "password", "sslmode": "ssl_mode"}
     options = {ours: fields[theirs] for ours, theirs in given.items() if fields.get(theirs) not in (None, "")}
-    try:
-        session = psycopg2.connect(
-            dbname=connection.require("database"),
-            application_name="ursid",
-            client_encoding="utf8",
-            connect_timeout=10,
-            keepalives_idle=30,
-            **options,
-        )
-    except psycopg2.Error as error:
-        refusal = connection.error(f"failed: {' '.join(str(error).split())}".rstrip(".?"))
-        raise (refusal if _LASTING_REFUSAL.search(str(error)) else TransientError(str(refusal))) from None
-    session.autocommit = True
-    with closing(session), access.lease.stoppable(session.cancel):
+    options |= {"dbname": connection.require("database"), **_ALWAYS}
+    with ExitStack() as stack:
+        try:
+            # The user's own statements can change a session in ways that nothing undoes.
+            session = stack.enter_context(SESSIONS.borrowed(options, keep=not access.alone))
+        except psycopg2.Error as error:
+            refusal = connection.error(f"failed: {' '.join(str(error).split())}".rstrip(".?"))
+            raise (refusal if _LASTING_REFUSAL.search(str(error)) else TransientError(str(refusal))) from None
+        stack.enter_context(access.lease.stoppable(session.cancel))
         yield Postgres(session, str(fields.get("schema") or ""), access)

@@ -9,6 +9,29 @@ from ursid_worker.warehouses import Dialect
 MAX_NAME_BYTES = 63
 _INTEGERS = {8: "smallint", 16: "smallint", 32: "integer", 64: "bigint", 128: "numeric(39,0)"}
 
+# The ids of each type and of its array, which are the same in every Postgres.
+TYPE_IDS = {
+    "boolean": (16, 1000),
+    "smallint": (21, 1005),
+    "integer": (23, 1007),
+    "bigint": (20, 1016),
+    "real": (700, 1021),
+    "double precision": (701, 1022),
+    "numeric": (1700, 1231),
+    "bytea": (17, 1001),
+    "text": (25, 1009),
+    "varchar": (1043, 1015),
+    "char": (1042, 1014),
+    "date": (1082, 1182),
+    "time without time zone": (1083, 1183),
+    "timestamp without time zone": (1114, 1115),
+    "timestamp with time zone": (1184, 1185),
+    "interval": (1186, 1187),
+    "uuid": (2950, 2951),
+    "json": (114, 199),
+    "jsonb": (3802, 3807),
+}
+
 
 class PostgresDialect(Dialect):
     foreign_types = frozenset(
@@ -29,6 +52,7 @@ class PostgresDialect(Dialect):
         return re.sub("[A-Z]+", lambda found: found[0].lower(), name) if is_plain else name
 
     def spell(self, kind: DataType) -> str:
+        """As the catalog does."""
         match kind.family:
             case Family.INTEGER:
                 return _INTEGERS[kind.size or 64]
@@ -36,8 +60,8 @@ class PostgresDialect(Dialect):
                 return "real" if kind.size == 32 else "double precision"
             case Family.DECIMAL:
                 return f"numeric({kind.size},{kind.scale})" if kind.size else "numeric"
-            case Family.TIMESTAMP:
-                return "timestamptz" if kind.zoned else "timestamp"
+            case Family.TIMESTAMP | Family.TIME:
+                return f"{kind.family} {'with' if kind.zoned else 'without'} time zone"
             case Family.LIST if kind.element.family not in (Family.LIST, Family.STRUCT, Family.JSON):
                 return f"{self.spell(kind.element)}[]"
             case Family.LIST | Family.STRUCT | Family.JSON:

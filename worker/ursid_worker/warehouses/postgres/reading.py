@@ -14,29 +14,11 @@ from ursid_worker.datatypes import TEXT, DataType, Family, parse_type
 from ursid_worker.lease import Lease
 from ursid_worker.staging.arrow_types import to_arrow
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit
+from ursid_worker.warehouses.postgres.dialect import TYPE_IDS
 
 _ROWS_PER_FETCH = 20_000
-# The ids of each type and of its array, which are the same in every Postgres.
-_TYPES = {
-    "boolean": (16, 1000),
-    "smallint": (21, 1005),
-    "integer": (23, 1007),
-    "bigint": (20, 1016),
-    "real": (700, 1021),
-    "double precision": (701, 1022),
-    "numeric": (1700, 1231),
-    "bytea": (17, 1001),
-    "text": (25, 1009),
-    "varchar": (1043, 1015),
-    "char": (1042, 1014),
-    "date": (1082, 1182),
-    "time": (1083, 1183),
-    "timestamp": (1114, 1115),
-    "timestamptz": (1184, 1185),
-    "uuid": (2950, 2951),
-    "json": (114, 199),
-    "jsonb": (3802, 3807),
-}
+# Arrow has no type for a length of time that counts months.
+_TYPES = {name: ids for name, ids in TYPE_IDS.items() if name != "interval"}
 _ARRAYS = {array: parse_type(f"{name}[]") for name, (_, array) in _TYPES.items()}
 _BY_ID = {plain: parse_type(name) for name, (plain, _) in _TYPES.items()} | _ARRAYS
 _BYTES = _TYPES["bytea"]

@@ -1,7 +1,7 @@
 """Runs with their steps, attempts and logs; ticks and servers; DuckDB files and turns at tables."""
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text, text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text
 
 revision = "1"
 down_revision = None
@@ -65,10 +65,7 @@ def upgrade() -> None:
         Column("queue", Text, nullable=False),
         *(Column(name, Double) for name in ("started_at", "ended_at")),
     )
-    in_flight = text("outcome IS NULL")
-    op.create_index(
-        "ursid_attempts_in_flight", "ursid_attempts", ["run"], sqlite_where=in_flight, postgresql_where=in_flight
-    )
+    op.create_index("ursid_attempts_by_end", "ursid_attempts", ["run", "ended_at"])
     op.create_table(
         "ursid_duckdb_files",
         *(Column(name, Text, primary_key=True) for name in ("pipeline", "environment", "connection")),
