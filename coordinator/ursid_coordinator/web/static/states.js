@@ -25,7 +25,7 @@ export const GLYPHS = {
   sleeping: "M6 5.8h4l-4 4.4h4",
   queued: "M5 8h.01M8 8h.01M11 8h.01",
   ready: "M5 8h.01M8 8h.01M11 8h.01",
-  waiting: "M8 4.8V8l2 1.4",
+  waiting: "M8 4.6V8.2h2.8",
   blocked: "M5 8h6",
   cancelled: "M5.3 10.7l5.4-5.4",
   warning: "M8 4.8v3.6M8 11h.01",

@@ -32,9 +32,12 @@ function useLayout(assets) {
 function Asset({ asset, box, progress, selected, dimmed, onFocus }) {
   const { name, type, strategy, checks, chosen } = asset;
   const idle = !chosen ? "Not in this run" : checks ? count(checks, "check") : "No checks";
+  // While one is selected, Tab passes over the others and goes on to its panel.
+  const tabIndex = selected && selected !== name ? -1 : 0;
   return html`
     <a class="asset" style=${box} href=${here({ asset: name, window: progress?.window, step: "" })} draggable=${false}
-      title=${name} data-state=${progress?.state} data-dimmed=${dimmed || !chosen} aria-current=${selected} onFocus=${onFocus}>
+      title=${name} data-state=${progress?.state} data-dimmed=${dimmed || !chosen} aria-current=${selected === name}
+      tabindex=${tabIndex} onFocus=${onFocus}>
       <strong>${name}</strong>
       <small>${[type, strategy].filter(Boolean).join(" · ")}</small>
       <footer>
@@ -88,7 +91,7 @@ function Drawing({ assets, layout, progress, selected }) {
           ${assets.map(
             (asset) => html`
             <${Asset} key=${asset.name} asset=${asset} box=${layout.boxes.get(asset.name)} progress=${progress?.get(asset.name)}
-              selected=${asset.name === selected} dimmed=${!matches(asset.name, search)}
+              selected=${selected} dimmed=${!matches(asset.name, search)}
               onFocus=${(event) => event.target.matches(":focus-visible") && reveal(asset.name)} />
           `,
           )}

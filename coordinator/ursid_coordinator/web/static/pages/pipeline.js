@@ -31,13 +31,12 @@ function AssetPanel({ pipeline, asset }) {
   `;
 }
 
-function Assets({ pipeline, selected }) {
+function View({ view, pipeline, query }) {
+  if (view === "runs")
+    return html`<div class="page"><${RunList} pipeline=${pipeline.name} offset=${query.offset} /></div>`;
+  if (view === "problems") return html`<div class="page"><${Problems} problems=${pipeline.problems} /></div>`;
   if (!pipeline.graph.length) return html`<${Empty} title="No assets to show" />`;
-  const asset = pipeline.graph.find(({ name }) => name === selected);
-  return html`
-    <${Graph} assets=${pipeline.graph} selected=${selected} />
-    ${asset && html`<${AssetPanel} pipeline=${pipeline} asset=${asset} />`}
-  `;
+  return html`<${Graph} assets=${pipeline.graph} selected=${query.asset} />`;
 }
 
 function PipelineView({ pipeline, query }) {
@@ -56,20 +55,22 @@ function PipelineView({ pipeline, query }) {
     Assets: !pipeline.broken && number(pipeline.assets),
     File: pipeline.file,
   };
+  const asset = view === "assets" && pipeline.graph.find(({ name }) => name === query.asset);
   return html`
-    <header class="heading">
-      <div class="title">
-        <a href="#/pipelines">Pipelines</a><h1>${pipeline.id}</h1>
-        ${pipeline.broken && html`<${Badge} state="failed" label="Broken" />`}
-        <${Launch} pipeline=${pipeline} />
-      </div>
-      <${Facts} facts=${facts} />
-      <${Tabs} parameter="view" tabs=${tabs} current=${view} />
-    </header>
     <div class="stage">
-      ${view === "assets" && html`<${Assets} pipeline=${pipeline} selected=${query.asset} />`}
-      ${view === "runs" && html`<div class="page"><${RunList} pipeline=${pipeline.name} offset=${query.offset} /></div>`}
-      ${view === "problems" && html`<div class="page"><${Problems} problems=${problems} /></div>`}
+      <section class="view">
+        <header class="heading">
+          <div class="title">
+            <a href="#/pipelines">Pipelines</a><h1>${pipeline.id}</h1>
+            ${pipeline.broken && html`<${Badge} state="failed" label="Broken" />`}
+            <${Launch} pipeline=${pipeline} />
+          </div>
+          <${Facts} facts=${facts} />
+          <${Tabs} parameter="view" tabs=${tabs} current=${view} />
+        </header>
+        <${View} view=${view} pipeline=${pipeline} query=${query} />
+      </section>
+      ${asset && html`<${AssetPanel} pipeline=${pipeline} asset=${asset} />`}
     </div>
   `;
 }

@@ -1,5 +1,5 @@
 import { moment, relative } from "../format.js";
-import { html } from "../preact.js";
+import { html, useEffect } from "../preact.js";
 import { here } from "../routes.js";
 import { Icon } from "./icons.js";
 
@@ -52,12 +52,17 @@ export const Table = ({ columns, children }) => html`
 
 /** The side panel about one asset. */
 export function Panel({ title, subtitle, children }) {
-  const closed = here({ asset: "", step: "", tab: "" });
+  const closed = () => here({ asset: "", step: "", tab: "" });
+  useEffect(() => {
+    const close = ({ key, target }) => key === "Escape" && !target.closest("dialog") && location.assign(closed());
+    addEventListener("keydown", close);
+    return () => removeEventListener("keydown", close);
+  }, []);
   return html`
-    <aside class="panel" aria-label=${title} onKeyDown=${(event) => event.key === "Escape" && location.assign(closed)}>
+    <aside class="panel" aria-label=${title}>
       <header>
         <div><h2>${title}</h2><p class="muted">${subtitle}</p></div>
-        <a class="tool" href=${closed} aria-label="Close" title="Close"><${Icon} name="close" /></a>
+        <a class="tool" href=${closed()} aria-label="Close" title="Close"><${Icon} name="close" /></a>
       </header>
       ${children}
     </aside>

@@ -11,7 +11,7 @@ const PARTITIONS = ["hourly", "daily", "weekly", "monthly", "yearly"];
 const Field = ({ label, children }) => html`<label class="field">${label}${children}</label>`;
 
 const Choice = ({ label, options, ...more }) => html`
-  <${Field} label=${label}><select ...${more}>${options.map((each) => html`<option>${each}</option>`)}</select><//>
+  <${Field} label=${label}><select ...${more}>${options.map((each) => html`<option value=${each}>${each}</option>`)}</select><//>
 `;
 
 const Check = ({ name, label }) => html`<label class="check"><input type="checkbox" name=${name} />${label}</label>`;

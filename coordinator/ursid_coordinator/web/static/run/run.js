@@ -54,13 +54,15 @@ function RunView({ run, query, onChange }) {
   const grid = useGrid(run);
   const asset = graph.data?.find(({ name }) => name === query.asset);
   return html`
-    <header class="heading">
-      <${Summary} run=${run} onChange=${onChange} />
-      <${Causes} run=${run} />
-      <div class="bar"><${Tabs} parameter="view" tabs=${tabs} current=${view} /><${Tally} run=${run} /></div>
-    </header>
     <div class="stage">
-      <section class="view"><${View} view=${view} run=${run} graph=${graph} grid=${grid} query=${query} /></section>
+      <section class="view">
+        <header class="heading">
+          <${Summary} run=${run} onChange=${onChange} />
+          <${Causes} run=${run} />
+          <div class="bar"><${Tabs} parameter="view" tabs=${tabs} current=${view} /><${Tally} run=${run} /></div>
+        </header>
+        <${View} view=${view} run=${run} graph=${graph} grid=${grid} query=${query} />
+      </section>
       ${asset && html`<${Inspector} run=${run} asset=${asset} query=${query} />`}
     </div>
   `;
