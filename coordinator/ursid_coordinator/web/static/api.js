@@ -23,7 +23,8 @@ export class Refusal extends Error {
 export function keepToken() {
   const token = new URLSearchParams(location.search).get("token");
   if (token !== null) {
-    localStorage.setItem(TOKEN, token);
+    // A header can hold nothing else, and fetch would fail as if the server were lost.
+    localStorage.setItem(TOKEN, token.trim().replace(/[^ -~]/g, "?"));
     history.replaceState(null, "", location.pathname + location.hash);
   }
   return Boolean(localStorage.getItem(TOKEN));

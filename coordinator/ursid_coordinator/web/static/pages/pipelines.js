@@ -40,7 +40,7 @@ function Row(pipeline) {
       <td><${Latest} pipeline=${pipeline} /></td>
       <td><${History} runs=${pipeline.runs} /></td>
       <td>${pipeline.schedule ? html`<span class="tag mono">${pipeline.schedule}</span>` : html`<span class="muted">None</span>`}</td>
-      <td class="muted">${pipeline.next_tick && html`<${When} time=${pipeline.next_tick} />`}</td>
+      <td class="muted">${pipeline.next_tick ? html`<${When} time=${pipeline.next_tick} />` : "None"}</td>
       <td class="muted">${!pipeline.broken && number(pipeline.assets)}</td>
     </tr>
     ${

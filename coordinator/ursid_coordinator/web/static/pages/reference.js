@@ -1,5 +1,6 @@
 // The API's OpenAPI document, made readable.
 
+import { capital } from "../format.js";
 import { Loaded, Prose } from "../parts/feedback.js";
 import { usePolled } from "../polling.js";
 import { html, useEffect, useRef } from "../preact.js";
@@ -20,7 +21,7 @@ function typeOf(schema = {}) {
 const Member = ({ name, schema = {}, description = schema.description ?? "" }) => html`
   <div class="member">
     <span class="mono">${name}</span>
-    <span class="mono muted">${typeOf(schema)}${schema.default != null && ` = ${JSON.stringify(schema.default)}`}</span>
+    <span class="mono muted">${typeOf(schema)}${![undefined, null, ""].includes(schema.default) && ` = ${JSON.stringify(schema.default)}`}</span>
     <span><${Prose} text=${description} /></span>
   </div>
 `;
@@ -32,7 +33,7 @@ const Operation = (path, method, { summary, description, parameters = [], reques
   <details class="entry">
     <summary>
       <span class="method" data-method=${method}>${method}</span><span class="mono">${path}</span>
-      <span class="muted">${summary}</span>
+      <span class="muted">${capital(summary.toLowerCase())}</span>
     </summary>
     ${description && html`<p><${Prose} text=${description} /></p>`}
     ${parameters.map(Member)}

@@ -19,7 +19,7 @@ const WorkerRow = (worker) => html`
   <tr key=${worker.name}>
     <td><strong>${worker.name}</strong></td>
     <td>${Activity(worker)}</td>
-    <td><progress value=${worker.busy} max=${worker.slots} aria-hidden="true" />${worker.busy} of ${worker.slots}</td>
+    <td><span class="gauge" style=${{ "--full": `${(100 * worker.busy) / worker.slots}%` }} />${worker.busy} of ${worker.slots}</td>
     <td class="wraps">${worker.queues.map((queue) => html`<span class="tag mono">${queue}</span>`)}</td>
     <td class="muted"><${When} time=${worker.joined * 1000} /></td>
   </tr>

@@ -43,6 +43,8 @@ function Actions({ run, onChange }) {
 
 export function Summary({ run, onChange }) {
   const backfill = run.kind === "backfill";
+  // A run does not say whether its variant is part of its pipeline's id.
+  const pipeline = run.variant ? link("pipelines") : link("pipelines", run.pipeline);
   const facts = {
     [backfill ? "Backfill" : "Window"]: span(run),
     Windows: backfill && [number(run.windows), run.partition, run.timezone].filter(Boolean).join(" · "),
@@ -54,7 +56,7 @@ export function Summary({ run, onChange }) {
   };
   return html`
     <div class="title">
-      <a href=${link("runs", "", { pipeline: run.pipeline })}>${run.pipeline}</a><h1>${run.id}</h1>
+      <a href=${pipeline}>${run.pipeline}</a><h1>${run.id}</h1>
       <span role="status" aria-label="Status"><${Badge} state=${run.status} /></span>
       <${Actions} run=${run} onChange=${onChange} />
     </div>
@@ -76,7 +78,7 @@ export function Causes({ run }) {
     </div>
   `;
   return html`
-    ${run.notice && html`<${Callout} state=${run.status === "failed" ? "failed" : "warning"}><p><${Prose} text=${run.notice} /></p><//>`}
+    ${run.notice && html`<${Callout} state=${run.status === "running" ? "warning" : run.status}><p><${Prose} text=${run.notice} /></p><//>`}
     ${
       steps.length > 0 &&
       html`

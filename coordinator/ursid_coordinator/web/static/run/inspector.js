@@ -36,9 +36,10 @@ const Attempts = ({ attempts }) =>
     ? html`<ol class="attempts">${attempts.map(Attempt).reverse()}</ol>`
     : html`<${Empty} title="No attempts" />`;
 
-const Query = ({ sql }) => (sql ? html`<${Sql} sql=${sql} />` : html`<${Empty} title="This step has no SQL" />`);
+const Query = ({ sql }) =>
+  sql ? html`<${Sql} sql=${sql} />` : html`<${Empty} title="No SQL to show for this step" />`;
 
-function StepDetail({ run, step, tab }) {
+function StepDetail({ run, step, tab = step.kind === "sql" ? "sql" : "log" }) {
   const tabs = [
     { name: "log", title: "Log" },
     { name: "attempts", title: html`Attempts<span class="tag">${step.attempts}</span>` },
@@ -72,7 +73,8 @@ export function Inspector({ run, asset, query }) {
   const window = run.kind === "backfill" ? query.window : "";
   const steps = useSteps(run, { asset: asset.name, window, limit: 500 });
   const show = (steps) => {
-    if (!steps.length) return html`<${Empty} title=${asset.chosen ? "No steps in this window" : "Not in this run"} />`;
+    if (!steps.length)
+      return html`<${Empty} title=${asset.chosen ? `No steps${window ? " in this window" : ""}` : "Not in this run"} />`;
     const chosen = steps.find(({ id }) => id === query.step) ?? mostTelling(steps);
     return html`<${StepList} steps=${steps} chosen=${chosen} /><${StepDetail} run=${run} step=${chosen} tab=${query.tab} />`;
   };

@@ -30,6 +30,7 @@ function useLog(run, step) {
     };
     const follow = async (signal) => {
       // A browser allows a server six connections, which hidden tabs must not hold.
+      if (document.hidden) return 1;
       const hidden = new AbortController();
       document.addEventListener("visibilitychange", () => hidden.abort(), { once: true, signal });
       const path = runPath(run.id, "/logs/stream", { step, after: kept.after });
@@ -47,6 +48,9 @@ function useLog(run, step) {
   return log;
 }
 
+/** Marks the coordinator's own lines among those that an asset printed. */
+const stateOf = (text) => (text.startsWith("failed: ") ? "failed" : /^retry \d+ of /.test(text) ? "warning" : null);
+
 function Source({ run, entry: { asset, window, step } }) {
   const inWindow = window && run.kind === "backfill" ? `${windowName(window, run)} ` : "";
   return asset ? html`<a href=${here({ asset, window, step })} title=${asset}>${inWindow}${asset}</a>` : html`<i />`;
@@ -60,7 +64,7 @@ export function Log({ run, step }) {
     () =>
       lines.map(
         ({ entry, text }, index) => html`
-        <div key=${first + index}>
+        <div key=${first + index} data-state=${stateOf(entry.text)}>
           <time>${clock(entry.at)}</time>${!step && html`<${Source} run=${run} entry=${entry} />`}<span>${plain(text)}</span>
         </div>
       `,
@@ -70,13 +74,14 @@ export function Log({ run, step }) {
   useLayoutEffect(() => void (atEnd.current && box.current?.scrollTo(0, box.current.scrollHeight)), [lines]);
 
   if (!lines.length) {
-    if (error) return html`<div class="refused"><${Problems} problems=${problemsOf(error)} /></div>`;
+    if (error?.status) return html`<div class="refused"><${Problems} problems=${problemsOf(error)} /></div>`;
     if (isLive(run)) return html`<${Empty} title="Nothing is logged yet">Lines appear here as they are printed.<//>`;
     return complete ? html`<${Empty} title="Nothing was logged" />` : html`<${Loading} />`;
   }
+  const widest = Math.max(...lines.map(({ entry }) => entry.asset.length)) + (run.kind === "backfill" ? 18 : 1);
   const onScroll = ({ target }) => (atEnd.current = target.scrollHeight - target.scrollTop - target.clientHeight < 24);
   return html`
-    <div class="log" role="log" tabindex="0" ref=${box} onScroll=${onScroll}>
+    <div class="log" role="log" tabindex="0" ref=${box} onScroll=${onScroll} style=${{ "--sources": `${widest}ch` }}>
       ${first > 0 && html`<p>The first ${number(first)} lines are left out. <code>ursid logs ${run.id}</code> prints all.</p>`}
       ${rows}
     </div>

@@ -6,6 +6,9 @@ import { usePolled } from "../polling.js";
 import { useRef } from "../preact.js";
 import { LETTERS, mostTelling, pace } from "../states.js";
 
+/** The most that the API gives at once. */
+export const MOST_STEPS = 20000;
+
 /** The steps that pass the filters. With `false` for filters it asks for nothing. */
 export const useSteps = (run, filters) => usePolled(filters ? runPath(run.id, "/steps", filters) : null, pace(run));
 

@@ -12,7 +12,7 @@ import { Grid } from "./grid.js";
 import { Causes, Summary, Tally } from "./heading.js";
 import { Inspector } from "./inspector.js";
 import { Log } from "./log.js";
-import { progressByCells, progressBySteps, useGrid, useSteps } from "./progress.js";
+import { MOST_STEPS, progressByCells, progressBySteps, useGrid, useSteps } from "./progress.js";
 import { Steps } from "./steps.js";
 import { Timeline } from "./timeline.js";
 
@@ -25,7 +25,7 @@ const TABS = [
 ];
 
 function RunGraph({ run, assets, grid, selected }) {
-  const steps = useSteps(run, run.kind === "run" && {}).data;
+  const steps = useSteps(run, run.kind === "run" && { limit: MOST_STEPS }).data;
   const progress = useMemo(() => (grid ? progressByCells(grid) : progressBySteps(steps ?? [])), [grid, steps]);
   return html`<${Graph} assets=${assets} progress=${progress} selected=${selected} />`;
 }

@@ -6,13 +6,13 @@ import { html } from "../preact.js";
 import { adjust, here } from "../routes.js";
 import { STATES } from "../states.js";
 import { stepLink } from "./heading.js";
-import { useSteps } from "./progress.js";
+import { MOST_STEPS, useSteps } from "./progress.js";
 
 const PAGE = 500;
 
 /** A run's steps as a table. `only` in the address narrows it to one window. */
 export function Steps({ run, query }) {
-  const limit = Math.max(parseInt(query.limit) || 0, PAGE);
+  const limit = Math.min(Math.max(parseInt(query.limit) || 0, PAGE), MOST_STEPS);
   const steps = useSteps(run, { state: query.state, window: query.only, limit });
   const backfill = run.kind === "backfill";
   const columns = ["State", backfill && "Window", "Asset", "Step", "Rows", "Took", "Detail"];
@@ -27,13 +27,14 @@ export function Steps({ run, query }) {
       <td class="muted clipped">${plain(step.detail)}</td>
     </tr>
   `;
+  const more = limit < MOST_STEPS && html`<a href=${here({ limit: limit * 2 })}>Show more</a>`;
   const show = (steps) =>
     steps.length === 0
       ? html`<${Empty} title="No ${query.state} steps" />`
       : html`
           <div class="scrolls">
             <${Table} columns=${columns}>${steps.map(Row)}<//>
-            ${steps.length === limit && html`<a class="button more" href=${here({ limit: limit * 2 })}>Show more</a>`}
+            ${steps.length === limit && html`<p class="more muted">These are the first ${number(limit)}. ${more}</p>`}
           </div>
         `;
   return html`

@@ -53,12 +53,13 @@ function Chart({ run, query, timeline: { now, total, attempts } }) {
     const { step, asset, window, kind } = attempt;
     const [state, seconds] = [attemptState(attempt), (attempt.ended_at ?? end) - attempt.started_at];
     const name = [asset, kind, run.kind === "backfill" && windowName(window, run)].filter(Boolean).join(" · ");
-    const roomy = (seconds / (end - start)) * zoom > 0.015;
+    const room = (seconds / (end - start)) * zoom;
     return html`
       <a key="${step} ${attempt.epoch} ${attempt.number}" href=${link("runs", run.id, { ...query, asset, window, step })}
         style=${{ left: share(attempt.started_at - start), width: share(seconds) }} data-state=${state}
         title="${name}: ${attempt.outcome ?? state}, ${duration(seconds)}" aria-current=${step === query.step}>
-        ${roomy && html`<${StateIcon} state=${state} /><span>${name}</span>`}
+        ${(room > 0.025 || state === "failed") && html`<${StateIcon} state=${state} />`}
+        ${room > 0.06 && html`<span>${name}</span>`}
       </a>
     `;
   }
