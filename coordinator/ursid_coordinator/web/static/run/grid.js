@@ -35,13 +35,12 @@ function useView(box) {
   return view;
 }
 
-function Overview({ rows, columns, view, cell, onJump }) {
+/** A letter for each window as a whole. */
+const summarise = (rows, windows) => windows.map((_, at) => tellingLetter(rows.map((row) => row[at])) ?? ".").join("");
+
+function Overview({ letters, view, cell, onJump }) {
   const canvas = useRef();
-  const letters = useMemo(
-    () =>
-      Array.from({ length: columns }, (_, at) => tellingLetter(rows.map((row) => row[at]).join("")) ?? ".").join(""),
-    [rows],
-  );
+  const columns = letters.length;
   useLayoutEffect(() => paintOverview(canvas.current, letters), [letters, view]);
   const jump = (event) => event.buttons && onJump(event.offsetX / event.target.clientWidth);
   const share = (pixels) => `${Math.min((100 * pixels) / (columns * cell), 100)}%`;
@@ -60,6 +59,7 @@ function Cells({ run, grid: { windows, cells }, query }) {
   const view = useView(box);
   const assets = useMemo(() => [...cells.keys()].filter((name) => matches(name, search)), [cells, search]);
   const rows = useMemo(() => assets.map((name) => cells.get(name)), [assets]);
+  const letters = useMemo(() => summarise(rows, windows), [rows]);
   const columns = windows.length;
   const cell = clamp(Math.floor((view.width - 16) / columns), 20, 56);
   const [row, column] = [assets.indexOf(query.asset), windows.indexOf(query.window)];
@@ -70,6 +70,10 @@ function Cells({ run, grid: { windows, cells }, query }) {
   const choose = ({ row, column }) => adjust({ asset: assets[row], window: windows[column], step: "" });
 
   useLayoutEffect(() => paintCells(canvas.current, { rows, columns, cell, view, label, chosen }));
+  // A long backfill opens where its work is.
+  useLayoutEffect(() => {
+    if (!chosen) box.current.scrollLeft = letters.search(/[^s.]/) * cell - view.width / 2;
+  }, [view.width > 0]);
   useLayoutEffect(() => {
     if (!chosen || !view.width) return;
     const left = clamp(view.left, (column + 2) * cell - view.width, (column - 1) * cell);
@@ -93,7 +97,7 @@ function Cells({ run, grid: { windows, cells }, query }) {
   return html`
     <div class="toolbar">
       <${Search} label="Find an asset" value=${search} onSearch=${setSearch} />
-      <${Overview} rows=${rows} columns=${columns} view=${view} cell=${cell}
+      <${Overview} letters=${letters} view=${view} cell=${cell}
         onJump=${(share) => (box.current.scrollLeft = share * columns * cell - view.width / 2)} />
     </div>
     <div class="scrolls" ref=${box} tabindex="0" role="application" onKeyDown=${onKeyDown}
