@@ -60,4 +60,7 @@ export const plain = (text) =>
 
 export const stepName = (step) => (step.check ? `check ${step.check}` : step.kind);
 
+export const fullName = (step, run) =>
+  [step.asset, stepName(step), ...(run.kind === "backfill" ? [windowName(step.window, run)] : [])].join(" · ");
+
 export const matches = (name, search) => name.toLowerCase().includes(search.trim().toLowerCase());

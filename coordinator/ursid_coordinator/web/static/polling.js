@@ -35,8 +35,8 @@ export function repeat(task, onError) {
 }
 
 /**
- * `{data, error}` for a path, or for none. `every` is the pause in milliseconds, or a function of the data that gives it;
- * 0 asks once. A new `version` asks again, and the old data stays until the answer comes.
+ * `{data, error}` for a path, or for none. `every` is the pause in milliseconds, or a function of the data that gives
+ * it; 0 asks once. A new `version` asks again, and the old data stays until the answer comes.
  */
 export function usePolled(path, { every = 0, version, load = get } = {}) {
   const [held, hold] = useState({});

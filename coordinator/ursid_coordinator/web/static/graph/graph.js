@@ -70,12 +70,17 @@ function Drawing({ assets, layout, progress, selected }) {
     if (event.key === "Enter" && asset) adjust({ asset, window: progress?.get(asset)?.window, step: "" });
   }
 
-  const paths = (edges) => edges.map(({ path }) => path).join("");
+  const near = layout.edges.filter(({ from, to }) => from === selected || to === selected);
   return html`
     <div class="graph">
       <div class="overlay">
         <${Search} label="Find an asset" value=${search} onSearch=${setSearch} onKeyDown=${selectNext} />
-        ${search && html`<span class="tag" role="status">${found.length} found${found.length > 0 && ". Enter goes to the next"}</span>`}
+        ${
+          search &&
+          html`
+          <span class="tag" role="status">${found.length} found${found.length > 0 && ". Enter goes to the next"}</span>
+        `
+        }
         <div class="tools">
           <${Tool} icon="minus" label="Zoom out" onClick=${() => camera.current.zoom(1 / 1.4)} />
           <${Tool} icon="plus" label="Zoom in" onClick=${() => camera.current.zoom(1.4)} />
@@ -86,12 +91,12 @@ function Drawing({ assets, layout, progress, selected }) {
         <div class="sheet" ref=${sheet} style=${{ width: layout.width, height: layout.height }}>
           <svg aria-hidden="true">
             ${layout.edges.map(({ path }) => html`<path d=${path} />`)}
-            <path class="near" d=${paths(layout.edges.filter(({ from, to }) => from === selected || to === selected))} />
+            <path class="near" d=${near.map(({ path }) => path).join("")} />
           </svg>
           ${assets.map(
             (asset) => html`
-            <${Asset} key=${asset.name} asset=${asset} box=${layout.boxes.get(asset.name)} progress=${progress?.get(asset.name)}
-              selected=${selected} dimmed=${!matches(asset.name, search)}
+            <${Asset} key=${asset.name} asset=${asset} box=${layout.boxes.get(asset.name)}
+              progress=${progress?.get(asset.name)} selected=${selected} dimmed=${!matches(asset.name, search)}
               onFocus=${(event) => event.target.matches(":focus-visible") && reveal(asset.name)} />
           `,
           )}

@@ -78,5 +78,6 @@ function PipelineView({ pipeline, query }) {
 export function Pipeline({ id, query }) {
   useTitle(id);
   const pipeline = usePolled(`pipelines/${encodeURIComponent(id)}`, { every: 5000 });
-  return html`<${Loaded} from=${pipeline}>${(pipeline) => html`<${PipelineView} pipeline=${pipeline} query=${query} />`}<//>`;
+  const show = (pipeline) => html`<${PipelineView} pipeline=${pipeline} query=${query} />`;
+  return html`<${Loaded} from=${pipeline}>${show}<//>`;
 }

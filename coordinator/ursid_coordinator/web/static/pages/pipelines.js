@@ -6,6 +6,8 @@ import { usePolled } from "../polling.js";
 import { html, useState } from "../preact.js";
 import { link, useTitle } from "../routes.js";
 
+const COLUMNS = ["Pipeline", "Latest run", "History", "Schedule", "Next tick", "Assets"];
+
 const History = ({ runs }) => html`
   <div class="history">
     ${runs.toReversed().map(
@@ -24,7 +26,9 @@ function Latest({
 }) {
   if (broken) return html`<${Badge} state="failed" label="Broken" />`;
   if (!run) return html`<span class="muted">Never run</span>`;
-  return html`<a class="latest" href=${link("runs", run.id)}><${Badge} state=${run.status} /><${When} time=${run.began} /></a>`;
+  return html`
+    <a class="latest" href=${link("runs", run.id)}><${Badge} state=${run.status} /><${When} time=${run.began} /></a>
+  `;
 }
 
 function Row(pipeline) {
@@ -39,7 +43,7 @@ function Row(pipeline) {
       </td>
       <td><${Latest} pipeline=${pipeline} /></td>
       <td><${History} runs=${pipeline.runs} /></td>
-      <td>${pipeline.schedule ? html`<span class="tag mono">${pipeline.schedule}</span>` : html`<span class="muted">None</span>`}</td>
+      <td class="muted">${pipeline.schedule ? html`<span class="tag mono">${pipeline.schedule}</span>` : "None"}</td>
       <td class="muted">${pipeline.next_tick ? html`<${When} time=${pipeline.next_tick} />` : "None"}</td>
       <td class="muted">${!pipeline.broken && number(pipeline.assets)}</td>
     </tr>
@@ -47,7 +51,7 @@ function Row(pipeline) {
       errors.length > 0 &&
       html`
       <tr class="attached">
-        <td colspan="6">
+        <td colspan=${COLUMNS.length}>
           <${Problems} problems=${errors.slice(0, 2)} />
           ${errors.length > 2 && html`<a href=${link("pipelines", pipeline.id)}>All ${errors.length} errors</a>`}
         </td>
@@ -66,7 +70,7 @@ export function Pipelines() {
     if (!all.length)
       return html`<${Empty} title="This project has no pipelines"><code>ursid init</code> creates one.<//>`;
     if (!found.length) return html`<${Empty} title="No pipeline has that name" />`;
-    return html`<${Table} columns=${["Pipeline", "Latest run", "History", "Schedule", "Next tick", "Assets"]}>${found.map(Row)}<//>`;
+    return html`<${Table} columns=${COLUMNS}>${found.map(Row)}<//>`;
   };
   return html`
     <div class="page">

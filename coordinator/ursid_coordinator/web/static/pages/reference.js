@@ -18,10 +18,12 @@ function typeOf(schema = {}) {
   return schema.format ?? schema.type ?? "any";
 }
 
+const defaultOf = (schema) => (schema.default ?? "") !== "" && ` = ${JSON.stringify(schema.default)}`;
+
 const Member = ({ name, schema = {}, description = schema.description ?? "" }) => html`
   <div class="member">
     <span class="mono">${name}</span>
-    <span class="mono muted">${typeOf(schema)}${![undefined, null, ""].includes(schema.default) && ` = ${JSON.stringify(schema.default)}`}</span>
+    <span class="mono muted">${typeOf(schema)}${defaultOf(schema)}</span>
     <span><${Prose} text=${description} /></span>
   </div>
 `;
@@ -48,7 +50,9 @@ function Model({ name, schema, chosen }) {
   const members = Object.entries(schema.properties ?? { value: { ...schema, description: "" } });
   return html`
     <details class="entry" ref=${entry} open=${chosen}>
-      <summary><span class="mono">${name}</span><span class="muted"><${Prose} text=${schema.description ?? ""} /></span></summary>
+      <summary>
+        <span class="mono">${name}</span><span class="muted"><${Prose} text=${schema.description ?? ""} /></span>
+      </summary>
       ${members.map(([name, schema]) => Member({ name, schema }))}
     </details>
   `;
@@ -73,7 +77,7 @@ export function Reference({ query }) {
         <div>
           <h1>API</h1>
           <p class="muted">
-            Send <code>Authorization: Bearer TOKEN</code> with each request. Tools can read <code>/api/openapi.json</code>.
+            Send <code>Authorization: Bearer TOKEN</code> with each request. For tools: <code>/api/openapi.json</code>.
           </p>
         </div>
       </header>

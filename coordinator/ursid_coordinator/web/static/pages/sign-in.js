@@ -11,7 +11,9 @@ export function SignIn({ refused }) {
         ${refused && "The server no longer takes the token that this browser has. "}
         Give the token that <code>ursid serve</code> printed when it started, or the one in <code>URSID_TOKEN</code>.
       </p>
-      <label class="field">Token<input type="password" name="token" autocomplete="current-password" required autofocus /></label>
+      <label class="field">
+        Token<input type="password" name="token" autocomplete="current-password" required autofocus />
+      </label>
       <button class="primary">Sign in</button>
     </form>
   `;

@@ -19,7 +19,10 @@ const WorkerRow = (worker) => html`
   <tr key=${worker.name}>
     <td><strong>${worker.name}</strong></td>
     <td>${Activity(worker)}</td>
-    <td><span class="gauge" style=${{ "--full": `${(100 * worker.busy) / worker.slots}%` }} />${worker.busy} of ${worker.slots}</td>
+    <td>
+      <span class="gauge" style=${{ "--full": `${(100 * worker.busy) / worker.slots}%` }} />
+      ${worker.busy} of ${worker.slots}
+    </td>
     <td class="wraps">${worker.queues.map((queue) => html`<span class="tag mono">${queue}</span>`)}</td>
     <td class="muted"><${When} time=${worker.joined * 1000} /></td>
   </tr>
@@ -37,7 +40,9 @@ const ClusterView = ({ broker, flower_url: flower, workers, queues, problem }) =
   <header>
     <div>
       <h1>Workers</h1>
-      <p class="muted">${broker ? html`On <code>${broker}</code>` : "No broker is set, so steps run in the server's own process."}</p>
+      <p class="muted">
+        ${broker ? html`On <code>${broker}</code>` : "No broker is set, so steps run in the server's own process."}
+      </p>
     </div>
     ${
       /^https?:\/\//.test(flower) &&

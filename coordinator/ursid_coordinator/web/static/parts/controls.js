@@ -17,7 +17,7 @@ export const Tabs = ({ parameter, tabs, current }) => html`
 `;
 
 export const Tool = ({ icon, label, ...more }) =>
-  html`<button type="button" class="tool" title=${label} aria-label=${label} ...${more}><${Icon} name=${icon} /></button>`;
+  html`<button class="tool" title=${label} aria-label=${label} ...${more}><${Icon} name=${icon} /></button>`;
 
 export const Search = ({ label, value, onSearch, ...more }) => html`
   <label class="search">

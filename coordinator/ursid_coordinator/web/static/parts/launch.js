@@ -11,7 +11,9 @@ const PARTITIONS = ["hourly", "daily", "weekly", "monthly", "yearly"];
 const Field = ({ label, children }) => html`<label class="field">${label}${children}</label>`;
 
 const Choice = ({ label, options, ...more }) => html`
-  <${Field} label=${label}><select ...${more}>${options.map((each) => html`<option value=${each}>${each}</option>`)}</select><//>
+  <${Field} label=${label}>
+    <select ...${more}>${options.map((each) => html`<option value=${each}>${each}</option>`)}</select>
+  <//>
 `;
 
 const Check = ({ name, label }) => html`<label class="check"><input type="checkbox" name=${name} />${label}</label>`;
@@ -83,7 +85,9 @@ const MoreOptions = ({ backfill }) => html`
         backfill &&
         html`
         <${Field} label="Time zone"><input name="timezone" placeholder="UTC" /><//>
-        <${Field} label="Windows at once"><input type="number" name="max_parallel" min="1" placeholder="Enough for every slot" /><//>
+        <${Field} label="Windows at once">
+          <input type="number" name="max_parallel" min="1" placeholder="Enough for every slot" />
+        <//>
       `
       }
       <${Check} name="downstream" label="With downstream assets" />
@@ -100,7 +104,8 @@ function LaunchDialog({ pipeline, kind, selector, onClose }) {
   const variables = Object.entries(pipeline.variables);
   const start = async (form) => location.assign(link("runs", (await post("runs", newRun(pipeline, kind, form))).id));
   return html`
-    <${Dialog} title="${backfill ? "Backfill" : "Run"} ${pipeline.id}" action="Start ${kind}" onSubmit=${start} onClose=${onClose}>
+    <${Dialog} title="${backfill ? "Backfill" : "Run"} ${pipeline.id}" action="Start ${kind}"
+      onSubmit=${start} onClose=${onClose}>
       <${Moment} name="start" label="Start" required=${backfill} />
       <${Moment} name="end" label="End" required=${backfill} />
       <p class="hint">
@@ -113,7 +118,9 @@ function LaunchDialog({ pipeline, kind, selector, onClose }) {
       ${backfill && html`<${BackfillFields} />`}
       <${Choice} label="Environment" name="environment" options=${pipeline.environments} value=${environment}
         onChange=${(event) => setEnvironment(event.target.value)} />
-      <${Field} label="Selector"><input name="selector" defaultValue=${selector} placeholder="All assets, or tag:daily, +mart.*" /><//>
+      <${Field} label="Selector">
+        <input name="selector" defaultValue=${selector} placeholder="All assets, or tag:daily, +mart.*" />
+      <//>
       <${ProductionCheck} environment=${environment} />
       ${variables.length > 0 && html`<h3>Variables</h3>`}
       ${variables.map(
@@ -131,8 +138,15 @@ export function Launch({ pipeline, selector = "" }) {
   return html`
     <div class="actions">
       <button disabled=${pipeline.broken} onClick=${() => setKind("backfill")}><${Icon} name="grid" />Backfill</button>
-      <button class="primary" disabled=${pipeline.broken} onClick=${() => setKind("run")}><${Icon} name="play" />Run</button>
-      ${kind && html`<${LaunchDialog} pipeline=${pipeline} kind=${kind} selector=${selector} onClose=${() => setKind()} />`}
+      <button class="primary" disabled=${pipeline.broken} onClick=${() => setKind("run")}>
+        <${Icon} name="play" />Run
+      </button>
+      ${
+        kind &&
+        html`
+        <${LaunchDialog} pipeline=${pipeline} kind=${kind} selector=${selector} onClose=${() => setKind()} />
+      `
+      }
     </div>
   `;
 }

@@ -2,8 +2,8 @@ import { html } from "../preact.js";
 
 const KEYWORDS = `all alter and as asc begin between by case cast commit create cross delete desc distinct drop else end
   except exists false from full group having if in inner insert intersect interval into is join left like limit matched
-  merge not null on or order outer over partition qualify replace right select set table temp then true truncate union update
-  using values view when where with`.split(/\s+/);
+  merge not null on or order outer over partition qualify replace right select set table temp then true truncate union
+  update using values view when where with`.split(/\s+/);
 
 const TOKEN = /(?<comment>--.*|\/\*[^]*?\*\/)|(?<string>'[^']*')|(?<number>\d+(\.\d+)?)|"[^"]*"|\w+|[^]/g;
 

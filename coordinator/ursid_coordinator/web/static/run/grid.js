@@ -112,7 +112,11 @@ function Cells({ run, grid: { windows, cells }, query }) {
       </div>
     </div>
     <footer class="legend">
-      ${Object.values(LETTERS).map((state) => html`<span aria-hidden="true"><${StateIcon} state=${state} />${state}</span>`)}
+      ${Object.values(LETTERS).map(
+        (state) => html`
+        <span aria-hidden="true"><${StateIcon} state=${state} />${state}</span>
+      `,
+      )}
       <output>${chosen && describe(chosen)}</output>
     </footer>
   `;

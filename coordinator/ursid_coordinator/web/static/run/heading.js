@@ -1,7 +1,7 @@
 // What is said of a run as a whole, and what can be done to it.
 
 import { post, runPath } from "../api.js";
-import { count, duration, moment, number, plain, span, stepName, windowName } from "../format.js";
+import { count, duration, fullName, moment, number, plain, span } from "../format.js";
 import { Facts } from "../parts/controls.js";
 import { Dialog, ProductionCheck } from "../parts/dialog.js";
 import { Callout, Prose } from "../parts/feedback.js";
@@ -19,7 +19,12 @@ function Actions({ run, onChange }) {
   return html`
     <div class="actions">
       ${run.can_cancel && html`<button onClick=${() => ask("cancel")}><${Icon} name="stop" />Cancel</button>`}
-      ${run.can_continue && html`<button class="primary" onClick=${() => ask("continue")}><${Icon} name="again" />Continue</button>`}
+      ${
+        run.can_continue &&
+        html`
+        <button class="primary" onClick=${() => ask("continue")}><${Icon} name="again" />Continue</button>
+      `
+      }
       ${
         asked === "cancel" &&
         html`
@@ -71,14 +76,17 @@ export function Causes({ run }) {
   const steps = useSteps(run, failures > 0 && { state: "failed", limit: CAUSES_SHOWN }).data ?? [];
   const Cause = (step) => html`
     <div class="cause">
-      <a href=${stepLink(step)}>
-        ${[step.asset, stepName(step), run.kind === "backfill" && windowName(step.window, run)].filter(Boolean).join(" · ")}
-      </a>
+      <a href=${stepLink(step)}>${fullName(step, run)}</a>
       <p class="mono">${plain(step.detail)}</p>
     </div>
   `;
   return html`
-    ${run.notice && html`<${Callout} state=${run.status === "running" ? "warning" : run.status}><p><${Prose} text=${run.notice} /></p><//>`}
+    ${
+      run.notice &&
+      html`
+      <${Callout} state=${run.status === "running" ? "warning" : run.status}><p><${Prose} text=${run.notice} /></p><//>
+    `
+    }
     ${
       steps.length > 0 &&
       html`
@@ -102,7 +110,9 @@ export function Tally({ run: { counts } }) {
     <div class="tally">
       ${states.map(
         (state) => html`
-        <a href=${here({ view: "steps", state, only: "" })}><${StateIcon} state=${state} /><b>${number(counts[state])}</b>${state}</a>
+        <a href=${here({ view: "steps", state, only: "" })}>
+          <${StateIcon} state=${state} /><b>${number(counts[state])}</b>${state}
+        </a>
       `,
       )}
     </div>

@@ -49,7 +49,12 @@ function StepDetail({ run, step, tab = step.kind === "sql" ? "sql" : "log" }) {
   const version = `${pace(run).version} ${step.state} ${step.attempts}`;
   const detail = usePolled(show ? runPath(run.id, "/step", { step: step.id }) : null, { version });
   return html`
-    ${step.detail && html`<${Callout} state=${step.state}><p class=${step.state === "failed" ? "mono" : ""}>${plain(step.detail)}</p><//>`}
+    ${
+      step.detail &&
+      html`
+      <${Callout} state=${step.state}><p class=${step.state === "failed" ? "mono" : ""}>${plain(step.detail)}</p><//>
+    `
+    }
     <${Tabs} parameter="tab" tabs=${tabs} current=${show ? tab : "log"} />
     ${show ? html`<${Loaded} from=${detail}>${show}<//>` : html`<${Log} key=${step.id} run=${run} step=${step.id} />`}
   `;
@@ -73,13 +78,17 @@ export function Inspector({ run, asset, query }) {
   const window = run.kind === "backfill" ? query.window : "";
   const steps = useSteps(run, { asset: asset.name, window, limit: 500 });
   const show = (steps) => {
-    if (!steps.length)
-      return html`<${Empty} title=${asset.chosen ? `No steps${window ? " in this window" : ""}` : "Not in this run"} />`;
+    if (!asset.chosen) return html`<${Empty} title="Not in this run" />`;
+    if (!steps.length) return html`<${Empty} title=${window ? "No steps in this window" : "No steps"} />`;
     const chosen = steps.find(({ id }) => id === query.step) ?? mostTelling(steps);
-    return html`<${StepList} steps=${steps} chosen=${chosen} /><${StepDetail} run=${run} step=${chosen} tab=${query.tab} />`;
+    return html`
+      <${StepList} steps=${steps} chosen=${chosen} />
+      <${StepDetail} run=${run} step=${chosen} tab=${query.tab} />
+    `;
   };
+  const wholeWindow = here({ view: "steps", only: window, state: "" });
   const subtitle = Date.parse(window)
-    ? html`${windowName(window, run)} · <a href=${here({ view: "steps", only: window, state: "" })}>All steps of this window</a>`
+    ? html`${windowName(window, run)} · <a href=${wholeWindow}>All steps of this window</a>`
     : asset.file;
   return html`<${Panel} title=${asset.name} subtitle=${subtitle}><${Loaded} from=${steps}>${show}<//><//>`;
 }

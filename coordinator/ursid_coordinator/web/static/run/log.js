@@ -65,7 +65,9 @@ export function Log({ run, step }) {
       lines.map(
         ({ entry, text }, index) => html`
         <div key=${first + index} data-state=${stateOf(entry.text)}>
-          <time>${clock(entry.at)}</time>${!step && html`<${Source} run=${run} entry=${entry} />`}<span>${plain(text)}</span>
+          <time>${clock(entry.at)}</time>
+          ${!step && html`<${Source} run=${run} entry=${entry} />`}
+          <span>${plain(text)}</span>
         </div>
       `,
       ),
@@ -82,7 +84,12 @@ export function Log({ run, step }) {
   const onScroll = ({ target }) => (atEnd.current = target.scrollHeight - target.scrollTop - target.clientHeight < 24);
   return html`
     <div class="log" role="log" tabindex="0" ref=${box} onScroll=${onScroll} style=${{ "--sources": `${widest}ch` }}>
-      ${first > 0 && html`<p>The first ${number(first)} lines are left out. <code>ursid logs ${run.id}</code> prints all.</p>`}
+      ${
+        first > 0 &&
+        html`
+        <p>The first ${number(first)} lines are left out. <code>ursid logs ${run.id}</code> prints all.</p>
+      `
+      }
       ${rows}
     </div>
   `;

@@ -75,6 +75,6 @@ export function Run({ id, query }) {
   const [changes, setChanges] = useState(0);
   const run = usePolled(runPath(id), { every: pause, version: changes });
   useTitle(run.data ? `${run.data.pipeline}: ${run.data.status}` : id);
-  const onChange = () => setChanges(changes + 1);
-  return html`<${Loaded} from=${run}>${(run) => html`<${RunView} run=${run} query=${query} onChange=${onChange} />`}<//>`;
+  const show = (run) => html`<${RunView} run=${run} query=${query} onChange=${() => setChanges(changes + 1)} />`;
+  return html`<${Loaded} from=${run}>${show}<//>`;
 }

@@ -39,11 +39,14 @@ export function Steps({ run, query }) {
         `;
   return html`
     <div class="toolbar">
-      <${Filter} label="State" all="Any state" options=${STATES} value=${query.state} onChoose=${(state) => adjust({ state })} />
+      <${Filter} label="State" all="Any state" options=${STATES} value=${query.state}
+        onChoose=${(state) => adjust({ state })} />
       ${
         query.only &&
         html`
-        <a class="button" href=${here({ only: "" })} title="Show every window">Window ${query.only}<${Icon} name="close" /></a>
+        <a class="button" href=${here({ only: "" })} title="Show every window">
+          Window ${query.only}<${Icon} name="close" />
+        </a>
       `
       }
     </div>

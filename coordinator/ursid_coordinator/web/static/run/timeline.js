@@ -1,7 +1,7 @@
 // A run's attempts along time, with a band for each worker.
 
 import { runPath } from "../api.js";
-import { count, duration, number, windowName } from "../format.js";
+import { count, duration, fullName, number } from "../format.js";
 import { Tool } from "../parts/controls.js";
 import { Empty, Loaded } from "../parts/feedback.js";
 import { StateIcon } from "../parts/icons.js";
@@ -50,12 +50,13 @@ function Chart({ run, query, timeline: { now, total, attempts } }) {
   }, [zoom]);
 
   function Bar(attempt) {
-    const { step, asset, window, kind } = attempt;
+    const { step, asset, window } = attempt;
     const [state, seconds] = [attemptState(attempt), (attempt.ended_at ?? end) - attempt.started_at];
-    const name = [asset, kind, run.kind === "backfill" && windowName(window, run)].filter(Boolean).join(" · ");
+    const name = fullName(attempt, run);
     const room = (seconds / (end - start)) * zoom;
     return html`
-      <a key="${step} ${attempt.epoch} ${attempt.number}" href=${link("runs", run.id, { ...query, asset, window, step })}
+      <a key="${step} ${attempt.epoch} ${attempt.number}"
+        href=${link("runs", run.id, { ...query, asset, window, step })}
         style=${{ left: share(attempt.started_at - start), width: share(seconds) }} data-state=${state}
         title="${name}: ${attempt.outcome ?? state}, ${duration(seconds)}" aria-current=${step === query.step}>
         ${(room > 0.025 || state === "failed") && html`<${StateIcon} state=${state} />`}
@@ -80,7 +81,9 @@ function Chart({ run, query, timeline: { now, total, attempts } }) {
       <div class="timeline" style=${{ width: `${100 * zoom}%` }}>
         <div class="band axis" aria-hidden="true">
           <h3 />
-          <div>${ticks.map((tick) => html`<span style=${{ left: share(tick) }}>${tick ? duration(tick) : "0"}</span>`)}</div>
+          <div>
+            ${ticks.map((tick) => html`<span style=${{ left: share(tick) }}>${tick ? duration(tick) : "0"}</span>`)}
+          </div>
         </div>
         ${workers.map(
           ([worker, own]) => html`
