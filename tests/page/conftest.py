@@ -10,6 +10,8 @@ from support.serving import TOKEN, served
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PATIENCE_MS = 60_000
+# Chromium drops its requests when any interface of the machine changes, as when a container starts.
+NOT_THE_PAGES_FAULT = "ERR_NETWORK_CHANGED"
 
 
 # Not for the session: while Playwright is open its event loop runs in this thread, where other tests may start theirs.
@@ -42,7 +44,7 @@ def visit(duck, page):
             page.goto(f"{server.url}/{f'?token={token}' if token else ''}#{route}")
             yield server
             page.close()
-        assert [each for each in errors if not any(text in each for text in expected)] == []
+        assert [each for each in errors if not any(text in each for text in (*expected, NOT_THE_PAGES_FAULT))] == []
         assert [each for each in addresses if not each.startswith(f"{server.url}/")] == []
 
     return visiting

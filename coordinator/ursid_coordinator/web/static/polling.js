@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { useEffect, useState } from "./preact.js";
 
 const RETRY_MS = 2000;
+const LONGEST_PAUSE_MS = 5000;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function tabInView() {
@@ -48,7 +49,7 @@ export function usePolled(path, { every = 0, version, load = get } = {}) {
       if (!signal.aborted) hold({ path, data });
       const pause = typeof every === "function" ? every(data) : every;
       // A server that is slow to answer is asked less often.
-      return pause && Math.max(pause, 3 * (performance.now() - began));
+      return pause && Math.max(pause, Math.min(3 * (performance.now() - began), LONGEST_PAUSE_MS));
     };
     return repeat(poll, (error) => hold((old) => ({ path, error, data: old.path === path ? old.data : undefined })));
   }, [path, version]);

@@ -21,7 +21,7 @@ export const LETTERS = {
 export const GLYPHS = {
   succeeded: "M5 8.2l2.1 2.1L11 6",
   failed: "M5.7 5.7l4.6 4.6m0-4.6l-4.6 4.6",
-  running: "M8 4.2A3.8 3.8 0 1 1 4.2 8",
+  running: "M4.2 8A3.8 3.8 0 0 1 8 4.2M11.8 8A3.8 3.8 0 0 1 8 11.8",
   sleeping: "M6 5.8h4l-4 4.4h4",
   queued: "M5 8h.01M8 8h.01M11 8h.01",
   ready: "M5 8h.01M8 8h.01M11 8h.01",

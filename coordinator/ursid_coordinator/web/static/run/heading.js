@@ -18,7 +18,7 @@ function Actions({ run, onChange }) {
   const dialog = { onSubmit: () => post(runPath(run.id, `/${asked}`)).then(onChange), onClose: () => ask() };
   return html`
     <div class="actions">
-      ${run.can_cancel && html`<button onClick=${() => ask("cancel")}><${Icon} name="stop" />Cancel</button>`}
+      ${run.can_cancel && html`<button onClick=${() => ask("cancel")}><${Icon} name="close" />Cancel</button>`}
       ${
         run.can_continue &&
         html`

@@ -73,7 +73,13 @@ export function Log({ run, step }) {
       ),
     [lines],
   );
-  useLayoutEffect(() => void (atEnd.current && box.current?.scrollTo(0, box.current.scrollHeight)), [lines]);
+  useLayoutEffect(() => {
+    if (!lines.length) return;
+    // An observer is called once at the start too, which takes care of new lines.
+    const observer = new ResizeObserver(([{ target }]) => atEnd.current && target.scrollTo(0, target.scrollHeight));
+    observer.observe(box.current);
+    return () => observer.disconnect();
+  }, [lines]);
 
   if (!lines.length) {
     if (error?.status) return html`<div class="refused"><${Problems} problems=${problemsOf(error)} /></div>`;
