@@ -12,7 +12,7 @@ import { Grid } from "./grid.js";
 import { Causes, Summary, Tally } from "./heading.js";
 import { Inspector } from "./inspector.js";
 import { Log } from "./log.js";
-import { progressByCells, progressBySteps, useGrid, useSteps } from "./progress.js";
+import { MOST_STEPS, progressByCells, progressBySteps, useGrid, useSteps } from "./progress.js";
 import { Steps } from "./steps.js";
 import { Timeline } from "./timeline.js";
 
@@ -25,7 +25,7 @@ const TABS = [
 ];
 
 function RunGraph({ run, assets, grid, selected }) {
-  const steps = useSteps(run, run.kind === "run" && {}).data;
+  const steps = useSteps(run, run.kind === "run" && { limit: MOST_STEPS }).data;
   const progress = useMemo(() => (grid ? progressByCells(grid) : progressBySteps(steps ?? [])), [grid, steps]);
   return html`<${Graph} assets=${assets} progress=${progress} selected=${selected} />`;
 }
@@ -54,13 +54,15 @@ function RunView({ run, query, onChange }) {
   const grid = useGrid(run);
   const asset = graph.data?.find(({ name }) => name === query.asset);
   return html`
-    <header class="heading">
-      <${Summary} run=${run} onChange=${onChange} />
-      <${Causes} run=${run} />
-      <div class="bar"><${Tabs} parameter="view" tabs=${tabs} current=${view} /><${Tally} run=${run} /></div>
-    </header>
     <div class="stage">
-      <section class="view"><${View} view=${view} run=${run} graph=${graph} grid=${grid} query=${query} /></section>
+      <section class="view">
+        <header class="heading">
+          <${Summary} run=${run} onChange=${onChange} />
+          <${Causes} run=${run} />
+          <div class="bar"><${Tabs} parameter="view" tabs=${tabs} current=${view} /><${Tally} run=${run} /></div>
+        </header>
+        <${View} view=${view} run=${run} graph=${graph} grid=${grid} query=${query} />
+      </section>
       ${asset && html`<${Inspector} run=${run} asset=${asset} query=${query} />`}
     </div>
   `;
@@ -73,6 +75,6 @@ export function Run({ id, query }) {
   const [changes, setChanges] = useState(0);
   const run = usePolled(runPath(id), { every: pause, version: changes });
   useTitle(run.data ? `${run.data.pipeline}: ${run.data.status}` : id);
-  const onChange = () => setChanges(changes + 1);
-  return html`<${Loaded} from=${run}>${(run) => html`<${RunView} run=${run} query=${query} onChange=${onChange} />`}<//>`;
+  const show = (run) => html`<${RunView} run=${run} query=${query} onChange=${() => setChanges(changes + 1)} />`;
+  return html`<${Loaded} from=${run}>${show}<//>`;
 }
