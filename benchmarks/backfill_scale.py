@@ -1,16 +1,23 @@
-"""What a large backfill costs its coordinator. The workers are simulated: each step succeeds at once."""
+"""What a large backfill costs its coordinator, on a real Redis. The workers are simulated: each step succeeds at once."""
 
+import base64
+import json
 import os
-import re
-import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import typer
+from rig import backfill_of, servers
 
-SLOTS = 64
+from ursid.cluster import broker
+from ursid.cluster.board import Board
+from ursid.cluster.roster import Member, Roster
+from ursid.messages import AttemptId, Envelope, Started, Succeeded
+
+WORKER = Member(name="simulated", queues=["default"], slots=256)
 
 
 def write_project(root: Path, assets: int) -> None:
@@ -28,46 +35,54 @@ def write_project(root: Path, assets: int) -> None:
         (root / f"assets/t{number}.sql").write_text(f"/* @bruin\n{header}\n@bruin */\n{' union all '.join(reads)}")
 
 
-def coordinate(launched: float, arguments: list[str]) -> None:
-    """The real command, with only the running of steps left out."""
-    from ursid.messages import Started, Succeeded
-    from ursid_cli.main import app
-    from ursid_cli.threads import ThreadDispatcher
+class SimulatedWorker(threading.Thread):
+    """Takes Celery's messages off the queue, and claims and reports each attempt as a worker does."""
 
-    first, steps = 0.0, 0
+    def __init__(self, url: str) -> None:
+        super().__init__(daemon=True)
+        self._client, self.steps, self.first_at, self.is_done = broker.connect(url), 0, 0.0, False
+        Roster(self._client).announce(WORKER, 86_400)
 
-    def send(dispatcher, attempt, _node) -> None:
-        nonlocal first, steps
-        first, steps = first or time.time(), steps + 1
-        dispatcher._deliver(Started(attempt.id, "simulated"))
-        dispatcher._deliver(Succeeded(attempt.id, 1))
+    def run(self) -> None:
+        lists = broker.queue_lists("default")
+        while not self.is_done:
+            _, messages = self._client.blmpop(0.2, len(lists), *lists, direction="RIGHT", count=500) or (None, [])
+            with self._client.pipeline(transaction=False) as batch:
+                for message in messages:
+                    envelope = Envelope(*json.loads(base64.b64decode(json.loads(message)["body"]))[1]["envelope"])
+                    board, attempt = Board(batch, envelope.run, envelope.epoch), AttemptId(*envelope[3:])
+                    board.claim(Started(attempt, WORKER.name))
+                    board.report(Succeeded(attempt, 1))
+                    self.steps, self.first_at = self.steps + 1, self.first_at or time.monotonic()
+                batch.execute()
 
-    ThreadDispatcher.send = send
-    status = app(arguments, standalone_mode=False)
-    megabytes = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-    each = (time.time() - first) / steps
-    print(f"{steps:,} | {first - launched:.1f} s | {each * 1000:.2f} ms | {megabytes:.0f} MB |", file=sys.stderr)
-    sys.exit(status)
+
+def measure(assets: int, days: int) -> str:
+    with TemporaryDirectory(prefix="ursid-benchmark-") as folder, servers.Redis() as redis:
+        write_project(Path(folder), assets)
+        (worker := SimulatedWorker(redis.url)).start()
+        where = ["--broker", redis.url, "--storage", f"{folder}/.ursid/storage", "--state", ""]
+        began = time.monotonic()
+        with servers.process(
+            sys.executable, "-m", "ursid_cli", *backfill_of(days).split(), folder, *where
+        ) as coordinator:
+            _, status, usage = os.wait4(coordinator.pid, 0)
+        seconds, worker.is_done = time.monotonic() - worker.first_at, True
+        worker.join()
+    assert (status, worker.steps) == (0, assets * days)
+    busy = (usage.ru_utime + usage.ru_stime) / worker.steps
+    figures = [f"{worker.first_at - began:.1f} s", f"{worker.steps / seconds:,.0f}", f"{busy * 1000:.2f} ms"]
+    return " | ".join([f"{days:,}", f"{worker.steps:,}", *figures, f"{usage.ru_maxrss / 1024:.0f} MB"])
 
 
 def main(assets: int = 100, days: str = "365,3650") -> None:
-    from rig import backfill_of
-
-    print("| windows | steps | first step after | per step | peak memory |\n|---|---|---|---|---|")
+    print(
+        "| windows | steps | first step after | steps a second | processor time a step | peak memory |\n"
+        + "|---" * 6
+        + "|"
+    )
     for count in map(int, days.split(",")):
-        with TemporaryDirectory(prefix="ursid-benchmark-") as folder:
-            write_project(Path(folder), assets)
-            print(f"| {count:,} | ", end="", flush=True)
-            arguments = [*backfill_of(count).split(), folder, "--workers", str(SLOTS), "--broker", "", "--no-log-file"]
-            code = f"import backfill_scale; backfill_scale.coordinate({time.time()}, {arguments})"
-            environment = {name: value for name, value in os.environ.items() if not name.startswith("URSID_")}
-            subprocess.run(
-                [sys.executable, "-c", code],
-                cwd=Path(__file__).parent,
-                env=environment,
-                stdout=subprocess.DEVNULL,
-                check=True,
-            )
+        print(f"| {measure(assets, count)} |", flush=True)
 
 
 if __name__ == "__main__":

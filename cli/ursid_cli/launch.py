@@ -20,6 +20,7 @@ from ursid_cli.terminal.problems import show_problems
 from ursid_cli.terminal.report import RunReport
 from ursid_cli.terminal.transcript import Display
 from ursid_coordinator.coordinator import Coordinator, Inbox
+from ursid_coordinator.destinations import Destination
 from ursid_coordinator.dispatch import Dispatcher
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
@@ -28,7 +29,7 @@ from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.duckdb_files import KnownFiles
 from ursid_coordinator.store.orders import Order
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
-from ursid_coordinator.store.servers import servers_of
+from ursid_coordinator.store.servers import live_offers
 from ursid_coordinator.venue import Venue
 
 # The flags that say how a run is carried out, and so may change when it is continued.
@@ -79,7 +80,7 @@ class Launcher:
             if last.request.environment not in (asked.environment, self.workspace.config.environment("").name):
                 confirm(last.request.environment)
             manner = {name: getattr(asked, name) for name in _MANNER if name in asked.model_fields_set}
-            return self._launch(self.plan(last.request.model_copy(update=manner), last), store)
+            return self._launch(self.plan(last.request.model_copy(update=manner), last), store, last)
 
     @contextmanager
     def _store(self) -> Iterator[RunStore]:
@@ -102,29 +103,42 @@ class Launcher:
             time.sleep(0.2)
         return run
 
-    def _launch(self, plan: Plan, store: RunStore) -> int:
+    def _launch(self, plan: Plan, store: RunStore, earlier: StoredRun | None = None) -> int:
         if self.new_duckdb_file:
             KnownFiles(store.database, plan.run).forget()
-        return self._hand_over(plan, store) if self.detach else self._drive(plan, store)
-
-    def _hand_over(self, plan: Plan, store: RunStore) -> int:
-        servers = servers_of(store.database, plan.run.pipeline.name)
-        others = [each for each in servers if self.config_file and each.config_file != str(self.config_file.resolve())]
-        if others:
-            theirs = others[0].config_file or "no config file"
-            cause = f"The server at {others[0].url} would run it with {theirs}, not {self.config_file}."
-            raise UsageError(cause, "Leave out --config-file, or else --detach.")
-        Order.of(plan, Trigger.DETACH).place(store.database)
-        show_hand_over(store.find(plan.run.id), servers, self.display)
+        venue = Venue(self.workspace.root, self.settings, threads, self.env_file)
+        destination = venue.destination(
+            self.workspace.config, plan.run.request.environment, plan.run.pipeline.connections
+        )
+        if not self.detach:
+            return self._drive(plan, store, venue, destination)
+        # Whoever names a config file or variables means the warehouses that those lead to.
+        self._hand_over(
+            plan, store, destination if self.config_file or self.env_file else earlier.destination if earlier else None
+        )
         return 0
 
-    def _drive(self, plan: Plan, store: RunStore) -> int:
-        run, root, config, inbox = plan.run, self.workspace.root, self.workspace.config, Inbox()
-        venue = Venue(root, self.settings, threads, self.env_file)
-        site, dispatcher = venue.site(config, run.request.environment), venue.dispatcher(plan, config, store.database)
+    def _hand_over(self, plan: Plan, store: RunStore, destination: Destination | None) -> None:
+        offers = live_offers(store.database, plan.run.pipeline.name)
+        for offer in offers:
+            if (
+                offer.environment == plan.run.request.environment
+                and destination
+                and not destination.is_reached_by(offer.destination)
+            ):
+                raise UsageError(
+                    f"The connections of the server at {offer.url} lead elsewhere than this run's.",
+                    "Leave out --detach, or else --config-file and --env-file.",
+                )
+        Order.of(plan, Trigger.DETACH, destination).place(store.database)
+        show_hand_over(store.find(plan.run.id), offers, self.display)
+
+    def _drive(self, plan: Plan, store: RunStore, venue: Venue, destination: Destination) -> int:
+        run, root, inbox = plan.run, venue.root, Inbox()
+        dispatcher = venue.dispatcher(plan, self.workspace.config, store.database)
         report = (BackfillReport if run.request.is_backfill else RunReport)(plan, self.display, root, self.settings)
         with stop_requests(lambda: inbox.interrupt("interrupted"), lambda: sys.exit(130)) as signals:
-            claim = Claim.of_order(Order.of(plan, Trigger.COMMAND), site, store.database, self.settings)
+            claim = Claim.of_order(Order.of(plan, Trigger.COMMAND, destination), store.database, self.settings)
             coordinator = Coordinator(plan, claim, dispatcher, venue.storage, inbox, report.show)
             with report, claim.kept_alive(inbox.interrupt):
                 claim.finish(status := coordinator.drive())

@@ -1,28 +1,23 @@
 """Where a coordinator has a project's steps carried out: on its own threads, or on the cluster."""
 
-import hashlib
-import json
-import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ursid.config import Config, expand
+from ursid.config import Config
 from ursid.errors import UrsidError, patiently
 from ursid.runs import RunSpec, spec_key
 from ursid.settings import Settings
 from ursid.storage import Storage, open_storage
+from ursid_coordinator.destinations import Destination
 from ursid_coordinator.dispatch import Dispatcher
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.duckdb_files import KnownFiles
 from ursid_coordinator.store.runs import Status, StoredRun
-
-# The fields of a connection that say where it leads.
-_PLACE = ("host", "port", "database", "path", "project_id", "endpoint")
 
 
 @dataclass(frozen=True)
@@ -36,16 +31,8 @@ class Venue:
     def storage(self) -> Storage:
         return open_storage(self.settings, self.root)
 
-    def site(self, config: Config, environment: str) -> str:
-        """The same for two coordinators only if their steps reach the same warehouses."""
-        if self.settings.broker:
-            return f"cluster {self.settings.storage.rstrip('/')}"
-        connections = config.environment(environment).connections.values()
-        places = [[each.name, *(expand(each.written.get(key)) for key in _PLACE)] for each in connections]
-        facts = json.dumps(
-            [socket.gethostname(), self.root, config.file and config.file.resolve(), places], default=str
-        )
-        return f"embedded {hashlib.sha256(facts.encode()).hexdigest()[:16]}"
+    def destination(self, config: Config, environment: str, used: Collection[str] | None = None) -> Destination:
+        return Destination.of(config.environment(environment), self.root, self.settings, used)
 
     def dispatcher(self, plan: Plan, config: Config, database: Database) -> Dispatcher:
         if not self.settings.broker:

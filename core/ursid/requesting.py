@@ -19,7 +19,8 @@ def new_request(start_date: str = "", end_date: str = "", **flags: object) -> Ru
         if flags.get("full_refresh") and not start_date and end < start:
             start = end.replace(hour=0, minute=0, second=0, microsecond=0)
         window = Window.through(start, end)
-    except ValueError as error:
+        window.start.astimezone(UTC)
+    except (ValueError, OverflowError) as error:
         raise UsageError(str(error), "Check --start-date and --end-date, which both default to yesterday.") from None
     return RunRequest.model_validate(
         {"created_at": now, "window": window, "start_was_given": bool(start_date), **flags}

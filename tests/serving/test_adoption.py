@@ -1,11 +1,15 @@
 """Runs that outlive their coordinator."""
 
+import copy
 import json
+import shutil
+import time
 
 import pytest
 
+from support import warehouses
 from support.projects import config_text, table
-from support.servers import eventually
+from support.servers import Postgres, eventually
 from support.serving import served
 
 
@@ -69,9 +73,11 @@ def test_an_adopted_cluster_run_stays_on_the_code_that_it_began_with(pg, cluster
 
 
 @pytest.mark.parametrize(("how", "reason"), [("again", "has run its assets since"), ("elsewhere", "other connections")])
-def test_a_run_is_not_adopted_where_that_could_double_or_misplace_its_rows(pg, gate, appending, how, reason):
+def test_a_run_is_not_adopted_where_that_could_double_or_misplace_its_rows(
+    pg, gate, appending, postgres_server, how, reason
+):
     pg.variables["URSID_LEASE_SECONDS"] = "2"
-    pg.write("other.yml", config_text(pg.warehouse))
+    pg.write("other.yml", config_text(warehouses.Postgres(postgres_server)))
     id = kill_at_gate(pg, gate, "run --config-file other.yml" if how == "elsewhere" else "run")
     gate.open()
     if how == "again":
@@ -79,6 +85,8 @@ def test_a_run_is_not_adopted_where_that_could_double_or_misplace_its_rows(pg, g
     with served(pg) as server:
         server.command.await_text(reason)
         assert server.get(f"/runs/{id}")["status"] == "abandoned"
+        if how == "elsewhere":
+            server.post(f"/runs/{id}/continue", 409)
 
 
 def test_a_stopped_server_lets_steps_end_and_leaves_the_rest_for_the_next(either, gate):
@@ -124,3 +132,31 @@ def test_a_run_waits_for_a_redis_that_is_away_when_it_is_due(pg, cluster, redis)
         redis.start()
         cluster.start_workers()
         server.reaches(id, "succeeded")
+
+
+def test_a_healthy_run_is_not_adopted_because_the_store_was_away(pg, gate):
+    pg.script("mail", gate.code)
+    with Postgres() as store:
+        pg.variables |= {"URSID_STATE": store.url("postgres"), "URSID_LEASE_SECONDS": "5"}
+        with served(pg) as server, pg.started("run") as run:
+            gate.await_arrival()
+            store.stop()
+            time.sleep(6)
+            store.start()
+            id = eventually(lambda: server.get("/runs", status="running"))[0]["id"]
+            gate.open()
+            run.ends()
+            assert server.reaches(id, "succeeded")["epoch"] == 1
+
+
+def test_a_second_server_whose_connections_lead_elsewhere_leaves_the_pipeline_alone(duck, postgres_server, tmp_path):
+    duck.variables["URSID_STATE"] = warehouses.Postgres(postgres_server).url
+    duck.write(".bruin.yml", config_text(more={"duckdb": [{"name": duck.warehouse.name, "path": "own.duckdb"}]}))
+    duck.sql("s.t", "select 1 as n")
+    other = copy.copy(duck)
+    other.root = shutil.copytree(duck.root, tmp_path / "other")
+    with served(duck) as first, served(other) as second:
+        assert f"left to the server at {first.url}" in second.command.output
+        for _ in range(3):
+            first.reaches(second.start(), "succeeded")
+    assert not (other.root / "own.duckdb").exists()

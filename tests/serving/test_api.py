@@ -1,7 +1,9 @@
 import json
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from support import warehouses
 from support.projects import config_text, table
 from support.servers import eventually
 from support.serving import TOKEN, served
@@ -75,10 +77,13 @@ def test_a_bad_request_is_refused_with_its_cause_and_starts_nothing(duck):
             (422, {"environment": "mars"}, "no environment `mars`"),
             (422, {"variables": {"x": 1}}, "no variable `x`"),
             (422, {"selector": "s.u"}, "no asset"),
+            (422, {"start_date": "0001-01-01T00:00+05:00"}, "out of range"),
+            (404, {"pipeline": "\ud800"}, "no pipeline"),
             (422, {"start": "2024-01-01"}, "`start`"),
         ]:
             assert cause in str(server.post("/runs", status, **{"pipeline": "sample", **body})["problems"])
         server.get("/runs/none", 404)
+        server.get("/runs", 422, pipeline="\0")
         assert server.get("/runs") == []
 
 
@@ -154,11 +159,21 @@ def test_detached_runs_wait_for_a_server_and_go_in_their_order(pg):
     ]
 
 
-def test_a_detached_run_never_lands_where_another_config_leads(pg):
+@pytest.mark.parametrize("differs", ["database", "prefix"])
+def test_a_detached_run_never_lands_where_another_config_leads(pg, postgres_server, differs):
     pg.sql("s.t", "select 1 as n")
-    pg.write("mine.yml", config_text(pg.warehouse, schema_prefix="dev_"))
+    mine = (
+        config_text(warehouses.Postgres(postgres_server))
+        if differs == "database"
+        else config_text(pg.warehouse, schema_prefix="dev_")
+    )
+    pg.write("mine.yml", mine)
     pg.run("--detach --config-file mine.yml")
     with served(pg) as server:
-        assert "`schema_prefix` is dev_" in server.reaches(server.get("/runs")[0]["id"], "failed")["notice"]
-        assert "would run it with" in pg.ursid("run --detach --config-file mine.yml", 2)
-    assert not pg.warehouse.has("s.t")
+        notice = server.reaches(server.get("/runs")[0]["id"], "failed")["notice"]
+        assert ("other warehouses" if differs == "database" else "`schema_prefix` is dev_") in notice
+        if differs == "database":
+            assert "lead elsewhere" in pg.ursid("run --detach --config-file mine.yml", 2)
+        assert not pg.warehouse.has("s.t")
+        pg.run("--detach --config-file .bruin.yml")
+        server.reaches(server.get("/runs")[0]["id"], "succeeded")

@@ -1,6 +1,5 @@
 import random
 import sqlite3
-import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -8,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from support import warehouses
-from support.projects import table
+from support.projects import config_text, table
 from support.servers import eventually
 from support.serving import served
 from ursid.partitions import partition
@@ -16,12 +15,6 @@ from ursid.project.operation import Schedule
 from ursid.windows import Window
 
 PERIODS = ["hourly", "@daily", "weekly", "@monthly", "6h", "*/20 * * * *", "30 6 * * MON-FRI", "0 0 L * *"]
-
-
-@pytest.fixture(autouse=True)
-def clear_of_midnight():
-    """A daily tick in the middle of a test would add a run."""
-    eventually(lambda: time.time() % 86_400 < 86_400 - 120, 130)
 
 
 def at(text):
@@ -146,14 +139,15 @@ def test_missed_intervals_are_named_and_a_restart_fires_nothing_again(duck):
         )
     with served(duck) as server:
         latest = settled(server, 2)[0]["id"]
-        dates = f"--start-date {days_ago(5)}T00:00:00 --end-date {days_ago(1)}T00:00:00"
-        assert dates in server.get(f"/runs/{latest}/logs")[0]["text"]
+        command = server.get(f"/runs/{latest}/logs")[0]["text"].partition(": ursid ")[2]
         server.command.process.terminate()
         server.command.ends()
     with served(duck) as server:
         eventually(lambda: server.get("/pipelines")[0]["next_tick"] == f"{days_ago(-1)}T00:00:00Z")
         assert len(server.get("/runs")) == 2
-    assert [str(each) for each in duck.warehouse.column("select start from s.log")] == [f"{days_ago(2)} 22:00:00"]
+    duck.ursid(command)
+    starts = duck.warehouse.column("select start from s.log order by 1")
+    assert list(map(str, starts)) == [f"{days_ago(count)} 22:00:00" for count in range(6, 1, -1)]
 
 
 def test_intervals_that_were_run_by_hand_are_not_run_again(pg):
@@ -170,14 +164,19 @@ def test_intervals_that_were_run_by_hand_are_not_run_again(pg):
 def test_a_broken_pipeline_is_shown_stops_no_other_and_runs_once_mended(duck):
     asset = "/* @bruin\nname: s.{0}\ntype: duckdb.sql\nconnection: {1}\n@bruin */\nselect 1"
     (duck.root / "pipeline.yml").unlink()
-    for name, text in {"good": "schedule: daily", "garbled": "schedule: [", "odd": "schedule: dayly"}.items():
+    for name, text in {
+        "good": "schedule: daily",
+        "garbled": "schedule: [",
+        "odd": "schedule: dayly",
+        "aeon": "schedule: 1000000d",
+    }.items():
         duck.write(f"{name}/pipeline.yml", f"name: {name}\n{text}\n")
         duck.write(f"{name}/assets/a.sql", asset.format(name, duck.warehouse.name))
     duck.write("twin/pipeline.yml", "name: good\nschedule: daily\n")
     with served(duck) as server:
         assert [each["pipeline"] for each in settled(server, 1)] == ["good"]
         found = {each["file"].split("/")[0]: each for each in server.get("/pipelines")}
-        assert {name for name, each in found.items() if each["broken"]} == {"garbled", "odd", "twin"}
+        assert {name for name, each in found.items() if each["broken"]} == {"aeon", "garbled", "odd", "twin"}
         problem = found["odd"]["problems"][0]
         assert (problem["file"], problem["line"], "`dayly`" in problem["cause"]) == ("odd/pipeline.yml", 2, True)
         assert "garbled/pipeline.yml" in str(server.post("/runs", 422, pipeline=found["garbled"]["id"]))
@@ -197,3 +196,71 @@ def test_each_variant_has_its_own_ticks(pg):
             ("sample@us", 1),
         ]
     assert pg.warehouse.column("select region from s.log order by 1") == ["eu", "us"]
+
+
+def caught_up(server):
+    eventually(lambda: server.get("/pipelines")[0]["next_tick"] == f"{days_ago(-1)}T00:00:00Z")
+    eventually(lambda: not any(each["status"] in ("queued", "waiting", "running") for each in server.get("/runs")))
+
+
+def test_a_backfill_that_failed_halfway_is_left_to_be_continued(pg):
+    pg.pipeline(schedule="daily", start_date=str(days_ago(4)), catchup=True)
+    log_windows(pg)
+    pg.sql("s.bad", f"select 1 / (date '{days_ago(3)}' - date '{{{{ start_date }}}}') as n", table("append"))
+    pg.ursid(f"backfill --start-date {days_ago(4)} --end-date {days_ago(1)}", 1)
+    pg.sql("s.bad", "select 1 as n", table("append"))
+    with served(pg) as server:
+        caught_up(server)
+        assert "It is failed, so continue it" in server.command.output
+    pg.ursid("backfill --continue")
+    assert pg.warehouse.sql("select count(*), count(distinct start) from s.log") == [(4, 4)]
+
+
+@pytest.mark.parametrize("how", ["elsewhere", "cancelled"])
+def test_a_run_that_wrote_nothing_here_covers_no_interval(pg, gate, postgres_server, how):
+    pg.pipeline(schedule="daily")
+    pg.script("held", gate.code)
+    log_windows(pg, depends="held")
+    if how == "elsewhere":
+        gate.open()
+        pg.write("dev.yml", config_text(warehouses.Postgres(postgres_server)))
+        pg.run("--config-file dev.yml")
+    else:
+        pg.run("--detach")
+    with served(pg) as server:
+        if how == "cancelled":
+            gate.await_arrival()
+            (run,) = server.get("/runs")
+            server.post(f"/runs/{run['id']}/cancel")
+            server.reaches(run["id"], "cancelled")
+            gate.open()
+        caught_up(server)
+    assert pg.warehouse.column("select count(*) from s.log") == [1]
+
+
+def test_a_tick_that_somebody_ran_by_hand_after_its_server_died_is_not_adopted(pg, gate, appending):
+    pg.variables["URSID_LEASE_SECONDS"] = "2"
+    pg.pipeline(schedule="daily")
+    with served(pg) as server:
+        gate.await_arrival()
+        id = server.get("/runs")[0]["id"]
+    gate.open()
+    pg.run()
+    with served(pg) as server:
+        server.reaches(id, "cancelled")
+    assert pg.warehouse.column("select count(*) from s.numbers") == [3]
+
+
+def test_catchup_waits_while_the_pipeline_is_broken_and_goes_on_under_a_new_name(pg):
+    settings = {"schedule": "daily", "start_date": str(days_ago(5)), "catchup": True}
+    pg.pipeline(**settings)
+    pg.sql("s.log", "select {{ typo }}")
+    with served(pg) as server:
+        eventually(lambda: server.get("/runs", status="failed"))
+        assert len(server.get("/runs")) == 1
+        log_windows(pg)
+        caught_up(server)
+    pg.pipeline(name="renamed", **settings)
+    with served(pg) as server:
+        caught_up(server)
+    assert pg.warehouse.sql("select count(*), count(distinct start) from s.log") == [(4, 4)]

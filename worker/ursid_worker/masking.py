@@ -32,6 +32,9 @@ class Mask:
 def known_secrets(config: Config, settings: Settings) -> list[str]:
     found = [secret for each in config.connections for secret in _secrets_in(expand(each.written))]
     for connection in config.connections:
+        # Whoever has a hook's address can post to it.
+        if connection.type in ("slack", "discord", "ms_teams", "webhook"):
+            found += _secrets_in(expand(connection.written.get("url")), "webhook")
         with suppress(UrsidError):
             found += _secrets_in(connection.service_account, "service_account_json")
     passwords = (urlsplit(url).password for url in (settings.broker, settings.state))

@@ -42,7 +42,7 @@ def serve(
     settings = Settings.read(broker, storage, state)
     with serving.listen(host, port, "--port") as listener:
         front = serving.Front.on(listener, settings.token, public_url)
-        catalog = Catalog(absolute(path), config_file and config_file.absolute(), environment)
+        catalog = Catalog(absolute(path), config_file, environment)
         where = "on the cluster" if settings.broker else "embedded"
         greeting = (
             f"Serving {counted(len(catalog.entries), 'pipeline')} of {catalog.root}, {where}, at {front.invitation}"

@@ -50,7 +50,7 @@ def up(
     with ExitStack() as stack:
         stack.enter_context(stop_requests(lambda: sys.exit(130), lambda: sys.exit(130)))
         front = serving.Front.on(stack.enter_context(serving.listen(serving.LOOPBACK, port, "--port")), settings.token)
-        catalog = Catalog(absolute(path), config_file and config_file.absolute(), environment)
+        catalog = Catalog(absolute(path), config_file, environment)
         flags = list(repeated(concurrency=concurrency, queues=",".join(_queues(catalog))))
         cluster = stack.enter_context(
             local_cluster(catalog.root, settings, _config_file(catalog), workers, flags, flower_port)

@@ -13,7 +13,7 @@ from ursid_cli.terminal.wording import backfill_span, duration, moment
 from ursid_coordinator.moves import State
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.runs import LogEntry, RunStore, Status, StoredRun, StoredStep
-from ursid_coordinator.store.servers import Server
+from ursid_coordinator.store.servers import Offer
 
 _MOST_STEPS = 100
 
@@ -53,7 +53,7 @@ def show_runs(runs: list[StoredRun], *, as_json: bool) -> None:
     print_table(["run", "pipeline", "environment", "status", "time", "window"], rows)
 
 
-def show_hand_over(run: StoredRun, servers: list[Server], display: Display) -> None:
+def show_hand_over(run: StoredRun, servers: list[Offer], display: Display) -> None:
     subject = f"{typer.style(run.pipeline, bold=True)}: the {run.noun} {run.id}"
     if servers:
         display.say(f"{subject} is with the server.")

@@ -1,11 +1,11 @@
-"""Takes up the runs that are queued or have lost their coordinator, and drives each on a thread."""
+"""Drives each of a server's runs on a thread of its own."""
 
 import logging
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from queue import Empty
 
 from ursid.errors import TransientError, UrsidError
@@ -15,14 +15,12 @@ from ursid_coordinator.moves import HandOver
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
 from ursid_coordinator.serving.catalog import Catalog, Entry, problems_in
+from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.orders import TakenOver
-from ursid_coordinator.store.runs import UNFINISHED, RunStore, Status, StoredRun, Trigger
-from ursid_coordinator.store.schema import runs
+from ursid_coordinator.store.runs import RunStore, Status, StoredRun
 from ursid_coordinator.venue import Venue
 
-# Runs that were asked for may share no asset with those that are going, so a few more of them get to try.
-_SPARE_PLACES = 4
 _OUTAGE_PAUSE = 2
 
 log = logging.getLogger("ursid.serve")
@@ -32,7 +30,6 @@ class Attendant:
     def __init__(self, catalog: Catalog, store: RunStore, venue: Venue, on_end: Callable[[], None]) -> None:
         self._catalog, self._store, self._venue, self._on_end = catalog, store, venue, on_end
         self._inboxes: dict[str, Inbox] = {}
-        self._passed_over: set[tuple[str, int]] = set()
 
     @property
     def busy(self) -> int:
@@ -42,50 +39,13 @@ class Attendant:
         for inbox in list(self._inboxes.values()):
             inbox.put(HandOver(seconds))
 
-    def take_up(self) -> None:
-        places = Counter[tuple[str, str, bool]]()
-        for run in reversed(self._store.where(runs.c.status.in_(UNFINISHED))):
-            entry, is_free = self._catalog.entry_of(run), run.status in (Status.QUEUED, Status.ABANDONED)
-            if not (entry and entry.settings) or (is_free and not self._is_wanted(run, entry)):
-                continue
-            places[line := (entry.id, run.request.environment, is_scheduled := run.trigger is Trigger.SCHEDULE)] += 1
-            has_place = places[line] <= entry.settings.concurrency + (0 if is_scheduled else _SPARE_PLACES)
-            if is_free and run.cancel_requested:
-                self._store.cancel(run.id)
-            elif is_free and has_place and run.id not in self._inboxes:
-                with suppress(TakenOver):
-                    claim = Claim.by_a_server(run, self._store.database, self._venue.settings)
-                    self._inboxes[run.id] = inbox = Inbox()
-                    threading.Thread(
-                        target=self._attend, args=[run, entry, claim, inbox], name=run.id, daemon=True
-                    ).start()
-
-    def _is_wanted(self, run: StoredRun, entry: Entry) -> bool:
-        if (run.id, run.epoch) in self._passed_over:
-            return False
-        if reason := self._reason_to_leave(run, entry):
-            self._passed_over.add((run.id, run.epoch))
-            log.warning("%s %s is left for `--continue`: %s.", run.pipeline, run.id, reason)
-        return not reason
-
-    def _reason_to_leave(self, run: StoredRun, entry: Entry) -> str:
-        if run.epoch and run.is_too_old:
-            return "the receipts of its commits may be gone"
-        if run.is_served:
-            return ""
-        assert entry.workspace
-        site = ""
-        with suppress(UrsidError):
-            site = self._venue.site(entry.workspace.config, run.request.environment)
-        if site != run.site:
-            return "it ran with other connections than this server has"
-        same = (runs.c.pipeline == run.pipeline, runs.c.environment == run.request.environment)
-        mine = run.request.window
-        for later in self._store.where(*same, runs.c.begun_at > run.begun_at):
-            overlaps = later.request.window.start < mine.stop and mine.start < later.request.window.stop
-            if (overlaps or not later.alive) and not set(later.assets).isdisjoint(run.assets):
-                return f"{later.id} has run its assets since"
-        return ""
+    def take_up(self, run: StoredRun, entry: Entry) -> None:
+        # A run that this server was too busy to keep alive is still its own.
+        if run.id not in self._inboxes:
+            with suppress(TakenOver):
+                claim = Claim.by_a_server(run, self._store.database, self._venue.settings)
+                self._inboxes[run.id] = inbox = Inbox()
+                threading.Thread(target=self._attend, args=[run, entry, claim, inbox], name=run.id, daemon=True).start()
 
     def _attend(self, run: StoredRun, entry: Entry, claim: Claim, inbox: Inbox) -> None:
         began, window = time.monotonic(), run.request.window
@@ -125,6 +85,8 @@ class Attendant:
 
     def _prepare(self, run: StoredRun, entry: Entry, stack: ExitStack) -> tuple[Plan, Dispatcher]:
         workspace, venue = self._catalog.workspace(entry), self._venue
+        if not is_meant_for(run, replace(entry, workspace=workspace), venue):
+            raise UrsidError(ELSEWHERE, "Run it without --detach.")
         plan = stack.enter_context(venue.plan_as_it_began(run, workspace.config))
         plan = plan or checked_plan(workspace, run.request, venue.settings, run)[0]
         # A run that was meant for a developer's schemas must never land in the real ones.

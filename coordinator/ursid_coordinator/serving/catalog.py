@@ -50,7 +50,8 @@ class Entry:
 
 class Catalog:
     def __init__(self, path: Path, config_file: Path | None, environment: str) -> None:
-        self._path, self._config_file, self._environment = path, config_file, environment
+        config_file = config_file and config_file.absolute()
+        self._path, self.config_file, self._environment = path, config_file, environment
         # A mistake in the flags ends the server now. One that comes later only breaks pipelines.
         if config_file or environment:
             Config.read(config_file or find_config(path)).environment(environment)
@@ -60,16 +61,9 @@ class Catalog:
         self.entries: list[Entry] = []
         self.refresh()
 
-    def entry_of(self, run: StoredRun) -> Entry | None:
-        """None for a run of another project, or of a pipeline that cannot be read."""
-        named = (run.pipeline_file, run.pipeline, run.request.variant)
-        return next(
-            (each for each in self.entries if each.settings and (each.file, each.name, each.variant) == named), None
-        )
-
     def workspace(self, entry: Entry) -> Workspace:
         """Read afresh, so that a run never starts on what the last look found."""
-        return Workspace.around(self.root / entry.file, self._config_file)
+        return Workspace.around(self.root / entry.file, self.config_file)
 
     def refresh(self) -> None:
         files, read = list[Path](), {}
@@ -87,7 +81,7 @@ class Catalog:
         beside = (each for folder in (self.root, file.parent) for each in folder.glob("*.y*ml"))
         below = (each for folder in ("assets", "macros") for each in source_files(file.parent / folder))
         stamp = []
-        for path in (self._config_file or find_config(file) or file, *sorted(beside), *below):
+        for path in (self.config_file or find_config(file) or file, *sorted(beside), *below):
             with suppress(OSError):
                 stamp.append((path, (status := path.stat()).st_ctime_ns, status.st_size))
         return stamp
@@ -95,7 +89,7 @@ class Catalog:
     def _entries_in(self, file: Path) -> list[Entry]:
         entry = Entry(name := relative(file, self.root), relative(file.parent, self.root.parent))
         try:
-            workspace = Workspace.around(file, self._config_file)
+            workspace = Workspace.around(file, self.config_file)
             if workspace.root != self.root:
                 raise UrsidError(
                     f"It belongs to a project of its own, {workspace.root}.",
@@ -139,6 +133,12 @@ class Catalog:
             else:
                 problem = Problem(f"{owner} is called `{entry.name}` too.", "Rename one of them.", entry.file, 1)
                 yield Entry(entry.file, entry.name, entry.variant, f"{entry.suffix} ({entry.file})", [problem])
+
+
+def entry_of(run: StoredRun, entries: list[Entry]) -> Entry | None:
+    """None for a run of another project, or of a pipeline that cannot be read."""
+    named = (run.pipeline, run.request.variant)
+    return next((each for each in entries if each.settings and (each.name, each.variant) == named), None)
 
 
 def problems_in(error: Exception) -> list[Problem]:

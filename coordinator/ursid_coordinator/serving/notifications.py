@@ -13,7 +13,7 @@ import requests
 from ursid.errors import TransientError, UrsidError, patiently
 from ursid.project.operation import Recipient, recipients_of
 from ursid_coordinator.moves import State
-from ursid_coordinator.serving.catalog import Catalog, Entry
+from ursid_coordinator.serving.catalog import Catalog, Entry, entry_of
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, StoredStep
 from ursid_coordinator.store.schema import runs
 
@@ -109,7 +109,9 @@ class Notifier:
     def send_due(self) -> None:
         self._sending = [each for each in self._sending if each.is_alive()]
         for run in reversed(self._store.where(runs.c.notify_at <= self._store.database.clock())):
-            if (entry := self._catalog.entry_of(run)) and self._store.postpone_notification(run, _RESEND_SECONDS):
+            if (entry := entry_of(run, self._catalog.entries)) and self._store.postpone_notification(
+                run, _RESEND_SECONDS
+            ):
                 self._sending.append(_started(self._notify, run, entry))
 
     def _notify(self, run: StoredRun, entry: Entry) -> None:

@@ -1,89 +1,119 @@
 """Orders a run for each interval of a schedule, when that interval has ended."""
 
 import logging
-from dataclasses import dataclass
+import shlex
 from datetime import UTC, datetime
+from pathlib import PurePath
 
 from sqlalchemy import ColumnElement
 
+from ursid.errors import TransientError
 from ursid.project.operation import Schedule
-from ursid.project.selection import Selection
 from ursid.runs import RunRequest, new_run_id
 from ursid.windows import Window
-from ursid_coordinator.serving.catalog import Entry
+from ursid_coordinator.serving.catalog import Entry, entry_of, problems_in
+from ursid_coordinator.serving.coverage import covering_run
 from ursid_coordinator.store.orders import Order
 from ursid_coordinator.store.runs import UNFINISHED, RunStore, Status, StoredRun, Trigger
 from ursid_coordinator.store.schema import runs
 from ursid_coordinator.store.ticks import Ticks
+from ursid_coordinator.venue import Venue
 
 # So that one pipeline's long history does not hold the others up.
 _MOST_TICKS_AT_ONCE = 100
+# The runs of a pipeline's variants lie among one another.
+_RUNS_TO_SEARCH = 50
 
 log = logging.getLogger("ursid.serve")
 
 
-@dataclass
-class _Watch:
-    since: datetime
-    next_tick: datetime
-
-
 class Scheduler:
-    def __init__(self, store: RunStore) -> None:
-        self._store = store
-        self._watches: dict[tuple[str, str, Schedule], _Watch] = {}
+    def __init__(self, store: RunStore, venue: Venue, flags: tuple[str, ...]) -> None:
+        """A command needs those `flags` to use the server's connections."""
+        self._store, self._venue, self._flags = store, venue, flags
+        # By file, so that it outlasts a mistake in pipeline.yml and a change of schedule.
+        self._watched_since: dict[str, datetime] = {}
+        self._next_ticks: dict[tuple[str, str, Schedule | None], datetime] = {}
+        self._said: dict[str, str] = {}
 
     def next_tick(self, entry: Entry) -> datetime | None:
-        watch = entry.schedule and self._watches.get((entry.id, entry.environment, entry.schedule))
-        return watch.next_tick if watch else None
+        return self._next_ticks.get(_key(entry))
 
     def fire_due(self, entries: list[Entry]) -> None:
         now = datetime.fromtimestamp(self._store.database.clock(), UTC)
-        scheduled = {(each.id, each.environment, each.schedule): each for each in entries if each.schedule}
-        self._watches = {key: self._watches.get(key) or _Watch(now, now) for key in scheduled}
-        for key, entry in scheduled.items():
-            for _ in range(_MOST_TICKS_AT_ONCE):
-                if self._watches[key].next_tick > now or not self._fire_next(entry, self._watches[key], now):
-                    break
+        files = {each.file for each in entries if not each.settings or each.settings.period}
+        self._watched_since = {file: self._watched_since.get(file, now) for file in files}
+        self._next_ticks = {_key(each): self.next_tick(each) or now for each in entries if each.schedule}
+        for entry in (each for each in entries if each.schedule):
+            try:
+                for _ in range(_MOST_TICKS_AT_ONCE):
+                    if self._next_ticks[_key(entry)] > now or not self._fire_next(entry, entries, now):
+                        break
+            except TransientError:
+                raise
+            except Exception as error:
+                self._say(entry, f"its schedule cannot fire: {problems_in(error)[0]}")
 
-    def _fire_next(self, entry: Entry, watch: _Watch, now: datetime) -> bool:
-        assert entry.schedule and entry.settings
+    def _fire_next(self, entry: Entry, entries: list[Entry], now: datetime) -> bool:
+        assert entry.schedule
         ticks = Ticks(self._store.database, entry.name, entry.variant, entry.environment)
-        window = entry.schedule.next_interval(latest := ticks.latest(), watch.since)
-        watch.next_tick = window.stop
-        # With `catchup` nothing is lost by waiting, and years of intervals need not crowd the list of runs.
-        if window.stop > now or (entry.schedule.catchup and self._unfinished(entry) >= entry.settings.concurrency):
+        latest = ticks.latest()
+        fired_to = latest or self._latest_under_former_name(entry, entries)
+        window = entry.schedule.next_interval(fired_to, self._watched_since[entry.file])
+        self._next_ticks[_key(entry)] = window.stop
+        if window.stop > now or (entry.schedule.catchup and self._holds_backlog(entry)):
             return False
-        if covering := self._covering(entry, window):
-            return ticks.fire(window.stop, latest, covering.id)
-        notice = ""
-        if latest and latest < window.start:
-            dates = f"--start-date {latest:%FT%T} --end-date {window.start:%FT%T}"
-            notice = f"Earlier intervals were missed, and `catchup` is off. To run them: ursid backfill {dates}"
-        if (fired := ticks.fire(window.stop, latest, _order(entry, window, now), notice)) and notice:
-            log.warning("%s: %s", entry.id, notice)
+        if other := covering_run(self._store, self._venue, entry, entry.environment, window, window.stop.timestamp()):
+            if other.alive:
+                return False
+            rest = "" if other.status is Status.SUCCEEDED else f" It is {other.status}, so continue it."
+            self._say(entry, f"the intervals that {other.id} has covered are not run again.{rest}")
+            return ticks.fire(window.stop, latest, other.id)
+        missed = self._missed(entry, fired_to, window.start) if fired_to and fired_to < window.start else ""
+        if (fired := ticks.fire(window.stop, latest, _order(entry, window, now), missed)) and missed:
+            log.warning("%s: %s", entry.id, missed)
         return fired
 
-    def _runs(self, entry: Entry, *conditions: ColumnElement[bool]) -> list[StoredRun]:
-        found = self._store.where(runs.c.pipeline == entry.name, runs.c.environment == entry.environment, *conditions)
+    def _scheduled_runs(
+        self, entry: Entry, *conditions: ColumnElement[bool], limit: int | None = None
+    ) -> list[StoredRun]:
+        found = self._store.where(
+            runs.c.trigger == Trigger.SCHEDULE, runs.c.environment == entry.environment, *conditions, limit=limit
+        )
         return [each for each in found if each.request.variant == entry.variant]
 
-    def _unfinished(self, entry: Entry) -> int:
-        return len(self._runs(entry, runs.c.trigger == Trigger.SCHEDULE, runs.c.status.in_(UNFINISHED)))
+    def _holds_backlog(self, entry: Entry) -> bool:
+        """With `catchup` nothing is lost by waiting, so years of intervals neither crowd the queue nor all fail."""
+        assert entry.settings
+        own = runs.c.pipeline == entry.name
+        if len(self._scheduled_runs(entry, own, runs.c.status.in_(UNFINISHED))) >= entry.settings.concurrency:
+            return True
+        last = self._scheduled_runs(entry, own, limit=_RUNS_TO_SEARCH)[:1] if entry.is_broken else []
+        return any(each.status is Status.FAILED for each in last)
 
-    def _covering(self, entry: Entry, window: Window) -> StoredRun | None:
-        """A run by hand of the whole pipeline over the finished interval. Running that again could double its rows."""
-        by_hand = (runs.c.trigger != Trigger.SCHEDULE, runs.c.begun_at >= window.stop.timestamp())
-        for run in self._runs(entry, *by_hand, runs.c.status.in_([Status.SUCCEEDED, *UNFINISHED])):
-            request = run.request
-            is_whole = request.selection == Selection() and "main" in request.parts and not request.overrides
-            if (
-                is_whole
-                and request.window.start <= window.start
-                and window.stop <= min(request.window.stop, request.created_at)
-            ):
-                return run
+    def _latest_under_former_name(self, entry: Entry, entries: list[Entry]) -> datetime | None:
+        for run in self._scheduled_runs(entry, runs.c.pipeline_file == entry.file, limit=_RUNS_TO_SEARCH)[:1]:
+            # Another project that shares the store can have a pipeline at the same path.
+            is_the_same = entry.pipeline and not entry.pipeline.by_name.keys().isdisjoint(run.assets)
+            if is_the_same and not entry_of(run, entries):
+                return Ticks(self._store.database, run.pipeline, entry.variant, entry.environment).latest()
         return None
+
+    def _missed(self, entry: Entry, start: datetime, stop: datetime) -> str:
+        command = ["ursid", "backfill", str(PurePath(entry.file).parent), "--start-date", f"{start:%FT%T}"]
+        command += ["--end-date", f"{stop:%FT%T}", "--environment", entry.environment, "--apply-interval-modifiers"]
+        command += [*["--variant", entry.variant] * bool(entry.variant), *self._flags]
+        remedy = f"To run them, in the project's folder: {shlex.join(command)}"
+        return f"Earlier intervals were missed, and `catchup` is off. {remedy}"
+
+    def _say(self, entry: Entry, text: str) -> None:
+        if self._said.get(entry.id) != text:
+            self._said[entry.id] = text
+            log.warning("%s: %s", entry.id, text)
+
+
+def _key(entry: Entry) -> tuple[str, str, Schedule | None]:
+    return entry.id, entry.environment, entry.schedule
 
 
 def _order(entry: Entry, window: Window, now: datetime) -> Order:

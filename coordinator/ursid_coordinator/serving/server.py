@@ -1,7 +1,6 @@
 """The server's round: ticks, runs, notifications. Other processes reach it only through the run store."""
 
 import logging
-import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -9,12 +8,13 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from ursid.errors import Problem, UrsidError, errors_in
+from ursid_coordinator.serving.admission import Admission
 from ursid_coordinator.serving.attendant import Attendant
 from ursid_coordinator.serving.catalog import Catalog
 from ursid_coordinator.serving.notifications import Notifier
+from ursid_coordinator.serving.presence import Presence
 from ursid_coordinator.serving.scheduler import Scheduler
 from ursid_coordinator.store.runs import DAY, RunStore
-from ursid_coordinator.store.servers import announce
 from ursid_coordinator.venue import Venue
 
 DRAIN_SECONDS = 20
@@ -26,11 +26,14 @@ log = logging.getLogger("ursid.serve")
 
 class Server:
     def __init__(self, catalog: Catalog, store: RunStore, venue: Venue, url: str, *, schedules: bool) -> None:
-        self.catalog, self.venue, self.scheduler = catalog, venue, Scheduler(store)
-        self._store, self._url, self._schedules, self._name = store, url, schedules, secrets.token_hex(8)
+        files = {"--config-file": catalog.config_file, "--env-file": venue.env_file}
+        flags = tuple(word for flag, file in files.items() if file for word in (flag, str(file)))
+        self.catalog, self.venue, self.scheduler = catalog, venue, Scheduler(store, venue, flags)
+        self._admission = Admission(store, venue)
+        self._presence, self._schedules = Presence(catalog, store.database, venue, url), schedules
         self._alarm: SimpleQueue[None] = SimpleQueue()
         self._attendant, self._notifier = Attendant(catalog, store, venue, self.wake), Notifier(catalog, store, url)
-        self._last_round, self._next_announcement = time.monotonic(), 0.0
+        self._last_round = time.monotonic()
         self._stop_by: float | None = None
         # What has been said to be wrong, so that it is said once.
         self._troubles: dict[str, str] = {}
@@ -51,18 +54,19 @@ class Server:
 
     def open(self) -> None:
         self._look_at_project()
-        self._announce()
+        self._presence.announce()
 
     def serve(self, clean: Callable[[], None]) -> None:
         threading.Thread(target=self._repeat, args=[self._look_at_project, 1], name="catalog", daemon=True).start()
         threading.Thread(target=self._repeat, args=[clean, DAY], name="clean", daemon=True).start()
         while self._stop_by is None:
             self._round(
-                self._announce, *[self._fire_due] * self._schedules, self._attendant.take_up, self._notifier.send_due
+                self._presence.announce, *[self._fire_due] * self._schedules, self._take_up, self._notifier.send_due
             )
+        self._attendant.hand_over(max(0, self._stop_by - time.monotonic()))
         if self._attendant.busy:
             log.info("Waiting up to %d s for running steps. Ask again to stop them now.", DRAIN_SECONDS)
-        self._try(self._sign_off)
+        self._try(self._presence.sign_off)
         # The extra seconds are for telling the store.
         while (self._attendant.busy or self._notifier.busy) and (left := self._stop_by - time.monotonic()) > -3:
             self._attendant.hand_over(max(0, left))
@@ -92,23 +96,19 @@ class Server:
             self._troubles[duty.__name__] = str(error)
 
     def _fire_due(self) -> None:
-        self.scheduler.fire_due(self.catalog.entries)
+        self.scheduler.fire_due(self._presence.own_entries())
+
+    def _take_up(self) -> None:
+        for run, entry in self._admission.admitted(self._presence.own_entries()):
+            self._attendant.take_up(run, entry)
 
     def _look_at_project(self) -> None:
         self.catalog.refresh()
         before, self._errors = self._errors, {each.id: errors_in(each.problems) for each in self.catalog.entries}
+        for id in before.keys() - self._errors.keys():
+            log.warning("%s is no longer served.", id)
         for entry in self.catalog.entries:
             if (errors := self._errors[entry.id]) and errors != before.get(entry.id):
                 log.error("%s is broken: %s", entry.id, errors[0])
             elif before.get(entry.id) and not errors:
                 log.info("%s is mended.", entry.id)
-
-    def _announce(self) -> None:
-        if time.monotonic() >= self._next_announcement:
-            configs = {each.name: each.workspace.config.file for each in self.catalog.entries if each.workspace}
-            files = {name: str(file.resolve()) if file else "" for name, file in configs.items()}
-            announce(self._store.database, self._name, self._url, files, self.venue.settings.lease_seconds)
-            self._next_announcement = time.monotonic() + self.venue.settings.heartbeat_seconds
-
-    def _sign_off(self) -> None:
-        announce(self._store.database, self._name, self._url, {}, 0)

@@ -10,7 +10,7 @@ from ursid_coordinator.moves import ENDED, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, is_alive
 from ursid_coordinator.store.schema import attempts, runs, steps
-from ursid_coordinator.store.servers import servers_of
+from ursid_coordinator.store.servers import live_offers
 
 # Where an asset's steps in one window differ, the earliest of these stands for all.
 _TELLING = (
@@ -22,12 +22,14 @@ _WITH_STEP = attempts.outerjoin(steps, (steps.c.run == attempts.c.run) & (steps.
 
 def notice_of(store: RunStore, run: StoredRun, counts: Mapping[State, int]) -> str:
     """Why the run as a whole waits, or why it could not start."""
-    if run.status is Status.QUEUED and servers_of(store.database, run.pipeline):
+    if run.status is Status.QUEUED and live_offers(store.database, run.pipeline):
         return "Waiting for the server, which takes a pipeline's runs in their order."
     if run.status is Status.QUEUED:
         return "Waiting for a server that has this pipeline. Start one with `ursid serve`."
     is_stuck = run.status is Status.RUNNING and State.QUEUED in counts and State.RUNNING not in counts
-    never_ran = run.status is Status.FAILED and State.FAILED not in counts
+    never_ran = (
+        run.status in (Status.FAILED, Status.CANCELLED) and State.CANCELLED not in counts and State.FAILED not in counts
+    )
     return store.last_notice(run.id) if is_stuck or never_ran or run.status is Status.WAITING else ""
 
 

@@ -27,12 +27,12 @@ class Claim:
         self.cut_off: set[str] = set()
 
     @classmethod
-    def of_order(cls, order: Order, site: str, database: Database, settings: Settings) -> Self:
+    def of_order(cls, order: Order, database: Database, settings: Settings) -> Self:
         """Places the order and takes it at once, so that no server can."""
         claim = cls(database, settings, order.id, order.epoch)
         with database.transaction(exclusive=True) as db:
             order.write(db, now := database.now(db))
-            claim._take(db, now, site=site)
+            claim._take(db, now)
         return claim
 
     @classmethod

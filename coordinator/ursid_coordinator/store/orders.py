@@ -1,13 +1,14 @@
 """Putting a run into the store, or back into it, for some coordinator to claim."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Self
 
 from sqlalchemy import Connection, insert, select, update
 
 from ursid.errors import UrsidError
 from ursid.runs import RunRequest
+from ursid_coordinator.destinations import Destination
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import Status, Trigger, is_alive
@@ -30,20 +31,13 @@ class Order:
     schema_prefix: str
     assets: Collection[str]
     trigger: Trigger
+    destination: Destination | None = None
 
     @classmethod
-    def of(cls, plan: Plan, trigger: Trigger) -> Self:
-        run, pipeline = plan.run, plan.run.pipeline
-        return cls(
-            run.id,
-            run.epoch,
-            pipeline.name,
-            pipeline.file,
-            run.request,
-            run.schema_prefix,
-            plan.written_assets,
-            trigger,
-        )
+    def of(cls, plan: Plan, trigger: Trigger, destination: Destination | None) -> Self:
+        run = plan.run
+        names = (run.id, run.epoch, run.pipeline.name, run.pipeline.file)
+        return cls(*names, run.request, run.schema_prefix, plan.written_assets, trigger, destination)
 
     def place(self, database: Database) -> None:
         """Leaves it for a server."""
@@ -54,6 +48,7 @@ class Order:
         values = {
             "request": self.request.model_dump(mode="json"),
             "schema_prefix": self.schema_prefix,
+            "destination": self.destination and asdict(self.destination),
             "assets": list(self.assets),
             "status": Status.QUEUED,
             "asked_epoch": self.epoch,
@@ -69,9 +64,7 @@ class Order:
                 "is_backfill": self.request.is_backfill,
                 "trigger": self.trigger,
             }
-            db.execute(
-                insert(runs).values(**names, **kind, **values, epoch=0, site="", lease_seconds=0, created_at=now)
-            )
+            db.execute(insert(runs).values(**names, **kind, **values, epoch=0, lease_seconds=0, created_at=now))
             return
         idle = (runs.c.epoch == self.epoch - 1, ~is_alive(now), runs.c.status.not_in([Status.QUEUED, Status.SUCCEEDED]))
         if not db.execute(update(runs).where(runs.c.id == self.id, *idle).values(values)).rowcount:

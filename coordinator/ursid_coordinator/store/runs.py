@@ -6,10 +6,12 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Table, delete, func, select, update
+from sqlalchemy import ColumnElement, Table, delete, exists, func, select, update
 
 from ursid.errors import UrsidError, did_you_mean
+from ursid.messages import StepKind
 from ursid.runs import RECEIPT_DAYS, RunRequest
+from ursid_coordinator.destinations import Destination
 from ursid_coordinator.moves import ENDED, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.schema import attempts, logs, runs, steps
@@ -50,7 +52,7 @@ class StoredRun:
     schema_prefix: str
     trigger: Trigger
     is_served: bool
-    site: str
+    destination: Destination | None
     definition: str | None
     cancel_requested: bool
     request: RunRequest
@@ -180,6 +182,14 @@ class RunStore:
             rows = db.execute(select(steps.c.state, func.count()).where(steps.c.run == run).group_by(steps.c.state))
             return {State(state): count for state, count in rows}
 
+    def has_written(self, run: str) -> bool:
+        """Whether a commit or a script of its own has succeeded."""
+        writes = steps.c.kind.in_([StepKind.LOAD, StepKind.SQL]) | (
+            steps.c.kind == StepKind.EXTRACT
+        ) & steps.c.staged.is_(None)
+        with self.database.transaction() as db:
+            return bool(db.scalar(select(exists().where(steps.c.run == run, steps.c.state == State.SUCCEEDED, writes))))
+
     def log(self, run: str, after: int = 0, limit: int = 500, **equal: str) -> list[LogEntry]:
         """`equal` narrows it down by `asset`, `window` or `step`."""
         query = _LOG.where(logs.c.run == run, logs.c.number > after, *_matching(logs, equal))
@@ -224,6 +234,7 @@ def _stored(row: Any, now: float) -> StoredRun:
     read = {
         "status": Status.ABANDONED if is_silent else Status(row.status),
         "trigger": Trigger(row.trigger),
+        "destination": row.destination and Destination(**row.destination),
         "request": RunRequest.model_validate(row.request),
         "seen_at": row.ended_at or row.heartbeat_at,
     }

@@ -29,9 +29,10 @@ runs = Table(
     Column("schema_prefix", Text, nullable=False),
     Column("request", JSON, nullable=False),
     Column("trigger", Text, nullable=False),
-    # Whether servers are to see it through. One that is not names where its steps ran.
+    # Whether servers are to see it through.
     Column("is_served", Boolean, nullable=False),
-    Column("site", Text, nullable=False),
+    # Where its rows must land. NULL leaves that to the server.
+    Column("destination", JSON(none_as_null=True)),
     # The digest of its pipeline, once that has been read.
     Column("definition", Text),
     Column("assets", JSON, nullable=False),
@@ -78,9 +79,7 @@ servers = Table(
     "ursid_servers",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("url", Text, nullable=False),
-    # The config file of each pipeline that it serves.
-    Column("pipelines", JSON, nullable=False),
+    Column("offers", JSON, nullable=False),
     Column("alive_until", Double, nullable=False),
 )
 

@@ -1,32 +1,40 @@
 """The servers that share a run store, as each describes itself."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import delete, select
 
+from ursid_coordinator.destinations import Destination
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.schema import servers
 
 
 @dataclass(frozen=True)
-class Server:
+class Offer:
+    """A server's word that it serves a pipeline."""
+
+    server: str
     url: str
-    config_file: str
+    pipeline: str
+    environment: str
+    destination: Destination
 
 
-def announce(database: Database, name: str, url: str, config_files: Mapping[str, str], seconds: float) -> None:
-    """`config_files` has an entry for each pipeline that it serves. With no seconds, the server signs off."""
-    with database.transaction() as db:
+def announce(database: Database, server: str, offers: Sequence[Offer], seconds: float) -> None:
+    """With no seconds, the server signs off."""
+    with database.transaction(exclusive=True) as db:
         now = database.now(db)
         db.execute(
             database.upsert(servers),
-            {"name": name, "url": url, "pipelines": config_files, "alive_until": now + seconds},
+            {"name": server, "offers": list(map(asdict, offers)), "alive_until": now + seconds},
         )
         db.execute(delete(servers).where(servers.c.alive_until <= now))
 
 
-def servers_of(database: Database, pipeline: str) -> list[Server]:
+def live_offers(database: Database, pipeline: str = "") -> list[Offer]:
+    """In the order of the servers' names."""
     with database.transaction() as db:
-        alive = db.execute(select(servers).where(servers.c.alive_until > database.now(db)).order_by(servers.c.name))
-        return [Server(row.url, row.pipelines[pipeline]) for row in alive if pipeline in row.pipelines]
+        alive = select(servers.c.offers).where(servers.c.alive_until > database.now(db)).order_by(servers.c.name)
+        found = [each for offers in db.scalars(alive) for each in offers if pipeline in ("", each["pipeline"])]
+    return [Offer(**each | {"destination": Destination(**each["destination"])}) for each in found]

@@ -6,14 +6,15 @@ page's own files, and the API takes the token in a header, which no other site c
 
 import hashlib
 import hmac
+import json
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from pathlib import Path
 
 from fastapi import Request, Response
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse
 
 from ursid.errors import Problem
-from ursid_coordinator.web.models import Refusal
 
 STATIC = Path(__file__).with_name("static")
 _POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
@@ -28,7 +29,7 @@ _COOKIE_SECONDS = 30 * 86_400
 
 
 def refusal(status: int, *problems: Problem) -> Response:
-    return JSONResponse(Refusal(problems=list(problems)).model_dump(mode="json"), status)
+    return Response(json.dumps({"problems": list(map(asdict, problems))}), status, media_type="application/json")
 
 
 class Gate:
@@ -48,6 +49,8 @@ class Gate:
         path = request.scope["path"]
         if path == "/healthz":
             return await answer(request)
+        if "\0" in path + "".join(request.query_params.values()):
+            return refusal(422, Problem("The address holds a NUL character."))
         # A link from a chat may lead to the page. Nothing else may come from another site.
         if path != "/" and _is_cross_site(request):
             return refusal(403, Problem("Requests from other sites are refused."))

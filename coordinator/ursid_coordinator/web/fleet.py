@@ -27,7 +27,7 @@ class Fleet:
         (members, problem), (waiting, held) = self._members(), in_flight(self._database)
         workers = [
             Worker(**each.model_dump(include={"name", "queues", "slots", "joined", "leaving"}), busy=held[each.name])
-            for each in members
+            for each in sorted(members, key=lambda member: member.name)
         ]
         names = sorted({"default", *waiting, *(name for each in members for name in each.queues)}) if self._url else []
         queues = [

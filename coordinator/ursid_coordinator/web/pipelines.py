@@ -5,6 +5,7 @@ from collections.abc import Collection
 from fastapi import APIRouter
 
 from ursid.project import pipeline as project
+from ursid.project.asset import Asset
 from ursid.project.checks import checks_of
 from ursid.project.graph import Graph
 from ursid_coordinator.serving.catalog import Entry
@@ -64,14 +65,16 @@ def graph_of(pipeline: project.Pipeline, chosen: Collection[str]) -> list[AssetN
             type=asset.type,
             file=asset.origin.file,
             description=asset.description,
-            strategy="view"
-            if asset.materialization.type == "view"
-            else asset.materialization.strategy
-            if asset.is_materialized
-            else "",
+            strategy=_strategy(asset),
             checks=len(checks_of(asset)),
             upstream=upstream[name],
             chosen=name in chosen,
         )
         for name, asset in pipeline.by_name.items()
     ]
+
+
+def _strategy(asset: Asset) -> str:
+    if asset.materialization.type == "view":
+        return "view"
+    return asset.materialization.strategy if asset.is_materialized else ""

@@ -10,7 +10,8 @@ from ursid.project.selection import Selection
 from ursid.requesting import new_backfill, new_request
 from ursid.runs import RunRequest
 from ursid_coordinator.planning.preflight import checked_plan
-from ursid_coordinator.serving.catalog import Entry
+from ursid_coordinator.serving.catalog import Entry, entry_of
+from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.orders import Order
 from ursid_coordinator.store.runs import Status, StoredRun, Trigger, has_status
@@ -70,7 +71,9 @@ def show_run(run: TheRun, backend: TheBackend) -> RunDetail:
         epoch=run.epoch,
         notice=notice_of(backend.store, run, counts),
         can_cancel=run.alive or run.status is Status.ABANDONED,
-        can_continue=run.status in _STOPPED_SHORT and not run.is_too_old and bool(backend.server.catalog.entry_of(run)),
+        can_continue=run.status in _STOPPED_SHORT
+        and not run.is_too_old
+        and bool(entry_of(run, backend.server.catalog.entries)),
     )
 
 
@@ -87,14 +90,16 @@ def continue_run(run: TheRun, backend: TheBackend) -> RunDetail:
     if run.status not in _STOPPED_SHORT:
         raise Conflict(f"The {run.noun} {run.id} {'is still going' if run.alive else 'succeeded'}.")
     run.refuse_if_too_old()
-    if not (entry := backend.server.catalog.entry_of(run)):
-        raise Conflict(f"This server cannot read a pipeline `{run.pipeline}` at {run.pipeline_file}.")
+    if not (entry := entry_of(run, backend.server.catalog.entries)):
+        raise Conflict(f"This server cannot read a pipeline `{run.pipeline}`.")
+    if not is_meant_for(run, entry, backend.server.venue):
+        raise Conflict(ELSEWHERE, "Continue it from where it was started.")
     return _queue(entry, run.request.model_copy(update={"timeout": None}), run, backend)
 
 
 def _queue(entry: Entry, request: RunRequest, earlier: StoredRun | None, backend: Backend) -> RunDetail:
     server = backend.server
     plan, _ = checked_plan(server.catalog.workspace(entry), request, server.venue.settings, earlier)
-    Order.of(plan, Trigger.API).place(backend.store.database)
+    Order.of(plan, Trigger.API, earlier.destination if earlier else None).place(backend.store.database)
     server.wake()
     return show_run(backend.store.find(plan.run.id), backend)

@@ -97,6 +97,9 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Document:
         tabbed = any(re.match(r" *\t", line) for line in text.splitlines()[index : index + 1])
         remedy = "Indent with spaces, not tabs." if tabbed else "Check the indentation, and quote values with : # or {."
         cause = ", ".join(filter(None, (error.context, error.problem)))
+        # The "tag" may well be a password that begins with an exclamation mark.
+        if " the tag " in cause:
+            cause, remedy = "a value begins with !", "Put it in quotes."
         raise UrsidError(f"This is not valid YAML: {cause}.", remedy, file, first_line + index) from None
     except yaml.reader.ReaderError as error:
         line = first_line + text.encode()[: error.position].count(b"\n")

@@ -35,7 +35,7 @@ class Schedule:
         start = parse_time(settings.start_date).astimezone(UTC) if settings.start_date else None
         schedule = cls(settings.period, start, _Catchup.read(document).catchup)
         try:
-            next(schedule.intervals_after(datetime.now(UTC)))
+            schedule.next_interval(None, datetime.now(UTC))
         except (ValueError, OverflowError, StopIteration) as error:
             cause = f"`schedule`: {str(error) or 'That time never comes.'}"
             raise ProjectError(

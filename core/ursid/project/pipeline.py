@@ -1,13 +1,19 @@
 """A pipeline: its pipeline.yml, and the assets and macros beside it."""
 
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, BaseModel, NonNegativeInt, PositiveInt
 
 from ursid.platforms import BY_CONNECTION_TYPE, Platform
 from ursid.project.asset import Asset, Kind
 from ursid.project.definition import Definition, TimeText
+
+
+def _on_one_line(name: str) -> str:
+    if min(name) < " ":
+        raise ValueError("A name cannot hold a line break or another control character.")
+    return name
 
 
 class PipelineFile(Definition):
@@ -16,7 +22,7 @@ class PipelineFile(Definition):
         {"id", "description", "owner", "tags", "domains", "meta", "agent", "catchup", "notifications"}
     )
 
-    name: str
+    name: Annotated[str, AfterValidator(_on_one_line)]
     schedule: str = ""
     start_date: TimeText | None = None
     default_connections: dict[str, str] = {}

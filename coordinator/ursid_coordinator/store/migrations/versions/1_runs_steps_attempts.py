@@ -13,7 +13,8 @@ def upgrade() -> None:
         Column("id", Text, primary_key=True),
         *(Column(name, Text, nullable=False) for name in ("pipeline", "pipeline_file", "environment", "status")),
         *(Column(name, JSON, nullable=False) for name in ("request", "assets")),
-        *(Column(name, Text, nullable=False) for name in ("schema_prefix", "trigger", "site")),
+        *(Column(name, Text, nullable=False) for name in ("schema_prefix", "trigger")),
+        Column("destination", JSON),
         Column("definition", Text),
         *(Column(name, Integer, nullable=False) for name in ("epoch", "asked_epoch")),
         *(Column(name, Boolean, nullable=False) for name in ("is_backfill", "is_served", "cancel_requested")),
@@ -36,8 +37,7 @@ def upgrade() -> None:
     op.create_table(
         "ursid_servers",
         Column("name", Text, primary_key=True),
-        Column("url", Text, nullable=False),
-        Column("pipelines", JSON, nullable=False),
+        Column("offers", JSON, nullable=False),
         Column("alive_until", Double, nullable=False),
     )
     op.create_table(

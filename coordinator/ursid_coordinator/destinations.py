@@ -1,0 +1,48 @@
+"""Where a run's rows land, so that a server can tell whether it would write to the same place."""
+
+import hashlib
+import socket
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ursid.config import Connection, Environment, expand
+from ursid.settings import Settings
+
+_PLACE = ("host", "port", "database", "project_id", "endpoint")
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Destination:
+    on_cluster: bool
+    # The cluster's storage, or the machine and folder of an embedded run.
+    venue: str
+    # For each connection, a digest of where it leads.
+    places: dict[str, str]
+
+    @classmethod
+    def of(cls, environment: Environment, root: Path, settings: Settings, used: Collection[str] | None = None) -> Self:
+        venue = settings.storage.rstrip("/") if settings.broker else f"{socket.gethostname()}:{root}"
+        known = environment.connections
+        return cls(
+            bool(settings.broker), venue, {name: _place(known.get(name)) for name in (known if used is None else used)}
+        )
+
+    def is_reached_by(self, other: "Destination") -> bool:
+        # On a cluster, connections are the workers' own.
+        if self.on_cluster and other.on_cluster:
+            return self.venue == other.venue
+        return all(other.places.get(name, "") == place for name, place in self.places.items())
+
+
+def _place(connection: Connection | None) -> str:
+    if not connection:
+        return ""
+    facts = [expand(connection.written.get(key)) for key in _PLACE]
+    if connection.type == "duckdb":
+        facts.append((connection.config_file.parent / str(expand(connection.written.get("path")))).resolve())
+    if connection.type == "duckdb" or facts[0] in _THIS_MACHINE:
+        facts.append(socket.gethostname())
+    return hashlib.sha256(str([*map(str, facts)]).encode()).hexdigest()[:16]
