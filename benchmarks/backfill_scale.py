@@ -1,4 +1,4 @@
-"""What a large backfill costs its coordinator, on a real Redis. The workers are simulated: each step succeeds at once."""
+"""What a large backfill costs its coordinator, on a real Redis, with simulated workers whose steps take no time."""
 
 import base64
 import json

@@ -42,10 +42,11 @@ class ThreadDispatcher:
         self._deliver = deliver
         deliver(Capacity(self._slots))
 
-    def send(self, attempt: Attempt, node: Node) -> None:
-        self._leases[attempt.id] = lease = _ThreadLease(attempt.id, self._deliver)
-        self._sent.put((attempt, lease))
-        if self._threads < len(self._leases):
+    def send(self, attempts: Sequence[tuple[Attempt, Node]]) -> None:
+        for attempt, _ in attempts:
+            self._leases[attempt.id] = lease = _ThreadLease(attempt.id, self._deliver)
+            self._sent.put((attempt, lease))
+        while self._threads < len(self._leases):
             self._threads += 1
             threading.Thread(target=self._work, name="step", daemon=True).start()
 

@@ -180,11 +180,11 @@ class Coordinator:
         self._journal.record(decisions)
         if settled := [each.outcome for each in decisions if isinstance(each, Settle)]:
             self._dispatcher.settle(settled)
+        if launched := [(self._attempt(each), each.node) for each in decisions if isinstance(each, Launch)]:
+            self._dispatcher.send(launched)
         over = {outcome.attempt for outcome in settled}
         for decision in decisions:
-            if isinstance(decision, Launch):
-                self._dispatcher.send(self._attempt(decision), decision.node)
-            elif isinstance(decision, Revoke) and decision.attempt not in over:
+            if isinstance(decision, Revoke) and decision.attempt not in over:
                 self._dispatcher.revoke(decision.attempt)
         if self._machine.is_held:
             self._dispatcher.withdraw_unclaimed()

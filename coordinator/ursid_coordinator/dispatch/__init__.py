@@ -33,8 +33,8 @@ class Dispatcher(Protocol):
     def open(self, deliver: Deliver) -> None:
         """`deliver` can be called from any thread."""
 
-    def send(self, attempt: Attempt, node: Node) -> None:
-        """Sees to it that an outcome of the attempt is delivered, sooner or later."""
+    def send(self, attempts: Sequence[tuple[Attempt, Node]]) -> None:
+        """Sees to it that an outcome of each is delivered, sooner or later."""
 
     def revoke(self, attempt: AttemptId) -> None:
         """Asks for the attempt to stop."""

@@ -3,11 +3,11 @@
 import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from ursid.cluster import broker
@@ -18,7 +18,6 @@ from ursid.messages import (
     PROTOCOL,
     Attempt,
     AttemptId,
-    Envelope,
     Event,
     Lost,
     Outcome,
@@ -27,16 +26,16 @@ from ursid.messages import (
     StepKind,
     Succeeded,
     Withdrawn,
-    encode_attempt,
 )
 from ursid.settings import Settings
 from ursid_coordinator.dispatch import Capacity, Deliver, Notice
 from ursid_coordinator.dispatch.routing import NoRoute, Route, Router
+from ursid_coordinator.dispatch.tasks import announce_loss, task_message
 from ursid_coordinator.nodes import Node, Placement
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.duckdb_files import DuckDBFile, KnownFiles
 
-_OUTAGES = (RedisError, OperationalError, OSError)
+_OUTAGES = (RedisError, OSError)
 # Workers that were started together with the run get this long to appear before anything is said.
 _QUIET_SECONDS = 2
 
@@ -58,7 +57,6 @@ class ClusterDispatcher:
     def __init__(self, plan: Plan, files: KnownFiles, settings: Settings) -> None:
         self._run, self._files, self._settings = (run := plan.run), files, settings
         self._client = broker.connect(settings.broker)
-        self._app = broker.celery_app(settings.broker)
         self._board, self._roster = Board(self._client, run.id, run.epoch), Roster(self._client)
         self._router = Router(plan, files.read())
         self._members: list[Member] = []
@@ -75,12 +73,13 @@ class ClusterDispatcher:
             self._board.open({}, self._settings.lease_seconds)
         threading.Thread(target=self._listen, name="listener", daemon=True).start()
 
-    def send(self, attempt: Attempt, node: Node) -> None:
+    def send(self, attempts: Sequence[tuple[Attempt, Node]]) -> None:
         with self._lock:
-            self._flights[attempt.id] = flight = _Flight(attempt, node.placement, time.monotonic())
+            flights = {attempt.id: _Flight(attempt, node.placement, time.monotonic()) for attempt, node in attempts}
+            self._flights |= flights
             # What cannot go out now is sent by the next round of upkeep.
             with suppress(*_OUTAGES):
-                self._publish(flight)
+                self._publish(list(flights.values()))
 
     def revoke(self, attempt: AttemptId) -> None:
         with self._lock:
@@ -119,31 +118,25 @@ class ClusterDispatcher:
                 self._board.remove(self._to_remove)
                 self._to_remove.clear()
 
-    def _publish(self, flight: _Flight) -> None:
-        route = self._router.route(flight.placement, self._members)
-        if isinstance(route, NoRoute):
-            return
+    def _publish(self, flights: Sequence[_Flight]) -> None:
+        routes = {each: self._router.route(each, self._members) for each in {flight.placement for flight in flights}}
+        routed = [(each, route) for each in flights if isinstance(route := routes[each.placement], Route)]
         # Only the first sending may offer it: by a later one, a worker may just have claimed it.
-        if not flight.route and not self._board.mark(flight.attempt.id, OFFERED):
+        fresh = [flight.attempt.id for flight, _ in routed if not flight.route]
+        if fresh and not self._board.mark(fresh, OFFERED):
             return
-        flight.route, flight.is_sent, flight.task_id = route, False, str(uuid.uuid4())
-        known = self._router.known_files
-        ids = {name: known[name].file_id if name in known else "" for name in route.files}
-        attempt = replace(flight.attempt, duckdb_ids=ids)
-        self._app.send_task(
-            attempt.step.kind.task_name,
-            kwargs={
-                "envelope": Envelope(PROTOCOL, attempt.run, attempt.epoch, *attempt.id),
-                "attempt": encode_attempt(attempt),
-            },
-            priority=self._priority(attempt),
-            # These are what Flower shows.
-            argsrepr=f"{attempt.pipeline} {attempt.step.asset} {attempt.step.check}".strip(),
-            kwargsrepr=f"{attempt.step.window.start:%F %T} to {attempt.step.window.end:%F %T %Z}, run {attempt.run}",
-            task_id=flight.task_id,
-            queue=broker.queue_key(route.queue),
-        )
-        flight.since, flight.is_sent = time.monotonic(), True
+        known, messages = self._router.known_files, defaultdict(list)
+        for flight, route in routed:
+            flight.route, flight.is_sent, flight.task_id = route, False, str(uuid.uuid4())
+            ids = {name: known[name].file_id if name in known else "" for name in route.files}
+            attempt, priority = replace(flight.attempt, duckdb_ids=ids), self._priority(flight.attempt)
+            messages[broker.queue_list(route.queue, priority)].append(
+                task_message(attempt, flight.task_id, route.queue, priority)
+            )
+        for key, batch in messages.items():
+            self._client.lpush(key, *batch)
+        for flight, _ in routed:
+            flight.since, flight.is_sent = time.monotonic(), True
 
     def _priority(self, attempt: Attempt) -> int:
         if not self._run.request.is_backfill:
@@ -171,7 +164,6 @@ class ClusterDispatcher:
                 )
                 self._closed.wait(beat / 2)
         self._client.close()
-        self._app.close()
 
     def _hear(self, event: Event) -> None:
         if flight := self._flights.get(event.attempt):
@@ -180,7 +172,7 @@ class ClusterDispatcher:
                 if flight.holder == event.worker:
                     return
                 if flight.holder == UNKNOWN:
-                    self._board.mark(event.attempt, event.worker)
+                    self._board.mark([event.attempt], event.worker)
                 flight.holder = event.worker
             elif isinstance(event, Outcome):
                 flight.reported = True
@@ -218,12 +210,7 @@ class ClusterDispatcher:
             elif now - flight.since > lease:
                 flight.reported = True
                 self._deliver(Lost(flight.attempt.id))
-                self._tell_flower_of_loss(flight)
-
-    def _tell_flower_of_loss(self, flight: _Flight) -> None:
-        """It would otherwise show the task as running for ever."""
-        with suppress(*_OUTAGES), self._app.events.default_dispatcher(f"ursid@{flight.holder}") as events:
-            events.send("task-failed", uuid=flight.task_id, exception="WorkerLost('Its lease ran out.')")
+                announce_loss(self._settings.broker, flight.task_id, flight.holder)
 
     def _take_roll(self, now: float) -> None:
         members = self._roster.members()
@@ -254,13 +241,13 @@ class ClusterDispatcher:
             if now - flight.since > _QUIET_SECONDS:
                 self._say(route.reason, f"{route.reason} Waiting.")
         elif not flight.route or not flight.is_sent or flight.route.queue != route.queue:
-            self._publish(flight)
+            self._publish([flight])
         elif now - flight.since > self._settings.lease_seconds:
             if route.queue not in lengths:
                 lengths[route.queue] = broker.queue_length(self._client, route.queue)
             # A worker that dies as it takes a message takes the message with it.
             if not lengths[route.queue]:
-                self._publish(flight)
+                self._publish([flight])
 
     def _say(self, topic: str, text: str) -> None:
         if topic not in self._said and not self._closed.is_set():

@@ -29,13 +29,12 @@ class TableTurns:
         self._deliver = deliver
         self._inner.open(deliver)
 
-    def send(self, attempt: Attempt, node: Node) -> None:
-        if not node.turn_at:
-            self._inner.send(attempt, node)
-            return
-        with self._lock:
-            self._waiting[attempt.id] = attempt, node
-        self._admit()
+    def send(self, attempts: Sequence[tuple[Attempt, Node]]) -> None:
+        self._inner.send([(attempt, node) for attempt, node in attempts if not node.turn_at])
+        if commits := {attempt.id: (attempt, node) for attempt, node in attempts if node.turn_at}:
+            with self._lock:
+                self._waiting |= commits
+            self._admit()
 
     def _admit(self) -> None:
         with self._lock:
@@ -45,7 +44,7 @@ class TableTurns:
                     if not taken and (earlier := self._journal.take_table(node.turn_at, attempt.fence)) is not None:
                         del self._waiting[attempt.id]
                         self._holding[attempt.id] = node.turn_at
-                        self._inner.send(replace(attempt, earlier_fences=earlier), node)
+                        self._inner.send([(replace(attempt, earlier_fences=earlier), node)])
             if self._timer:
                 self._timer.cancel()
             if self._waiting:

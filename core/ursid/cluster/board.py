@@ -22,7 +22,7 @@ _CLAIM = (
     "if redis.call('HGET', KEYS[1], ARGV[2]) ~= '' then return 0 end\n"
     "redis.call('HSET', KEYS[1], ARGV[2], ARGV[3])\n" + _PUSH
 )
-_MARK = _IF_OPEN + "redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) return 1"
+_MARK = _IF_OPEN + "for i = 2, #ARGV do redis.call('HSET', KEYS[1], ARGV[i], ARGV[1]) end return 1"
 _WITHDRAW = _IF_OPEN + (
     "if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= '' then return 0 end\n"
     "redis.call('HDEL', KEYS[1], ARGV[1]) return 1"
@@ -49,8 +49,8 @@ class Board:
         """False if the board is gone."""
         return self._script(_RENEW, int(seconds * 1000))
 
-    def mark(self, attempt: AttemptId, holder: str) -> bool:
-        return self._script(_MARK, str(attempt), holder)
+    def mark(self, attempts: Sequence[AttemptId], holder: str) -> bool:
+        return self._script(_MARK, holder, *map(str, attempts))
 
     def withdraw(self, attempt: AttemptId) -> bool:
         """False if a worker has it, or may have."""

@@ -4,7 +4,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import redis
-from celery import Celery
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -19,9 +18,13 @@ def queue_key(queue: str) -> str:
     return f"ursid.{queue}"
 
 
-def queue_lists(queue: str) -> list[str]:
+def queue_list(queue: str, priority: int) -> str:
     """Kombu keeps a list for each priority."""
-    return [queue_key(queue) + (f"\x06\x16{priority}" if priority else "") for priority in PRIORITIES]
+    return queue_key(queue) + (f"\x06\x16{priority}" if priority else "")
+
+
+def queue_lists(queue: str) -> list[str]:
+    return [queue_list(queue, priority) for priority in PRIORITIES]
 
 
 def queue_length(client: Any, queue: str) -> int:
@@ -34,13 +37,14 @@ def own_queue(worker: str) -> str:
 
 
 def celery_app(broker: str) -> Any:
+    from celery import Celery
+
     app = Celery("ursid", set_as_current=False, fixups=[])
     app.conf.update(
         broker_url=broker,
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
-        task_publish_retry=False,
         # A late acknowledgement would deliver a long step again when its visibility timeout ran out.
         task_acks_late=False,
         worker_disable_prefetch=True,

@@ -1,0 +1,56 @@
+"""An attempt as a Celery task: protocol 2, in the wrapping that Kombu gives it on Redis.
+
+`send_task` would write the same, but one at a time, at several times the cost, and after a long import.
+"""
+
+import json
+import threading
+from base64 import b64encode
+from contextlib import suppress
+
+from redis import RedisError
+
+from ursid.cluster import broker
+from ursid.messages import PROTOCOL, Attempt, Envelope, encode_attempt
+
+
+def task_message(attempt: Attempt, id: str, queue: str, priority: int) -> str:
+    step, window = attempt.step, attempt.step.window
+    arguments = {
+        "envelope": Envelope(PROTOCOL, attempt.run, attempt.epoch, *attempt.id),
+        "attempt": encode_attempt(attempt),
+    }
+    headers = {
+        "lang": "py",
+        "task": step.kind.task_name,
+        "id": id,
+        # These two are what Flower shows.
+        "argsrepr": f"{attempt.pipeline} {step.asset} {step.check}".strip(),
+        "kwargsrepr": f"{window.start:%F %T} to {window.end:%F %T %Z}, run {attempt.run}",
+    }
+    properties = {
+        "correlation_id": id,
+        "delivery_tag": id,
+        "delivery_info": {"exchange": "", "routing_key": broker.queue_key(queue)},
+        "priority": priority,
+        "body_encoding": "base64",
+    }
+    body = b64encode(json.dumps([[], arguments, {}]).encode()).decode()
+    content = {"body": body, "content-type": "application/json", "content-encoding": "utf-8"}
+    return json.dumps({**content, "headers": headers, "properties": properties})
+
+
+def announce_loss(url: str, id: str, worker: str) -> None:
+    """Flower would otherwise show the task as running for ever."""
+
+    def send() -> None:
+        from kombu.exceptions import OperationalError
+
+        with (
+            suppress(OperationalError, RedisError, OSError),
+            broker.celery_app(url) as app,
+            app.events.default_dispatcher(f"ursid@{worker}") as events,
+        ):
+            events.send("task-failed", uuid=id, exception="WorkerLost('Its lease ran out.')")
+
+    threading.Thread(target=send, name="loss").start()
