@@ -51,11 +51,11 @@ class Claim:
         self.cut_off = set(db.scalars(silent.values(outcome="lost", ended_at=now).returning(attempts.c.step)))
         self.log_numbers = count((db.scalar(select(func.max(logs.c.number)).where(logs.c.run == self.run)) or 0) + 1)
 
-    def write(self, work: Callable[[Connection, float], T], *, exclusive: bool = False) -> T:
+    def write(self, work: Callable[[Connection, float], T], *, exclusive: bool = False, may_be_lost: bool = False) -> T:
         """The work must be safe to repeat, for when the store took it and the reply was lost."""
 
         def once() -> T:
-            with self.database.transaction(exclusive=exclusive) as db:
+            with self.database.transaction(exclusive=exclusive, may_be_lost=may_be_lost) as db:
                 return work(db, self.touch(db))
 
         return patiently(once)

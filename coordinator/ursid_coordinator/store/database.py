@@ -39,9 +39,15 @@ class Database:
             _bring_up_to_date(connection)
 
     @contextmanager
-    def transaction(self, *, exclusive: bool = False) -> Iterator[Connection]:
-        """An exclusive one can read and then write with no other exclusive one in between."""
+    def transaction(self, *, exclusive: bool = False, may_be_lost: bool = False) -> Iterator[Connection]:
+        """An exclusive one can read and then write with no other exclusive one in between.
+
+        One that may be lost does not wait for SQLite's disk. Only a crash of the whole machine can lose it.
+        """
         with self._errors(), self._engine.begin() as connection:
+            if self._is_sqlite and connection.info.get("may_be_lost") != may_be_lost:
+                connection.exec_driver_sql(f"PRAGMA synchronous = {'NORMAL' if may_be_lost else 'FULL'}")
+                connection.info["may_be_lost"] = may_be_lost
             if exclusive:
                 lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({_STORE_LOCK})"
                 connection.exec_driver_sql(lock)

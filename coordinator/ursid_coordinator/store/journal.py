@@ -136,7 +136,9 @@ class Journal:
                 if rows:
                     db.execute(statement, rows)
 
-        self._write(write)
+        # Whatever else is forgotten is done again, and finds its receipt. A script must never run unrecorded.
+        starts_script = any(isinstance(each, Launch) and not each.node.repeatable for each in decisions)
+        self._write(write, may_be_lost=not starts_script)
 
     def _step_writes(self, decisions: Sequence[object]) -> list[tuple[Any, Rows]]:
         new, moved = {}, {}

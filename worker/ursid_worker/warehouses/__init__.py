@@ -226,6 +226,9 @@ class Warehouse(ABC):
     @abstractmethod
     def describe(self, table: TableName) -> Relation | None: ...
 
+    def has(self, table: TableName) -> bool:
+        return self.describe(table) is not None
+
     @abstractmethod
     def ensure_schema(self, table: TableName) -> None:
         """Creates the table's schema if it is missing, however many sessions try at once."""

@@ -107,7 +107,7 @@ def _prune_now_and_then(job: Job, db: Warehouse, receipts: TableName) -> None:
 def _receipts_beside(table: TableName, db: Warehouse) -> str:
     receipts = replace(table, name=RECEIPTS)
     name = db.dialect.table(receipts)
-    if not db.describe(receipts):
+    if not db.has(receipts):
         db.ensure_schema(receipts)
         columns = ", ".join(f"{column} {db.dialect.spell(kind)}" for column, kind in _RECEIPT_COLUMNS.items())
         with db.transaction(receipts):

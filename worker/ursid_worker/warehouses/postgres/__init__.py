@@ -128,6 +128,9 @@ class Postgres(Warehouse):
     def describe(self, table: TableName) -> Relation | None:
         return self._describe(self.dialect.table(table))
 
+    def has(self, table: TableName) -> bool:
+        return self.rows(f"SELECT to_regclass({self.dialect.text(self.dialect.table(table))})") != [(None,)]
+
     def _describe(self, name: str) -> Relation | None:
         rows = self.rows(
             "SELECT relkind, attname, format_type(atttypid, atttypmod) FROM pg_class"
