@@ -20,6 +20,9 @@ def worker(
     queues: Annotated[
         str, Option(metavar="A,B", help="The queues to take from: `default`, or assets' `instance`.")
     ] = "default",
+    health_file: Annotated[
+        Path | None, Option(metavar="FILE", help="A file to rewrite at each heartbeat, for a container's probes.")
+    ] = None,
     broker: options.Broker = None,
     storage: options.StorageUrl = None,
 ) -> None:
@@ -35,9 +38,10 @@ def worker(
         raise UsageError("A worker needs a broker.", "Set URSID_BROKER or --broker to redis://HOST:6379/0.")
     if not (file := config_file or find_config(Path.cwd())):
         raise UsageError("A worker needs a config file with its connections.", "Give --config-file.")
-    from ursid_worker.cluster.service import WorkerService
+    from ursid_worker.cluster.service import HealthFile, WorkerService
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
     logging.getLogger("ursid").setLevel(logging.INFO)
-    service = WorkerService(Config.read(file), settings, words([queues]), concurrency or 2 * (os.cpu_count() or 1))
+    slots = concurrency or 2 * (os.cpu_count() or 1)
+    service = WorkerService(Config.read(file), settings, words([queues]), slots, HealthFile(health_file))
     raise typer.Exit(service.serve())

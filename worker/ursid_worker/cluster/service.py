@@ -9,7 +9,8 @@ import time
 import warnings
 from contextlib import ExitStack, suppress
 from itertools import chain, repeat
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from celery import signals
 from celery.exceptions import SecurityWarning
@@ -19,7 +20,7 @@ from redis import RedisError
 from ursid.cluster import broker
 from ursid.cluster.roster import Member, Roster
 from ursid.config import Config
-from ursid.errors import TransientError, UrsidError
+from ursid.errors import TransientError, UrsidError, UsageError
 from ursid.messages import PROTOCOL, AttemptId, Envelope, Failed, StepKind, decode_attempt
 from ursid.settings import Settings
 from ursid.storage import open_storage
@@ -38,10 +39,41 @@ class StepFailed(Exception):
     """Makes the task fail with its step, which is what Flower shows."""
 
 
+class HealthFile:
+    """For a container's probes: its age says whether the worker lives, and its one word whether it takes steps."""
+
+    def __init__(self, file: Path | None) -> None:
+        # The worker leaves its working folder.
+        self._file = file and file.absolute()
+        # A device such as /dev/null must not be replaced.
+        if file and file.exists() and not file.is_file():
+            raise UsageError(f"{file} is not a plain file.", "Check --health-file.")
+        try:
+            self._write("starting")
+        except OSError as error:
+            raise UsageError(f"{file} cannot be written: {error.strerror}.", "Check --health-file.") from None
+
+    def say(self, word: Literal["ready", "disconnected", "leaving"]) -> None:
+        # A full disk must not stop the heartbeat, which holds the leases.
+        with suppress(OSError):
+            self._write(word)
+
+    def remove(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.unlink()
+
+    def _write(self, word: str) -> None:
+        if self._file:
+            # A probe must never find the file empty.
+            (draft := self._file.with_name(f"{self._file.name}.new")).write_text(f"{word}\n")
+            draft.replace(self._file)
+
+
 class WorkerService:
-    def __init__(self, config: Config, settings: Settings, queues: list[str], slots: int) -> None:
+    def __init__(self, config: Config, settings: Settings, queues: list[str], slots: int, health: HealthFile) -> None:
         self.name = f"{socket.gethostname().partition('.')[0]}-{os.getpid()}"
-        self._settings, self._client = settings, _connected(settings.broker)
+        self._settings, self._health, self._client = settings, health, _connected(settings.broker, health)
         self._roster, self._leases = Roster(self._client), Leases(self._client, self.name, settings)
         self._member = Member(name=self.name, queues=queues, slots=slots, duckdb_files=_duckdb_files(config))
         self._home = settings.cache / "workers" / self.name
@@ -85,6 +117,7 @@ class WorkerService:
                 heart.join()
             with suppress(RedisError):
                 self._roster.leave(self.name)
+            self._health.remove()
             held.close()
             remove_if_unused(self._home)
         return int(worker.exitcode or 0)
@@ -118,7 +151,7 @@ class WorkerService:
     def _keep_beating(self) -> None:
         log.info("%s is ready, with %d slots for %s", self.name, self._member.slots, ", ".join(self._member.queues))
         while True:
-            with suppress(RedisError):
+            try:
                 leaving = state.should_stop is not None or state.should_terminate is not None
                 joined = self._member.joined or self._roster.now()
                 self._member = self._member.model_copy(update={"joined": joined, "leaving": leaving})
@@ -126,6 +159,9 @@ class WorkerService:
                 before = self._leases.runs
                 self._leases.beat()
                 self._copies.discard(before - self._leases.runs)
+                self._health.say("leaving" if leaving else "ready")
+            except RedisError:
+                self._health.say("disconnected")
             if self._stopped.wait(self._settings.heartbeat_seconds):
                 return
 
@@ -142,7 +178,7 @@ class WorkerService:
             time.sleep(0.05)
 
 
-def _connected(url: str) -> Any:
+def _connected(url: str, health: HealthFile) -> Any:
     """A worker may well start before Redis does."""
     pauses = chain((0.5, 1, 2), repeat(5))
     while True:
@@ -150,6 +186,7 @@ def _connected(url: str) -> Any:
             return broker.connect(url)
         except TransientError as error:
             log.warning("%s Trying again.", error.problems[0].cause)
+            health.say("disconnected")
             time.sleep(next(pauses))
 
 
