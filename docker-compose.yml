@@ -36,6 +36,7 @@ services:
       URSID_TOKEN: ${URSID_TOKEN:?run deploy/init.sh}
       URSID_PUBLIC_URL: http://127.0.0.1:${URSID_PORT:-8080}
       URSID_FLOWER_URL: http://127.0.0.1:${FLOWER_PORT:-5555}
+    env_file: coordinator.env
     ports: ["127.0.0.1:${URSID_PORT:-8080}:8080"]
     volumes:
       - {type: bind, source: "${URSID_PROJECT:?run deploy/init.sh}", target: /project, read_only: true}
@@ -82,7 +83,7 @@ services:
 
   flower:
     <<: *ursid
-    command: [celery, flower, --port=5555]
+    command: [celery, flower, --port=5555, "--tasks-columns=name,args,kwargs,state,received,runtime,worker,uuid"]
     environment:
       CELERY_BROKER_URL: *broker
       FLOWER_BASIC_AUTH: ursid:${FLOWER_PASSWORD:?run deploy/init.sh}
@@ -91,7 +92,8 @@ services:
       <<: *timing
       test: [CMD, python3, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:5555/healthcheck')"]
     depends_on:
-      redis: {condition: service_healthy}
+      # It asks the workers about their queues as it starts.
+      worker: {condition: service_healthy}
 
   redis:
     image: ${REDIS_IMAGE:-redis:7-alpine}

@@ -1,12 +1,12 @@
 #!/bin/sh
-# Writes what docker-compose.yml needs and git ignores: .env, worker.env, and the example set up for Postgres.
+# Writes what docker-compose.yml needs and git ignores: files of variables, and the example set up for Postgres.
 set -eu
 cd "$(dirname "$0")/.."
 
-for made in .env worker.env deploy/shop; do
+for made in .env coordinator.env worker.env deploy/shop; do
   if [ -e "$made" ]; then
     echo "error: $made exists already, and Postgres keeps the passwords of its first start." >&2
-    echo "To start over: docker compose down --volumes; rm -r .env worker.env deploy/shop" >&2
+    echo "To start over: docker compose down --volumes; rm -r .env coordinator.env worker.env deploy/shop" >&2
     exit 1
   fi
 done
@@ -36,8 +36,12 @@ STORE_PASSWORD=$(secret)
 WAREHOUSE_PASSWORD=$warehouse
 END
 
+cat > coordinator.env <<END
+# The variables that notification connections and \`schema_prefix\` refer to.
+END
+
 cat > worker.env <<END
-# The variables that .bruin.yml refers to. Only the workers get them.
+# The variables that .bruin.yml refers to, and any that assets read.
 PGHOST=postgres
 PGPORT=5432
 PGUSER=warehouse
@@ -46,7 +50,7 @@ PGDATABASE=warehouse
 END
 
 cat <<END
-Wrote .env, worker.env and deploy/shop. After \`docker compose up --build --detach\`:
+Wrote .env, coordinator.env, worker.env and deploy/shop. After \`docker compose up --build --detach\`:
   Ursid   http://127.0.0.1:8080/?token=$token
   Flower  http://127.0.0.1:5555 (user ursid, password $flower)
 END

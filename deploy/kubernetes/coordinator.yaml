@@ -26,6 +26,7 @@ spec:
           args: [ursid, serve, /project, --host=0.0.0.0, --port=8080, --config-file=/etc/ursid/.bruin.yml]
           envFrom:
             - secretRef: {name: storage}
+            - secretRef: {name: coordinator-variables, optional: true}
           env:
             - name: REDIS_PASSWORD
               valueFrom:

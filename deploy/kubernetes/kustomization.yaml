@@ -1,4 +1,4 @@
-# docs/deploy.md says how to build the two images and create the four secrets.
+# docs/deploy.md says how to build the two images and create the secrets.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: ursid

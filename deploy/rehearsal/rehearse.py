@@ -168,6 +168,8 @@ def rehearse(stack: Stack) -> None:
     check("all containers are healthy, and two are workers", len(workers) == 2)
     check("the API wants its token", stack.ask("URSID_PORT", "/api/runs")[0] == 401)
     check("Flower wants its password", stack.ask("FLOWER_PORT", "/api/workers")[0] == 401)
+    commit = run("git", "rev-parse", "HEAD", cwd=stack.folder / "deploy/shop")
+    check("git reads the project", stack.compose("exec", "-T", "coordinator", "git", "rev-parse", "HEAD") == commit)
 
     (scheduled,) = awaited("a scheduled run", lambda: stack.api("runs"))
     check("the schedule's first run succeeds", stack.outcome(scheduled["id"])[0] == "succeeded")

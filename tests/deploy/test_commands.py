@@ -42,7 +42,7 @@ def test_flower_wants_its_password_except_from_the_probe(containers, checkout, p
     flower, port = containers["flower"], free_port()
     command = [sys.executable, "-m", *flower.command, f"--port={port}", "--address=127.0.0.1"]
     with started(command, tmp_path, flower.variables | {"CELERY_BROKER_URL": redis.url}) as running:
-        running.await_text(f"Connected to {redis.url}")
+        running.await_text(f"127.0.0.1:{redis.port}/0")
         eventually(lambda: listens(port))
 
         def status(path, auth=None):

@@ -34,7 +34,7 @@ def test_no_two_secrets_are_the_same_and_only_their_owner_can_read_them(checkout
     secrets = [*secrets_of(checkout).values(), *secrets_of(Checkout(tmp_path)).values()]
     assert len(set(secrets)) == len(secrets)
     assert all(re.fullmatch("[0-9a-f]{32}", each) for each in secrets)
-    assert [(tmp_path / name).stat().st_mode & 0o777 for name in (".env", "worker.env")] == [0o600, 0o600]
+    assert [file.stat().st_mode & 0o777 for file in tmp_path.glob("*.env")] == [0o600] * 3
 
 
 def test_git_ignores_what_init_writes_and_init_never_overwrites_it(tmp_path):
@@ -44,7 +44,7 @@ def test_git_ignores_what_init_writes_and_init_never_overwrites_it(tmp_path):
     assert "To start over" in again.stderr
     checkout.run(git := require("git", "git"), "init")
     ignored = checkout.run(git, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory").stdout
-    assert {".env", "worker.env", "deploy/shop/"} <= set(ignored.split())
+    assert {".env", "coordinator.env", "worker.env", "deploy/shop/"} <= set(ignored.split())
 
 
 def test_each_secret_reaches_only_the_services_that_need_it(checkout, services):

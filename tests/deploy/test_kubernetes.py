@@ -65,7 +65,7 @@ def test_every_pod_is_unprivileged_probed_and_sized(pods):
 def test_each_secret_reaches_only_the_pods_that_need_it_and_none_is_in_the_files(manifests, pods):
     assert not of_kind(manifests, "Secret")
     assert {name: secrets_of(pod) - {"ursid/REDIS_PASSWORD"} for name, pod in pods.items()} == {
-        "coordinator": {"ursid/URSID_TOKEN", "ursid/URSID_STATE", "storage", "connections"},
+        "coordinator": {"ursid/URSID_TOKEN", "ursid/URSID_STATE", "storage", "connections", "coordinator-variables"},
         "worker": {"storage", "connections", "worker-variables"},
         "flower": {"ursid/FLOWER_PASSWORD"},
         "redis": set(),
