@@ -46,7 +46,8 @@ def _find(program):
 
 def require(program, package):
     """The program's path. Installs it where that is possible, and otherwise skips the test, which CI does not allow."""
-    if not _find(program) and os.geteuid() == 0 and shutil.which("apt-get"):
+    if os.geteuid() == 0 and shutil.which("apt-get"):
+        # Also for a program that is there: another test may be half-way through installing what it needs.
         with FileLock(Path(tempfile.gettempdir(), "ursid-tests-apt.lock")):
             if not _find(program):
                 quiet = {"env": {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}, "stdout": subprocess.DEVNULL}
