@@ -50,6 +50,8 @@ services:
       postgres: {condition: service_healthy}
       redis: {condition: service_healthy}
       s3: {condition: service_healthy}
+      # Flower knows only the tasks that it saw, and the first run begins at once.
+      flower: {condition: service_healthy}
 
   worker:
     <<: *ursid

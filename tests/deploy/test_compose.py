@@ -75,9 +75,13 @@ def test_only_the_two_pages_are_published_and_only_on_loopback(services):
 
 def test_each_service_has_a_health_check_that_its_dependents_wait_for(services):
     assert all(service["healthcheck"]["test"][0] == "CMD" for service in services.values())
-    for name in ("coordinator", "worker"):
-        waits = {other: how["condition"] for other, how in services[name]["depends_on"].items()}
-        assert waits == dict.fromkeys(("postgres", "redis", "s3"), "service_healthy")
+    waits = {name: service["depends_on"] for name, service in services.items() if "depends_on" in service}
+    assert {how["condition"] for others in waits.values() for how in others.values()} == {"service_healthy"}
+    assert {name: set(others) for name, others in waits.items()} == {
+        "worker": {"postgres", "redis", "s3"},
+        "flower": {"worker"},
+        "coordinator": {"postgres", "redis", "s3", "flower"},
+    }
 
 
 def test_one_variable_names_the_project_and_workers_get_only_its_config_file(checkout, tmp_path):
