@@ -146,3 +146,18 @@ def test_a_cluster_without_storage_or_redis_says_so(duck, redis):
     redis.stop()
     output = duck.fails(f"--storage shared --broker {redis.url.replace('//', '//:hunter2@')}")
     assert "Check URSID_BROKER" in output and "hunter2" not in output
+
+
+def test_a_changed_config_file_reaches_the_next_run_and_not_one_that_is_going(pg, cluster, gate, postgres_server):
+    pg.script("held", gate.code)
+    pg.sql("s.t", "select 1 as n", table("append"), depends="held")
+    (worker,), other = cluster.start_workers(), warehouses.Postgres(postgres_server)
+    (config,) = cluster.folder.glob("worker-*/config.yml")
+    with pg.started("run") as run:
+        gate.await_arrival()
+        config.write_text(config_text(other))
+        worker.await_text("has changed")
+        gate.open()
+        run.ends()
+    pg.run()
+    assert [each.column("select count(*) from s.t") for each in (pg.warehouse, other)] == [[1], [1]]

@@ -1,4 +1,3 @@
-import logging
 import os
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typer import Option
 
 from ursid.errors import UsageError
 from ursid_cli import options
-from ursid_cli.commands.launching import words
+from ursid_cli.commands.launching import log_to_terminal, words
 
 
 def worker(
@@ -27,7 +26,6 @@ def worker(
     storage: options.StorageUrl = None,
 ) -> None:
     """Take steps from the cluster's queues. A worker needs a config file, and no copy of the project."""
-    from ursid.config import Config
     from ursid.project.layout import find_config
     from ursid.settings import Settings
     from ursid.workspace import load_env_file
@@ -38,10 +36,10 @@ def worker(
         raise UsageError("A worker needs a broker.", "Set URSID_BROKER or --broker to redis://HOST:6379/0.")
     if not (file := config_file or find_config(Path.cwd())):
         raise UsageError("A worker needs a config file with its connections.", "Give --config-file.")
-    from ursid_worker.cluster.service import HealthFile, WorkerService
+    from ursid_worker.cluster.health import HealthFile
+    from ursid_worker.cluster.service import WorkerService
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
-    logging.getLogger("ursid").setLevel(logging.INFO)
+    log_to_terminal()
     slots = concurrency or 2 * (os.cpu_count() or 1)
-    service = WorkerService(Config.read(file), settings, words([queues]), slots, HealthFile(health_file))
+    service = WorkerService(file, settings, words([queues]), slots, HealthFile(health_file))
     raise typer.Exit(service.serve())

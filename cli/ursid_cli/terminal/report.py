@@ -30,7 +30,9 @@ STATUS_COLOURS = {Status.SUCCEEDED: "green", Status.FAILED: "red"}
 class Report(ABC):
     def __init__(self, plan: Plan, display: Display, root: Path, settings: Settings) -> None:
         self._plan, self._run, self._display, self._on_cluster = plan, plan.run, display, bool(settings.broker)
-        self._transcript = Transcript(display, state_folder(root) / "logs" / f"{plan.run.id}.log")
+        self._transcript = Transcript(
+            display, state_folder(root) / "logs" / f"{plan.run.id}.log" if display.log_file else None
+        )
         self._began, self._bytes_billed = time.monotonic(), 0
         self._failures: list[Moved] = []
         self._last_wait: dict[str, str] = {}

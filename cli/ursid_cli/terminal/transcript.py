@@ -46,8 +46,8 @@ class Display:
 
 
 class Transcript:
-    def __init__(self, display: Display, log_path: Path) -> None:
-        self._display, self._log_path = display, log_path if display.log_file else None
+    def __init__(self, display: Display, log_path: Path | None) -> None:
+        self._display, self._log_path = display, log_path
         self._live: LiveView | None = None
         self._log: TextIO | None = None
         self._stack = ExitStack()

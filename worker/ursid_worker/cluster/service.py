@@ -10,7 +10,7 @@ import warnings
 from contextlib import ExitStack, suppress
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from celery import signals
 from celery.exceptions import SecurityWarning
@@ -20,15 +20,13 @@ from redis import RedisError
 from ursid.cluster import broker
 from ursid.cluster.roster import Member, Roster
 from ursid.config import Config
-from ursid.errors import TransientError, UrsidError, UsageError
+from ursid.errors import TransientError, UrsidError
 from ursid.messages import PROTOCOL, AttemptId, Envelope, Failed, StepKind, decode_attempt
 from ursid.settings import Settings
-from ursid.storage import open_storage
 from ursid_worker.cache import in_use, remove_if_unused, stale_entries
-from ursid_worker.cluster.copies import RunCopies
+from ursid_worker.cluster.executors import Executors
+from ursid_worker.cluster.health import HealthFile
 from ursid_worker.cluster.leases import Leases
-from ursid_worker.execution import Executor
-from ursid_worker.job import Site
 
 _TIDY_SECONDS = 3600
 
@@ -39,47 +37,16 @@ class StepFailed(Exception):
     """Makes the task fail with its step, which is what Flower shows."""
 
 
-class HealthFile:
-    """For a container's probes: its age says whether the worker lives, and its one word whether it takes steps."""
-
-    def __init__(self, file: Path | None) -> None:
-        # The worker leaves its working folder.
-        self._file = file and file.absolute()
-        # A device such as /dev/null must not be replaced.
-        if file and file.exists() and not file.is_file():
-            raise UsageError(f"{file} is not a plain file.", "Check --health-file.")
-        try:
-            self._write("starting")
-        except OSError as error:
-            raise UsageError(f"{file} cannot be written: {error.strerror}.", "Check --health-file.") from None
-
-    def say(self, word: Literal["ready", "disconnected", "leaving"]) -> None:
-        # A full disk must not stop the heartbeat, which holds the leases.
-        with suppress(OSError):
-            self._write(word)
-
-    def remove(self) -> None:
-        if self._file:
-            with suppress(OSError):
-                self._file.unlink()
-
-    def _write(self, word: str) -> None:
-        if self._file:
-            # A probe must never find the file empty.
-            (draft := self._file.with_name(f"{self._file.name}.new")).write_text(f"{word}\n")
-            draft.replace(self._file)
-
-
 class WorkerService:
-    def __init__(self, config: Config, settings: Settings, queues: list[str], slots: int, health: HealthFile) -> None:
+    def __init__(
+        self, config_file: Path, settings: Settings, queues: list[str], slots: int, health: HealthFile
+    ) -> None:
         self.name = f"{socket.gethostname().partition('.')[0]}-{os.getpid()}"
+        self._home = settings.cache / "workers" / self.name
+        self._executors = Executors(config_file, settings, self._home / "runs")
         self._settings, self._health, self._client = settings, health, _connected(settings.broker, health)
         self._roster, self._leases = Roster(self._client), Leases(self._client, self.name, settings)
-        self._member = Member(name=self.name, queues=queues, slots=slots, duckdb_files=_duckdb_files(config))
-        self._home = settings.cache / "workers" / self.name
-        site = Site(config, open_storage(settings), settings.cache, on_cluster=True)
-        self._copies = RunCopies(site.storage, self._home / "runs")
-        self._executor = Executor(site, settings, self._copies.open)
+        self._member = Member(name=self.name, queues=queues, slots=slots)
         self._stopped = threading.Event()
 
     def serve(self) -> int:
@@ -140,7 +107,7 @@ class WorkerService:
             raise StepFailed(refusal)
         attempt = decode_attempt(message)
         began = time.monotonic()
-        lease.finish(outcome := self._executor.execute(attempt, lease, lease.report))
+        lease.finish(outcome := self._executors.of((attempt.run, attempt.epoch)).execute(attempt, lease, lease.report))
         step = attempt.step
         subject = " ".join(filter(None, (attempt.pipeline, step.asset, step.kind, step.check)))
         log.info("%s: %s in %.2f s", subject, outcome.type, time.monotonic() - began)
@@ -154,11 +121,12 @@ class WorkerService:
             try:
                 leaving = state.should_stop is not None or state.should_terminate is not None
                 joined = self._member.joined or self._roster.now()
-                self._member = self._member.model_copy(update={"joined": joined, "leaving": leaving})
+                news = {"joined": joined, "leaving": leaving, "duckdb_files": _duckdb_files(self._executors.refresh())}
+                self._member = self._member.model_copy(update=news)
                 self._roster.announce(self._member, self._settings.lease_seconds)
                 before = self._leases.runs
                 self._leases.beat()
-                self._copies.discard(before - self._leases.runs)
+                self._executors.discard(before - self._leases.runs)
                 self._health.say("leaving" if leaving else "ready")
             except RedisError:
                 self._health.say("disconnected")

@@ -1,0 +1,60 @@
+"""Each run is executed with the worker's config file as it was when the run reached this worker."""
+
+import logging
+import threading
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from ursid.config import Config
+from ursid.errors import UrsidError
+from ursid.settings import Settings
+from ursid.storage import open_storage
+from ursid_worker.cluster.copies import RunCopies
+from ursid_worker.cluster.leases import RunKey
+from ursid_worker.execution import Executor
+from ursid_worker.job import Site
+
+log = logging.getLogger("ursid.worker")
+
+
+class Executors:
+    def __init__(self, config_file: Path, settings: Settings, folder: Path) -> None:
+        self._file, self._settings, self._storage = config_file.absolute(), settings, open_storage(settings)
+        self._copies = RunCopies(self._storage, folder)
+        self._by_run: dict[RunKey, Executor] = {}
+        self._lock = threading.Lock()
+        self._stamp = self._look()
+        self._read()
+
+    def refresh(self) -> Config:
+        with self._lock:
+            if self._stamp != (stamp := self._look()):
+                self._stamp = stamp
+                try:
+                    self._read()
+                    log.info("%s has changed. New runs use it.", self._file)
+                except UrsidError as error:
+                    log.error("The connections stay as they were. %s", error)
+            return self._config
+
+    def of(self, run: RunKey) -> Executor:
+        if run not in self._by_run:
+            self.refresh()
+            self._by_run.setdefault(run, self._latest)
+        return self._by_run[run]
+
+    def discard(self, runs: Collection[RunKey]) -> None:
+        for run in runs:
+            self._by_run.pop(run, None)
+        self._copies.discard(runs)
+
+    def _look(self) -> int | None:
+        with suppress(OSError):
+            return self._file.stat().st_ctime_ns
+        return None
+
+    def _read(self) -> None:
+        self._config = Config.read(self._file)
+        site = Site(self._config, self._storage, self._settings.cache, on_cluster=True)
+        self._latest = Executor(site, self._settings, self._copies.open)
