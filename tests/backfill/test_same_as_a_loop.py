@@ -7,8 +7,8 @@ from datetime import date, timedelta
 import pytest
 
 from support.projects import table
-from ursid_cli.threads import ThreadDispatcher
 from ursid_coordinator.planning.plan import Plan
+from ursid_worker.execution import Executor
 
 DAYS = [date(2024, 1, 29) + timedelta(number) for number in range(6)]
 START, END = "date '{{ start_date }}'", "date '{{ end_date }}'"
@@ -121,15 +121,15 @@ class RandomPipeline:
         return self.tables_after(f"run --start-date {day} --end-date {day}T23:59:59.999999" for day in DAYS)
 
     def in_parallel(self, flags=""):
-        chance, work = self.chance, ThreadDispatcher._work
+        chance, work = self.chance, Executor.execute
         slowness = {name: chance.choice([0, 0.01, 0.08]) for name in self.names}
 
-        def delayed(dispatcher, attempt, lease):
+        def delayed(executor, attempt, *more):
             time.sleep(chance.random() * slowness[attempt.step.asset])
-            work(dispatcher, attempt, lease)
+            return work(executor, attempt, *more)
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(ThreadDispatcher, "_work", delayed)
+            patch.setattr(Executor, "execute", delayed)
             return self.tables_after([f"backfill --start-date {DAYS[0]} --end-date {DAYS[-1]} {flags}"])
 
 
