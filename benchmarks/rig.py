@@ -13,9 +13,21 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from support import servers, warehouses
 from support.clusters import Cluster
-from support.projects import Project, config_text, table
+from support.projects import Project, Started, config_text, started, table
 
-__all__ = ["Cluster", "Project", "backfill_of", "rig", "stored", "table"]
+__all__ = [
+    "Cluster",
+    "Project",
+    "Started",
+    "backfill_of",
+    "config_text",
+    "rig",
+    "servers",
+    "started",
+    "stored",
+    "table",
+    "warehouses",
+]
 
 
 @contextmanager

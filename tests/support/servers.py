@@ -127,6 +127,10 @@ class S3(Server):
 class Postgres(Server):
     stop_signal = signal.SIGQUIT
 
+    def __init__(self, settings=("fsync=off", "TimeZone=Asia/Tokyo")):
+        super().__init__()
+        self._settings = [f"--{each}" for each in settings]
+
     def __enter__(self):
         initdb = require("initdb", "postgresql")
         self._program = Path(initdb).with_name("postgres")
@@ -146,7 +150,7 @@ class Postgres(Server):
 
     def start(self):
         where = ["-D", self._data / "data", "-k", self._data, "-h", "127.0.0.1", "-p", self.port]
-        self._launch(self._program, *where, "-c", "fsync=off", "-c", "TimeZone=Asia/Tokyo", **self._as)
+        self._launch(self._program, *where, *self._settings, **self._as)
         eventually(self._answers)
 
     def _answers(self):

@@ -1,0 +1,1 @@
+"""How each tool is installed, configured and started."""
