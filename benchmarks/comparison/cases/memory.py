@@ -17,28 +17,27 @@ _COMMAND, _WORKER, _ASSET = "the command", "the worker", "the asset"
 
 def _family(pid: int) -> list[int]:
     children: list[int] = []
-    for file in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
+    with suppress(OSError):
+        for file in Path(f"/proc/{pid}/task").glob("*/children"):
             children += map(int, file.read_text().split())
     return [pid, *(each for child in children for each in _family(child))]
 
 
 def _peaks(roots: list[int]) -> dict[int, float]:
-    """In megabytes, for those processes and their descendants, less any that has just ended."""
+    """In megabytes, for those processes and their descendants."""
     peaks = {}
-    with suppress(OSError):
-        for pid in [each for root in roots for each in _family(root)]:
-            for kibibytes in re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-                peaks[pid] = int(kibibytes) * 1024 / 1e6
+    for pid in [each for root in roots for each in _family(root)]:
+        # A process can end at any moment.
+        with suppress(OSError):
+            status = Path(f"/proc/{pid}/status").read_text()
+            # uv runs only if the asset's environment has yet to be built.
+            if (found := re.search(r"VmHWM:\s*(\d+)", status)) and not status.startswith("Name:\tuv"):
+                peaks[pid] = int(found[1]) * 1024 / 1e6
     return peaks
 
 
 def _ursid(bench: Bench, millions: int, on_cluster: bool) -> Sampler:
-    tool, count = ursid.Ursid(bench, db := bench.postgres(), on_cluster), millions * bench.size(1_000_000, 1000)
-    # This builds the asset's environment, so that uv is not among the processes.
-    tool.project.python(orders.TABLE, orders.generator(1))
-    tool.timed()
-    db.empty()
+    tool, count = ursid.Ursid(bench, db := bench.postgres(), on_cluster), millions * bench.size(1_000_000, 100)
     tool.project.python(orders.TABLE, orders.generator(count))
 
     def sample(_round: int) -> Figures:

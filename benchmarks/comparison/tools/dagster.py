@@ -7,7 +7,8 @@ from comparison.environments import Environment
 
 # SQLAlchemy 2.1 looks for another Postgres driver than the one that Dagster brings.
 ENVIRONMENT = Environment(
-    "dagster", "dagster==1.13.27 dagster-celery==0.29.27 dagster-postgres==0.29.27 celery[redis]==5.7.0 sqlalchemy==2.0.59"
+    "dagster",
+    "dagster==1.13.27 dagster-celery==0.29.27 dagster-postgres==0.29.27 celery[redis]==5.7.0 sqlalchemy==2.0.59",
 )
 
 
