@@ -8,7 +8,7 @@ from comparison.case import Case, Role
 from comparison.results import Results
 from comparison.targets import Figure, quantity
 
-MARGIN, PANEL, LABEL, BARS, ROW, BAR, TITLE, GAP = 24, 440, 116, 200, 22, 14, 14, 34
+MARGIN, PANEL, LABEL, BARS, ROW, BAR, TITLE, GAP = 24, 456, 132, 196, 22, 14, 14, 34
 WIDTH = 2 * (MARGIN + PANEL)
 # The chart has its own background, because a page's theme need not be the one that the browser reports.
 STYLE = """
@@ -35,9 +35,10 @@ def svg(cases: list[Case], results: Results) -> str:
     note = f"Medians on {machine.cores} {machine.processor} cores. Shorter is better. Each panel has its own scale."
     shapes.append(_text(MARGIN, top - 6, "A smoke run at tiny sizes." if results.is_smoke else note, "faint"))
     height = top + MARGIN - 6
+    size = f'width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" role="img">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size}>',
             "<title>Seconds that Ursid, its peers and the bare database take for the same work</title>",
             f"<style>{STYLE}</style>",
             f'<rect class="paper" x=".5" y=".5" width="{WIDTH - 1}" height="{height - 1}" rx="8"/>',

@@ -3,7 +3,7 @@
 import re
 import time
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from comparison import orders
@@ -13,6 +13,7 @@ from comparison.targets import Figure, Under
 from comparison.tools import ursid
 
 _COMMAND, _WORKER, _ASSET = "the command", "the worker", "the asset"
+_expected = cache(orders.CHECKER.expected)
 
 
 def _family(pid: int) -> list[int]:
@@ -49,7 +50,7 @@ def _ursid(bench: Bench, millions: int, on_cluster: bool) -> Sampler:
             peaks |= _peaks(list(roots.values()))
             time.sleep(0.02)
         command.ends(seconds=0)
-        orders.CHECKER.check(db, f"select * from {orders.TABLE}", orders.CHECKER.expected(orders.select(0, count)))
+        orders.CHECKER.check(db, f"select * from {orders.TABLE}", _expected(orders.select(0, count)))
         db.empty()
         return {name: peaks.pop(pid) for name, pid in roots.items()} | {_ASSET: max(peaks.values())}
 
