@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import threading
 from contextlib import suppress
 from typing import Annotated
 
@@ -87,11 +88,19 @@ def main() -> None:
         sys.exit(1)
 
 
+def _collect_garbage_from_now_on() -> None:
+    gc.freeze()
+    gc.set_threshold(10_000)
+    gc.enable()
+
+
 def program() -> None:
     """`main` as a process. It skips the interpreter's teardown, which crashes under a thread that is inside DuckDB."""
     status = 1
     # Imports make many objects that all live on, and looking for garbage among them takes a tenth of a short run.
-    gc.set_threshold(100_000)
+    gc.disable()
+    (timer := threading.Timer(1, _collect_garbage_from_now_on)).daemon = True
+    timer.start()
     # A step's thread that has its reply from the database should not wait 5 ms for a busy coordinator.
     sys.setswitchinterval(0.0005)
 

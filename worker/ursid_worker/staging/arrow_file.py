@@ -1,6 +1,6 @@
 """A staged file, read one batch at a time and as often as needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,28 @@ import pyarrow as pa
 
 # A field's metadata has the type that the asset declared, if that was enforced.
 DECLARED = b"declared"
+# A DuckDB row group. It loads batches of just this size twice as fast as others.
+_BATCH_ROWS = 122_880
+_MOST_BATCH_BYTES, _MOST_PIECES = 48_000_000, 1000
+
+
+def write_file(path: Path, schema: Any, batches: Iterable[Any]) -> None:
+    with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, schema) as writer:
+        for pieces in _regrouped(batches):
+            writer.write_batch(pa.concat_batches(pieces) if len(pieces) > 1 else pieces[0])
+
+
+def _regrouped(batches: Iterable[Any]) -> Iterator[list[Any]]:
+    pieces, room, size = list[Any](), _BATCH_ROWS, 0
+    for batch in batches:
+        while len(batch):
+            if pieces and (not room or size + batch.nbytes > _MOST_BATCH_BYTES or len(pieces) == _MOST_PIECES):
+                yield pieces
+                pieces, room, size = [], _BATCH_ROWS, 0
+            pieces.append(piece := batch.slice(0, room))
+            batch, room, size = batch.slice(len(piece)), room - len(piece), size + piece.nbytes
+    if pieces:
+        yield pieces
 
 
 class ArrowFile:

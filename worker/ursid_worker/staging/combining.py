@@ -15,7 +15,7 @@ from ursid.names import match_column
 from ursid.project.asset import Column
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, parse_type, wider_types
 from ursid_worker.job import Job
-from ursid_worker.staging.arrow_file import DECLARED
+from ursid_worker.staging.arrow_file import DECLARED, write_file
 from ursid_worker.staging.arrow_types import from_arrow, to_arrow
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
 
@@ -60,7 +60,9 @@ def combine(job: Job, folder: Path, target: Path, origin: str, enforced: Sequenc
     types = _column_types(job, parts, origin, enforced)
     fields = (pa.field(name, to_arrow(kind), metadata={DECLARED: kind.written}) for name, kind in types.items())
     schema, rows = pa.schema(fields), 0
-    with pa.OSFile(str(target), "wb") as sink, pa.ipc.new_file(sink, schema) as writer:
+
+    def fitted() -> Iterator[Any]:
+        nonlocal rows
         for batch in parts.batches():
             job.lease.check()
             given = dict(zip(batch.schema.names, batch.columns, strict=True))
@@ -70,8 +72,10 @@ def combine(job: Job, folder: Path, target: Path, origin: str, enforced: Sequenc
                 else pa.nulls(len(batch), to_arrow(kind))
                 for name, kind in types.items()
             ]
-            writer.write_batch(pa.record_batch(columns, schema=schema))
+            yield pa.record_batch(columns, schema=schema)
             rows += len(batch)
+
+    write_file(target, schema, fitted())
     return rows
 
 
