@@ -15,11 +15,11 @@ from ursid_coordinator.dispatch.turns import TableTurns
 from ursid_coordinator.machine import Machine
 from ursid_coordinator.moves import Command, HandOver, Interrupted, Launch, Moved, Output, Revoke, Settle
 from ursid_coordinator.nodes import Node
-from ursid_coordinator.planning.pacing import TRIAL_SECONDS, Pacing
+from ursid_coordinator.planning.pacing import Pacing
 from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.journal import Journal
-from ursid_coordinator.store.runs import Status
+from ursid_coordinator.store.runs import DAY, Status
 
 # Runs wait for one another across processes, which only the store connects.
 _TURN_POLL_SECONDS = 0.2
@@ -52,7 +52,7 @@ class Coordinator:
         self._machine = Machine(plan.limits, plan.run.request.on_failure)
         self._slots, self._unfinished = 1, Unfinished()
         self._is_cancelled = False
-        self._time_out_at = self._leave_at = self._trial_ends_at = math.inf
+        self._time_out_at = self._leave_at = math.inf
         self._pacing = Pacing(plan.selecting_ahead)
 
     @property
@@ -65,8 +65,7 @@ class Coordinator:
         self._unfinished, machine = self._journal.begin(self._plan.written_assets), self._machine
         self._await_turn()
         self._dispatcher.open(self._inbox.put)
-        if self._plan.selecting_ahead:
-            self._trial_ends_at = time.monotonic() + TRIAL_SECONDS
+        self._pacing.begin_trial(time.monotonic())
         try:
             self._carry_out(self._decisions(timeout=0))
             while self._has_work() and not self._can_leave():
@@ -78,10 +77,10 @@ class Coordinator:
             return Status.QUEUED
         return Status.CANCELLED if self._is_cancelled else Status.FAILED if machine.failed else Status.SUCCEEDED
 
-    def _time_to_sleep(self) -> float | None:
+    def _time_to_sleep(self) -> float:
         alarm = math.inf if self._machine.next_due is None else self._machine.next_due
-        due = min(alarm, self._time_out_at, self._leave_at, self._trial_ends_at, self._journal.due)
-        return 0 if self._wants_window() else None if due == math.inf else max(0, due - time.monotonic())
+        due = min(alarm, self._time_out_at, self._leave_at, self._pacing.trial_ends_at, self._journal.due)
+        return 0 if self._wants_window() else min(max(0, due - time.monotonic()), DAY)
 
     def _has_work(self) -> bool:
         return bool(self._machine.open_windows) or self._has_more_windows()
@@ -106,14 +105,12 @@ class Coordinator:
     def _wants_window(self) -> bool:
         """Windows are unfolded as they come into reach: while there are slots that would otherwise stand idle."""
         machine, slots = self._machine, min(self._slots, self._plan.most_steps or self._slots)
-        if machine.is_held or not self._has_more_windows():
-            return False
-        if machine.open_windows and self._trial_ends_at < math.inf:
+        if machine.is_held or not self._has_more_windows() or (machine.open_windows and self._pacing.is_on_trial):
             return False
         # Twice the slots, so that a worker finds its next step waiting.
         return machine.open_windows < (self._run.request.max_parallel or 2 * slots + 2) and machine.busy < 2 * slots
 
-    def _decisions(self, timeout: float | None) -> list[_Decision]:
+    def _decisions(self, timeout: float) -> list[_Decision]:
         """Sleeps until an event comes or the time is up, then takes all that has piled up."""
         news = []
         with suppress(Empty):
@@ -126,19 +123,17 @@ class Coordinator:
         decisions = [decision for each in news for decision in self._decide(each, now)]
         decisions += self._machine.handle(None, now)
         self._pacing.observe(decisions, now)
-        if now >= self._trial_ends_at or (self._machine.windows_added and not self._machine.open_windows):
-            self._trial_ends_at = math.inf
-        if self._wants_window():
-            unfolded = self._plan.unfold(
-                index := self._machine.windows_added, self._done_earlier(index), self._unfinished, self._pacing.quick
-            )
-            setbacks = self._unfinished.setbacks
-            nodes = [
-                after_setbacks(node, setbacks[node.id]) if node.step and node.id in setbacks else node
-                for node in unfolded.nodes
-            ]
-            decisions += [unfolded, *self._scripts_repeated(nodes), *(added := self._machine.add_window(nodes))]
-            self._pacing.observe(added, now)
+        return [*decisions, *self._next_window(now)] if self._wants_window() else decisions
+
+    def _next_window(self, now: float) -> list[_Decision]:
+        index, setbacks = self._machine.windows_added, self._unfinished.setbacks
+        unfolded = self._plan.unfold(index, self._done_earlier(index), self._unfinished, self._pacing.quick)
+        nodes = [
+            after_setbacks(node, setbacks[node.id]) if node.step and node.id in setbacks else node
+            for node in unfolded.nodes
+        ]
+        decisions: list[_Decision] = [unfolded, *self._scripts_repeated(nodes), *self._machine.add_window(nodes)]
+        self._pacing.observe(decisions, now)
         return decisions
 
     def _scripts_repeated(self, nodes: list[Node]) -> Iterator[Notice]:

@@ -56,7 +56,7 @@ def test_a_bad_select_is_reported_with_its_line_and_abandoned_tables_go(pg):
 @pytest.mark.parametrize(("quick_seconds", "selected_ahead"), [(0, 30), (60, 1)])
 def test_a_select_runs_ahead_only_until_it_has_shown_itself_quick(pg, monkeypatch, quick_seconds, selected_ahead):
     monkeypatch.setattr("ursid_coordinator.planning.pacing.QUICK_SECONDS", quick_seconds)
-    monkeypatch.setattr("ursid_coordinator.coordinator.TRIAL_SECONDS", 60)
+    monkeypatch.setattr("ursid_coordinator.planning.pacing.TRIAL_SECONDS", 60)
     pg.sql("s.days", f"select {DAY}", table("append"))
     pg.ursid("backfill --start-date 2024-01-01 --end-date 2024-01-30")
     steps = json.loads(pg.ursid("status -o json"))["steps"]

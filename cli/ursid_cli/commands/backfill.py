@@ -115,7 +115,7 @@ def backfill(
     )
     (confirm := partial(confirm_production, force=force or dry_run))(environment)
     if resume:
-        raise typer.Exit(launcher.resume(new_request(**flags), id, backfill=True, confirm=confirm))  # type: ignore[arg-type]
+        raise typer.Exit(launcher.resume(new_request("", "", **flags), id, backfill=True, confirm=confirm))
     flags |= {
         "selection": selection_of(workspace, places, tags, excluded_tags, selector=selector, downstream=downstream),
         "parts": parts_of(only),

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +22,7 @@ def clean(
     from ursid.settings import Settings
     from ursid.storage import open_storage
     from ursid_cli.cleaning import Leftovers
+    from ursid_cli.terminal.tables import print_json
     from ursid_cli.terminal.wording import counted, size
 
     settings, root = Settings.read("", storage, state), find_root(Path.cwd())
@@ -41,7 +41,7 @@ def clean(
     freed = sum(each.size for each in (*found.run_files, *found.snapshots))
     if output is options.Format.JSON:
         named = {f"{noun.replace(' ', '_')}s": count for noun, count in counts.items()}
-        print(json.dumps({"removed": not dry_run, **named, "storage_bytes": freed}, indent=2))
+        print_json({"removed": not dry_run, **named, "storage_bytes": freed})
     elif what := ", ".join(counted(count, noun) for noun, count in counts.items() if count):
         print(f"{'Would remove' if dry_run else 'Removed'} {what}{f' ({size(freed)} in storage)' if freed else ''}.")
     else:

@@ -55,13 +55,8 @@ def up(
         cluster = stack.enter_context(
             local_cluster(catalog.root, settings, _config_file(catalog), workers, flags, flower_port)
         )
-        greeting = _greeting(
-            catalog,
-            cluster,
-            workers,
-            front.invitation,
-            repeated(environment=environment, config_file=config_file, env_file=env_file),
-        )
+        again = repeated(environment=environment, config_file=config_file, env_file=env_file)
+        greeting = _greeting(catalog, cluster, workers, front.invitation, again)
         venue = Venue(catalog.root, cluster.settings, threads, env_file)
         serving.serve(catalog, venue, front, cluster.flower_url, greeting, schedules=not no_schedules)
 

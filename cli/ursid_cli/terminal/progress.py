@@ -16,6 +16,7 @@ _PRECEDENCE = (
     *(State.RUNNING, State.QUEUED, State.SLEEPING, State.READY, State.FAILED),
     *(State.WAITING, State.CANCELLED, State.BLOCKED, State.SUCCEEDED),
 )
+_SETTLING_SECONDS = 30
 _DOING = {
     StepKind.EXTRACT: "running",
     StepKind.LOAD: "loading",
@@ -165,6 +166,9 @@ class BackfillProgress:
     @property
     def pace(self) -> str:
         text, left = f"{self._ended:,} of {counted(len(self.windows), 'window')}", len(self.windows) - self._ended
+        # At first the slots are busy with extracts that run ahead, so the first windows make the rest look slow.
+        if self.seconds < _SETTLING_SECONDS and self._ended < len(self._open):
+            return text
         if not (rate := (len(self._endings) - 1) / (time.monotonic() - self._endings[0])) or not left:
             return text
         amount, unit = next(

@@ -1,6 +1,5 @@
 """Tells the user how a run is going, and at last how it went."""
 
-import json
 import shlex
 import textwrap
 import time
@@ -14,6 +13,7 @@ import typer
 from ursid.messages import Step, StepKind
 from ursid.settings import Settings, state_folder
 from ursid_cli.terminal.progress import AssetProgress, WindowProgress
+from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import Display, Transcript, plain
 from ursid_cli.terminal.wording import counted, duration, first_few, size
 from ursid_coordinator.coordinator import Update
@@ -131,7 +131,7 @@ class Report(ABC):
             ]
             facts = {"run": run.id, "pipeline": run.pipeline.name, "status": status, "seconds": seconds}
             facts |= {"bytes_billed": self._bytes_billed, "failures": failures, **self._details()}
-            print(json.dumps(facts, indent=2))
+            print_json(facts)
 
     def _command_to_continue(self) -> str:
         display, is_backfill = self._display, self._run.request.is_backfill

@@ -1,9 +1,11 @@
 """Whether it pays to run an asset's SELECT ahead of its turn, which costs a table and a step of its own."""
 
+import math
 from collections.abc import Collection, Sequence
 
 from ursid.messages import StepKind
 from ursid_coordinator.moves import Launch, Moved, State
+from ursid_coordinator.planning.plan import Unfolded
 
 QUICK_SECONDS = 0.1
 # For this long the first window has the run to itself, so that it can show which SELECTs are quick.
@@ -16,10 +18,23 @@ class Pacing:
         self._began: dict[str, float] = {}
         # The assets whose latest SELECT was quick.
         self.quick: set[str] = set()
+        self.trial_ends_at = math.inf
+
+    @property
+    def is_on_trial(self) -> bool:
+        return self.trial_ends_at < math.inf
+
+    def begin_trial(self, now: float) -> None:
+        if self._candidates:
+            self.trial_ends_at = now + TRIAL_SECONDS
 
     def observe(self, decisions: Sequence[object], now: float) -> None:
+        if now >= self.trial_ends_at:
+            self.trial_ends_at = math.inf
         for each in decisions if self._candidates else ():
-            if isinstance(each, Launch):
+            if isinstance(each, Unfolded) and each.index:
+                self.trial_ends_at = math.inf
+            elif isinstance(each, Launch):
                 selects = each.step.kind in (StepKind.EXTRACT, StepKind.SQL) and not each.node.loads
                 if selects and each.step.asset in self._candidates:
                     self._began[each.step.id] = now

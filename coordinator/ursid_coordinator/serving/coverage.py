@@ -38,6 +38,6 @@ def covering_run(
         if not (is_whole and spans and request.variant == entry.variant and is_meant_for(run, entry, venue)):
             continue
         is_beside = run.schema_prefix != entry.workspace.config.environment(environment).schema_prefix
-        if not is_beside and (run.alive or run.status is Status.SUCCEEDED or store.has_written(run.id)):
+        if not is_beside and (run.alive or run.status is Status.SUCCEEDED or store.may_have_written(run.id)):
             return run
     return None

@@ -182,13 +182,16 @@ class RunStore:
             rows = db.execute(select(steps.c.state, func.count()).where(steps.c.run == run).group_by(steps.c.state))
             return {State(state): count for state, count in rows}
 
-    def has_written(self, run: str) -> bool:
-        """Whether a commit or a script of its own has succeeded."""
-        writes = steps.c.kind.in_([StepKind.LOAD, StepKind.SQL]) | (
-            steps.c.kind == StepKind.EXTRACT
-        ) & steps.c.staged.is_(None)
+    def may_have_written(self, run: str) -> bool:
+        """Whether a commit or a script of its own has succeeded, or a commit's end is unknown."""
+        is_commit = steps.c.kind.in_([StepKind.LOAD, StepKind.SQL])
+        is_script = (steps.c.kind == StepKind.EXTRACT) & steps.c.staged.is_(None)
+        is_unknown = exists().where(
+            attempts.c.run == run, attempts.c.step == steps.c.id, func.coalesce(attempts.c.outcome, "lost") == "lost"
+        )
+        wrote = (steps.c.state == State.SUCCEEDED) & (is_commit | is_script) | is_commit & is_unknown
         with self.database.transaction() as db:
-            return bool(db.scalar(select(exists().where(steps.c.run == run, steps.c.state == State.SUCCEEDED, writes))))
+            return bool(db.scalar(select(steps.c.id).where(steps.c.run == run, wrote).limit(1)))
 
     def log(self, run: str, after: int = 0, limit: int = 500, **equal: str) -> list[LogEntry]:
         """`equal` narrows it down by `asset`, `window` or `step`."""

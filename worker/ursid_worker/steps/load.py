@@ -54,8 +54,8 @@ def _load(job: Job, db: Warehouse, table: TableName, staged: Staged, fetched: Pa
     file, how = file.renamed(names := column_names(job, file.schema.names, old)), job.asset.materialization
     replaces = how.strategy is Strategy.CREATE_REPLACE
     is_plain = (replaces or (how.strategy is Strategy.APPEND and not job.scope.rebuilds)) and not job.attempt.must_fit
-    if is_plain and (rows := db.load_as_it_is(table, file, old, replace=replaces)) is not None:
-        return rows
+    if is_plain and db.load_as_it_is(table, file, old, replace=replaces):
+        return staged.rows
     declared = (
         job.asset.primary_key
         if how.strategy.matches_keys

@@ -258,9 +258,9 @@ class Warehouse(ABC):
     @abstractmethod
     def stage_arrow(self, file: "ArrowFile") -> Relation: ...
 
-    def load_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None, *, replace: bool) -> int | None:
-        """A short cut past staging, for rows that need no fitting. None, with nothing done, where there is none."""
-        return None
+    def load_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None, *, replace: bool) -> bool:
+        """A short cut past staging, for rows that need no fitting. False, with nothing done, where there is none."""
+        return False
 
     @abstractmethod
     def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int | None:

@@ -41,9 +41,6 @@ _SESSION = "SET TimeZone = 'UTC'; SET standard_conforming_strings = on; SET extr
 _PASSING = ("08", "40", "57P", errorcodes.IDLE_IN_TRANSACTION_SESSION_TIMEOUT)
 _LASTING_REFUSAL = re.compile(r"password|authentication|does not exist|pg_hba|invalid|SSL|permission denied")
 _WRITING = re.compile(r"data-modifying|INTO is not allowed")
-# Below this, deleting a table's rows takes too little time to be worth keeping its readers waiting.
-_LARGE_BYTES = 50_000_000
-_NOT_NOW = (errorcodes.LOCK_NOT_AVAILABLE, errorcodes.INSUFFICIENT_PRIVILEGE)
 _THERE_ALREADY = (errorcodes.DUPLICATE_SCHEMA, errorcodes.UNIQUE_VIOLATION)
 _VIEW_IN_THE_WAY = (
     errorcodes.DEPENDENT_OBJECTS_STILL_EXIST,
@@ -102,7 +99,7 @@ class Postgres(Warehouse):
             with suppress(psycopg2.Error):
                 self._cursor.execute("ROLLBACK")
 
-    def _attempt(self, sql: str, tolerated: tuple[str, ...]) -> list[Row] | None:
+    def attempt(self, sql: str, tolerated: tuple[str, ...]) -> list[Row] | None:
         """The rows, or None after an error whose code begins with one of those."""
         try:
             return self.rows(f"SAVEPOINT attempt;\n{sql}")
@@ -113,7 +110,7 @@ class Postgres(Warehouse):
             return None
 
     def trial(self, sql: str) -> list[Row] | None:
-        return self._attempt(sql, ("22", "23", errorcodes.CANNOT_COERCE, errorcodes.UNDEFINED_FUNCTION, "0A"))
+        return self.attempt(sql, ("22", "23", errorcodes.CANNOT_COERCE, errorcodes.UNDEFINED_FUNCTION, "0A"))
 
     def in_transaction(self) -> bool:
         return bool(self._session.get_transaction_status() != TRANSACTION_STATUS_IDLE)
@@ -144,7 +141,7 @@ class Postgres(Warehouse):
         # IF NOT EXISTS fails for a role that may not create schemas, even when the schema is there.
         if not self.rows(f"SELECT 1 FROM pg_namespace WHERE nspname = {self.dialect.text(table.schema)}"):
             with nullcontext() if self.in_transaction() else self.transaction(TableName("", table.schema)):
-                self._attempt(f"CREATE SCHEMA {self.dialect.name(table.schema)}", _THERE_ALREADY)
+                self.attempt(f"CREATE SCHEMA {self.dialect.name(table.schema)}", _THERE_ALREADY)
 
     def prefer_schema(self, schema: str) -> None:
         path = f"{self.dialect.text(self.dialect.name(schema) + ',')} || current_setting('search_path')"
@@ -178,11 +175,11 @@ class Postgres(Warehouse):
             # Only the attempt that holds the lease may do this to the others.
             self.access.lease.confirm()
             others = f"application_name = 'ursid {fence.own}' AND pid <> pg_backend_pid()"
-            self._attempt(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}", ("42501",))
+            self.attempt(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}", ("42501",))
 
     def _create_from(self, name: str, query: str, kind: str = "TABLE") -> tuple[Relation, int]:
         self._session.notices.clear()
-        self.execute(f"{self._creation(name, kind)} AS\n{query}")
+        self.execute(f"{self.creation(name, kind)} AS\n{query}")
         size, created = self._cursor.rowcount, self._describe(name)
         assert created
         # Postgres cuts a long name and only says so in passing.
@@ -192,7 +189,7 @@ class Postgres(Warehouse):
                     raise too_long(whole)
         return created, size
 
-    def _creation(self, name: str, kind: str = "TABLE", columns: str = "") -> str:
+    def creation(self, name: str, kind: str = "TABLE", columns: str = "") -> str:
         # Dropped later, a staging table would cost a commit of its own.
         if name.startswith("pg_temp.") and self.in_transaction():
             return f"CREATE TEMP TABLE {name} {columns} ON COMMIT DROP"
@@ -218,61 +215,24 @@ class Postgres(Warehouse):
         return size
 
     def stage_arrow(self, file: "ArrowFile") -> Relation:
-        from ursid_worker.warehouses.postgres.copying import column_types
+        from ursid_worker.warehouses.postgres.loading import load_new
 
-        types = column_types(file.schema)
-        self._create(name := next(self._stage_names), types)
-        self._copy(file, name)
+        types = load_new(self, name := next(self._stage_names), file)
         staged = self._describe(name)
         assert staged
         untyped = {column: kind for column, kind in types.items() if kind.family is Family.NULL}
         return self._analyzed(Relation(name, staged.columns | untyped))
 
-    def load_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None, *, replace: bool) -> int | None:
-        from ursid_worker.warehouses.postgres.copying import column_types
+    def load_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None, *, replace: bool) -> bool:
+        from ursid_worker.warehouses.postgres.loading import load_as_it_is
 
-        name, types = self.dialect.table(table), column_types(file.schema)
-        if any(kind.family is Family.NULL for kind in types.values()):
-            return None
-        if not old:
-            self._create(name, types)
-            return self._copy(file, name, frozen=True)
-        wanted = [(column, self.dialect.spell(kind)) for column, kind in types.items()]
-        # COPY passes over rules, and refuses row security and generated columns.
-        plain = self.rows(
-            f"SELECT pg_relation_size(oid) > {_LARGE_BYTES} AND NOT (relhastriggers OR relhassubclass)"
-            f" FROM pg_class WHERE oid = {self.dialect.text(name)}::regclass"
-            " AND relkind = 'r' AND NOT (relhasrules OR relrowsecurity) AND NOT EXISTS"
-            " (SELECT FROM pg_attribute WHERE attrelid = oid AND (attgenerated <> '' OR attidentity <> ''))"
-        )
-        if wanted != [(column, kind.written) for column, kind in old.columns.items()] or not plain:
-            return None
-        if not replace:
-            return self._copy(file, name)
-        # Frozen rows show in every snapshot, so no reader finds the table empty. A table in use is not waited for.
-        if plain[0][0] and self._attempt(f"LOCK {name} NOWAIT; TRUNCATE {name}", _NOT_NOW) is not None:
-            return self._copy(file, name, frozen=True)
-        self.check_emptying(table)
-        self.execute(f"DELETE FROM {name}")
-        return self._copy(file, name)
+        return load_as_it_is(self, table, file, old, replace=replace)
 
-    def _create(self, name: str, columns: Columns) -> None:
-        listed = ", ".join(
-            f"{self.dialect.name(column)} {self.dialect.spell(kind)}" for column, kind in columns.items()
-        )
-        self.execute(self._creation(name, columns=f"({listed})"))
-
-    def _copy(self, file: "ArrowFile", name: str, *, frozen: bool = False) -> int:
-        from ursid_worker.warehouses.postgres.copying import CopyStream, refuse_nul
-
-        stream, sql = CopyStream(file), f"COPY {name} FROM STDIN (FORMAT binary, FREEZE {frozen})"
+    def copy_in(self, sql: str, stream: Any) -> None:
         try:
             self._cursor.copy_expert(sql, stream)
         except psycopg2.Error as error:
-            if error.pgcode == errorcodes.CHARACTER_NOT_IN_REPERTOIRE:
-                refuse_nul(file)
-            raise stream.error or _translated(error, sql) from None
-        return int(self._cursor.rowcount)
+            raise _translated(error, sql) from None
 
     def _analyzed(self, staged: Relation) -> Relation:
         """Nothing else gathers statistics on a temporary table, and the planner needs at least its size."""
@@ -354,7 +314,7 @@ class Postgres(Warehouse):
     @contextmanager
     def _altered(self, name: str, changes: Sequence[str]) -> Iterator[None]:
         """Views that were in the way come back after the block, so a materialized one sees what the block wrote."""
-        if self._attempt(sql := f"ALTER TABLE {name} {', '.join(changes)}", _VIEW_IN_THE_WAY) is not None:
+        if self.attempt(sql := f"ALTER TABLE {name} {', '.join(changes)}", _VIEW_IN_THE_WAY) is not None:
             yield
             return
         with views_set_aside(self, name):
@@ -366,7 +326,7 @@ class Postgres(Warehouse):
         create = f"CREATE OR REPLACE VIEW {name} AS\n{query}"
         if not old:
             self.execute(create)
-        elif not old.is_view or self._attempt(create, _VIEW_IN_THE_WAY) is None:
+        elif not old.is_view or self.attempt(create, _VIEW_IN_THE_WAY) is None:
             with self._remaking(name):
                 self.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {name}")
                 self.execute(create)
