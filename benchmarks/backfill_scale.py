@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -66,13 +67,19 @@ def measure(assets: int, days: int) -> str:
         with servers.process(
             sys.executable, "-m", "ursid_cli", *backfill_of(days).split(), folder, *where
         ) as coordinator:
-            _, status, usage = os.wait4(coordinator.pid, 0)
+            megabytes = 0.0
+            while not (ended := os.wait4(coordinator.pid, os.WNOHANG))[0]:
+                # The peak in `usage` would count this process's memory too.
+                for peak in re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{coordinator.pid}/status").read_text()):
+                    megabytes = int(peak) / 1024
+                time.sleep(0.05)
+        _, status, usage = ended
         seconds, worker.is_done = time.monotonic() - worker.first_at, True
         worker.join()
     assert (status, worker.steps) == (0, assets * days)
     busy = (usage.ru_utime + usage.ru_stime) / worker.steps
     figures = [f"{worker.first_at - began:.1f} s", f"{worker.steps / seconds:,.0f}", f"{busy * 1000:.2f} ms"]
-    return " | ".join([f"{days:,}", f"{worker.steps:,}", *figures, f"{usage.ru_maxrss / 1024:.0f} MB"])
+    return " | ".join([f"{days:,}", f"{worker.steps:,}", *figures, f"{megabytes:.0f} MB"])
 
 
 def main(assets: int = 100, days: str = "365,3650") -> None:

@@ -46,7 +46,7 @@ def local_cluster(
     with listen(LOOPBACK, flower_port, "--flower-port") as for_flower, listen(LOOPBACK, 0, "") as for_redis:
         flower_port, redis_port = for_flower.getsockname()[1], for_redis.getsockname()[1]
     (logs := state_folder(root) / "logs").mkdir(exist_ok=True)
-    # Other users of this machine can reach loopback and read command lines, so each service has a password, given otherwise.
+    # Other users of this machine can reach loopback, so each service has a password. None is on a command line.
     password, storage = secrets.token_hex(16), settings.storage or str(state_folder(root) / "storage")
     settings = replace(settings, broker=f"redis://:{password}@{LOOPBACK}:{redis_port}/0", storage=storage)
     cluster = LocalCluster(settings, f"http://{LOOPBACK}:{flower_port}", secrets.token_urlsafe(12), logs)

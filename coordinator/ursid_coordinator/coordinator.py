@@ -24,6 +24,8 @@ from ursid_coordinator.store.runs import DAY, Status
 # Runs wait for one another across processes, which only the store connects.
 _TURN_POLL_SECONDS = 0.2
 _MAX_BATCH = 1000
+# About 80 MB. A large cluster would otherwise have a large pipeline unfold far more windows than can run.
+_MOST_NODES = 60_000
 
 Update = Unfolded | Moved | Output | Notice
 _Decision = Command | Update
@@ -108,7 +110,8 @@ class Coordinator:
         if machine.is_held or not self._has_more_windows() or (machine.open_windows and self._pacing.is_on_trial):
             return False
         # Twice the slots, so that a worker finds its next step waiting.
-        return machine.open_windows < (self._run.request.max_parallel or 2 * slots + 2) and machine.busy < 2 * slots
+        most = self._run.request.max_parallel or (2 * slots + 2 if machine.size < _MOST_NODES else 2)
+        return machine.open_windows < most and machine.busy < 2 * slots
 
     def _decisions(self, timeout: float) -> list[_Decision]:
         """Sleeps until an event comes or the time is up, then takes all that has piled up."""

@@ -97,6 +97,10 @@ class Machine:
         return len(self._open)
 
     @property
+    def size(self) -> int:
+        return len(self._nodes)
+
+    @property
     def takes_windows(self) -> bool:
         return not self.interruption and not (self.failed and self._on_failure != "continue")
 

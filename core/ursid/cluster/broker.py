@@ -58,9 +58,8 @@ def celery_app(broker: str) -> Any:
             "socket_timeout": SOCKET_TIMEOUT,
             "socket_connect_timeout": SOCKET_TIMEOUT,
             "socket_keepalive": True,
-            "unacked_key": "ursid:unacked",
-            "unacked_index_key": "ursid:unacked_index",
-            "unacked_mutex_key": "ursid:unacked_mutex",
+            # Kombu would keep a copy of each message until it is acknowledged. Leases notice a lost one anyway.
+            "ack_emulation": False,
         },
     )
     return app
