@@ -108,7 +108,7 @@ def program() -> None:
     @atexit.register
     def leave() -> None:
         for stream in (sys.stdout, sys.stderr):
-            with suppress(BrokenPipeError):
+            with suppress(OSError):
                 stream.flush()
         os._exit(status)
 

@@ -56,7 +56,7 @@ class Connection:
         if str(fields.get("port")).isdigit():
             fields["port"] = int(fields["port"])
         if self.type == "duckdb" and (path := str(fields.get("path", ""))) and not path.startswith(":memory:"):
-            fields["path"] = str((self.config_file.parent / Path(path).expanduser()).resolve())
+            fields["path"] = str((self.config_file.parent / os.path.expanduser(path)).resolve())  # noqa: PTH111
         return fields
 
     @property

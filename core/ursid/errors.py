@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal, TypeVar
 
@@ -63,6 +63,10 @@ def patiently(work: Callable[[], T], seconds: float = 90) -> T:
 
 def errors_in(problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in problems if problem.severity == "error"]
+
+
+def as_warnings(problems: Iterable[Problem]) -> list[Problem]:
+    return [replace(problem, severity="warning") for problem in problems]
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:

@@ -124,18 +124,21 @@ def test_scd2_compares_json(pg, db):
 MANY = "__import__('pyarrow').table({{'n': [{0}] * 60_000, 'filler': ['x' * 1000] * 60_000}})"
 
 
-@pytest.mark.parametrize("is_reading", [False, True])
-def test_a_large_table_is_replaced_under_its_view_and_no_snapshot_finds_it_empty(pg, db, is_reading):
+@pytest.mark.parametrize("hindrance", ["none", "a reader", "a publication"])
+def test_a_large_table_is_replaced_under_its_view_and_no_snapshot_finds_it_empty(pg, db, hindrance):
     pg.rows("s.t", MANY.format(1))
     pg.run()
-    db.sql("create view s.v as select n from s.t")
+    db.sql("create view s.v as select n from s.t; alter table s.t replica identity full")
+    if hindrance == "a publication":
+        db.sql("create publication partial for table s.t with (publish = 'insert, update, delete')")
     pg.rows("s.t", MANY.format(2))
     with db.connect() as reader:
         reader.set_session(isolation_level="repeatable read")
-        (cursor := reader.cursor()).execute("select count(*) from s.t" if is_reading else "select 1")
+        (cursor := reader.cursor()).execute("select count(*) from s.t" if hindrance == "a reader" else "select 1")
         pg.run()
         cursor.execute("select n, count(*) from s.v group by n")
-        assert cursor.fetchall() == [(1 if is_reading else 2, 60_000)]
+        assert cursor.fetchall() == [(2 if hindrance == "none" else 1, 60_000)]
+    db.sql("drop publication if exists partial")
     assert db.sql("select n, count(*) from s.v group by n") == [(2, 60_000)]
 
 
@@ -177,3 +180,35 @@ def test_a_session_is_used_again_with_nothing_left_of_the_step_before(pg, db):
     assert db.sql("select a.pid = b.pid, a.memory = b.memory from s.a, s.b") == [(True, False)]
     db.sql("select pg_terminate_backend(pid, 5000) from s.a")
     assert "trying again" not in pg.run()
+
+
+def test_a_session_that_is_used_again_writes_dates_as_a_new_one_does_and_knows_no_earlier_setting(pg, db):
+    db.sql(f"alter database {db.connection['database']} set DateStyle = 'SQL, DMY'")
+    seen = "select date '2024-01-02'::text as day, current_setting('app.tenant', true) as tenant"
+    for name, before, depends in (("s.a", "", []), ("s.b", "set app.tenant = 'x';", "s.a"), ("s.c", "", "s.b")):
+        pg.sql(name, before + seen, depends=depends)
+    try:
+        pg.run()
+    finally:
+        db.sql(f"alter database {db.connection['database']} reset DateStyle")
+    assert db.sql("table s.b union all table s.c") == [("2024-01-02", "x"), ("2024-01-02", None)]
+
+
+def test_json_within_a_struct_or_list_stays_json_and_infinity_stays_infinity(pg, db):
+    body = """
+        import pyarrow as pa
+        def materialize():
+            days = pa.array([2**31 - 1, 1 - 2**31, 1, None], pa.int32()).view(pa.date32())
+            times = pa.array([2**63 - 1, 1 - 2**63, 0, None]).view(pa.timestamp("us"))
+            return pa.table({"day": days, "at": times})
+    """
+    pg.python("s.ends", body)
+    pg.rows("s.docs", [row := {"doc": {"a": [1, "x"], "e": {}}, "docs": [{}, {}]}])
+    pg.run()
+    assert db.sql("table s.docs") == [tuple(row.values())]
+    assert db.sql("select day::text, at::text from s.ends") == [
+        ("infinity",) * 2,
+        ("-infinity",) * 2,
+        ("1970-01-02", "1970-01-01 00:00:00"),
+        (None, None),
+    ]

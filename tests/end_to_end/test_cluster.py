@@ -155,6 +155,8 @@ def test_a_changed_config_file_reaches_the_next_run_and_not_one_that_is_going(pg
     (config,) = cluster.folder.glob("worker-*/config.yml")
     with pg.started("run") as run:
         gate.await_arrival()
+        config.write_text("environments: [")
+        worker.await_text("stay as they were")
         config.write_text(config_text(other))
         worker.await_text("has changed")
         gate.open()

@@ -11,7 +11,7 @@ from support.projects import config_text, table
 from support.servers import eventually
 from support.serving import served
 from ursid.partitions import partition
-from ursid.project.operation import Schedule
+from ursid.project.schedule import Schedule
 from ursid.windows import Window
 
 PERIODS = ["hourly", "@daily", "weekly", "@monthly", "6h", "*/20 * * * *", "30 6 * * MON-FRI", "0 0 L * *"]

@@ -10,7 +10,11 @@ from ursid_cli.commands.operate import opened_store
 
 def clean(
     older_than: Annotated[
-        str, Option(metavar="DURATION", help="For how long a snapshot or an environment must have gone unused.")
+        str,
+        Option(
+            metavar="DURATION",
+            help="How old a snapshot must be, and for how long an environment must have gone unused.",
+        ),
     ] = "7d",
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would go, and remove nothing.")] = False,
     storage: options.StorageUrl = None,

@@ -32,7 +32,7 @@ def lineage(
     from ursid.project.validation import graph_problems
     from ursid.requesting import new_request
     from ursid.workspace import Workspace, find_asset, place_of
-    from ursid_cli.terminal.graphs import Picture
+    from ursid_cli.terminal.graphs import Drawing
 
     loaded, run = Workspace.around(place_of(asset), None).load(new_request(variant=variant, overrides=variables or []))
     if errors := errors_in([*loaded.problems, *graph_problems(run.pipeline)]):
@@ -40,7 +40,7 @@ def lineage(
     graph = Graph(run.pipeline, symbolic=True)
     is_whole = Path(asset).is_dir() and asset not in run.pipeline.by_name
     names = list(run.pipeline.by_name) if is_whole else [find_asset(loaded, asset).name]
-    picture = Picture(names, graph.upstream, graph.downstream, depth, is_whole)
+    picture = Drawing(names, graph.upstream, graph.downstream, depth, is_whole)
     if columns or column or output is GraphFormat.JSON:
         traced = ColumnLineage(run, reach(graph.upstream, reach(graph.downstream, names)))
         own = [ColumnId(name, each) for name in names for each in traced.columns[name]]

@@ -62,10 +62,11 @@ def up(
 
 
 def _queues(catalog: "Catalog") -> list[str]:
+    from ursid_coordinator.nodes import DEFAULT_QUEUE
     from ursid_coordinator.planning.templates import queue_of
 
     assets = (asset for entry in catalog.entries if entry.pipeline for asset in entry.pipeline.assets)
-    return sorted({"default", *map(queue_of, assets)})
+    return sorted({DEFAULT_QUEUE, *map(queue_of, assets)})
 
 
 def _config_file(catalog: "Catalog") -> Path | None:

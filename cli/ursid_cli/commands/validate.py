@@ -63,7 +63,7 @@ def _check(
 ) -> tuple[list[Problem], set[str]]:
     """The problems, and the files of the assets that were checked."""
     from ursid.project.advice import advice
-    from ursid.project.operation import schedule_warnings
+    from ursid.project.schedule import schedule_warnings
     from ursid.project.validation import asset_problems, graph_problems
 
     def is_asked_for(file: str) -> bool:

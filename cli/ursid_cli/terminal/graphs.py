@@ -12,7 +12,7 @@ _DEEPEST_INDENT = 60
 
 
 @dataclass(frozen=True)
-class Picture:
+class Drawing:
     assets: list[str]
     upstream: Edges
     downstream: Edges

@@ -33,7 +33,7 @@ from ursid_coordinator.dispatch.routing import NoRoute, Route, Router
 from ursid_coordinator.dispatch.tasks import announce_loss, task_message
 from ursid_coordinator.nodes import Node, Placement
 from ursid_coordinator.planning.plan import Plan
-from ursid_coordinator.store.duckdb_files import DuckDBFile, KnownFiles
+from ursid_coordinator.store.duckdb_files import KnownFile, KnownFiles
 
 _OUTAGES = (RedisError, OSError)
 # Workers that were started together with the run get this long to appear before anything is said.
@@ -182,7 +182,7 @@ class ClusterDispatcher:
 
     def _remember_files(self, ids: dict[str, str], route: Route) -> None:
         for name, file_id in ids.items():
-            if self._router.known_files.get(name) != (file := DuckDBFile(file_id, route.files.get(name, ""))):
+            if self._router.known_files.get(name) != (file := KnownFile(file_id, route.files.get(name, ""))):
                 # If the store is away, the next step on that file tries again.
                 with suppress(UrsidError):
                     self._files.remember(name, file)

@@ -8,7 +8,7 @@ from ursid.cluster.roster import Member
 from ursid.errors import listing
 from ursid_coordinator.nodes import DEFAULT_QUEUE, Placement
 from ursid_coordinator.planning.plan import Plan
-from ursid_coordinator.store.duckdb_files import DuckDBFile
+from ursid_coordinator.store.duckdb_files import KnownFile
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class NoRoute:
 
 
 class Router:
-    def __init__(self, plan: Plan, known_files: dict[str, DuckDBFile]) -> None:
+    def __init__(self, plan: Plan, known_files: dict[str, KnownFile]) -> None:
         self._run, self.known_files = plan.run, known_files
         self._placements = plan.placements
         self._chosen: dict[str, str] = {}

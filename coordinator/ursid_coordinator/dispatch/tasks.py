@@ -53,4 +53,4 @@ def announce_loss(url: str, id: str, worker: str) -> None:
         ):
             events.send("task-failed", uuid=id, exception="WorkerLost('Its lease ran out.')")
 
-    threading.Thread(target=send, name="loss").start()
+    threading.Thread(target=send, name="loss", daemon=True).start()

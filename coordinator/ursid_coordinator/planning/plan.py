@@ -53,8 +53,6 @@ class Unfolded:
     nodes: list[Node] = field(default_factory=list)
     # Why each chosen asset that has no step in this window has none.
     idle: dict[str, str] = field(default_factory=dict)
-    # The assets whose SELECT is too quick to be worth running ahead.
-    quick: Collection[str] = ()
 
     @property
     def steps(self) -> list[Step]:
@@ -115,10 +113,12 @@ class Plan:
     def unfold(
         self, index: int, done: Mapping[str, Done], unfinished: Unfinished, quick: Collection[str] = ()
     ) -> Unfolded:
-        unfolded = Unfolded(index, self.windows[index], quick=quick)
+        """The SELECTs of the `quick` assets are not worth running ahead."""
+        unfolded = Unfolded(index, self.windows[index])
         for name in self._order:
             runs = self._runs_in(name, unfolded, is_owed=unfinished.since.get(name) == unfolded.window.key)
-            unfolded.nodes.extend(self._asset_nodes(name, unfolded, done, runs=runs))
+            steps = (self.templates[name].main if name in quick else self.main_steps(name)) if runs else []
+            unfolded.nodes.extend(self._asset_nodes(name, steps, unfolded, done, runs=runs))
         return unfolded
 
     def main_steps(self, name: str) -> list[StepTemplate]:
@@ -152,11 +152,13 @@ class Plan:
             # Its step fails with this error.
             return True
 
-    def _asset_nodes(self, name: str, unfolded: Unfolded, done: Mapping[str, Done], *, runs: bool) -> Iterator[Node]:
+    def _asset_nodes(
+        self, name: str, steps: list[StepTemplate], unfolded: Unfolded, done: Mapping[str, Done], *, runs: bool
+    ) -> Iterator[Node]:
         """An asset has its gates in every window, even where it does not run, so order and failure pass through it."""
         role, template, n = self.roles[name], self.templates[name], unfolded.index
         start = self._read_after_write(role, n)
-        main = self._main_nodes(name, unfolded, start, done) if runs else []
+        main = self._main_nodes(name, steps, unfolded, start, done)
         commit = (main[-1].id,) if main else ()
         up_to = f" every window up to {unfolded.window.start:%F %R}".removesuffix(" 00:00") if n else ""
         written = Node(_written(name, n), f"{name} to commit{up_to}", (commit or start) + _before(_written, name, n))
@@ -177,9 +179,8 @@ class Plan:
             unfolded.idle[name] = DONE_EARLIER if main or later else "nothing to run"
 
     def _main_nodes(
-        self, name: str, unfolded: Unfolded, start: tuple[str, ...], done: Mapping[str, Done]
+        self, name: str, steps: list[StepTemplate], unfolded: Unfolded, start: tuple[str, ...], done: Mapping[str, Done]
     ) -> list[Node]:
-        steps = self.templates[name].main if name in unfolded.quick else self.main_steps(name)
         nodes = [_placed(each, name, unfolded.window, start) for each in steps]
         if not nodes:
             return []

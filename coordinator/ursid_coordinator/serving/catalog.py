@@ -10,8 +10,9 @@ from pathlib import Path
 from ursid.config import Config
 from ursid.errors import Problem, UrsidError, errors_in
 from ursid.project.layout import find_config, find_pipelines, find_root, relative, source_files
-from ursid.project.operation import Schedule, recipients_of
 from ursid.project.pipeline import Pipeline, PipelineFile
+from ursid.project.recipients import recipients_of
+from ursid.project.schedule import Schedule
 from ursid.requesting import new_request
 from ursid.workspace import Workspace
 from ursid_coordinator.planning.preflight import examine

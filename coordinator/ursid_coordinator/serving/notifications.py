@@ -11,7 +11,7 @@ from typing import Any
 import requests
 
 from ursid.errors import TransientError, UrsidError, patiently
-from ursid.project.operation import Recipient, recipients_of
+from ursid.project.recipients import Recipient, recipients_of
 from ursid_coordinator.moves import State
 from ursid_coordinator.serving.catalog import Catalog, Entry, entry_of
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, StoredStep

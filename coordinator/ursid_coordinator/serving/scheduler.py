@@ -8,7 +8,7 @@ from pathlib import PurePath
 from sqlalchemy import ColumnElement
 
 from ursid.errors import TransientError
-from ursid.project.operation import Schedule
+from ursid.project.schedule import Schedule
 from ursid.runs import RunRequest, new_run_id
 from ursid.windows import Window
 from ursid_coordinator.serving.catalog import Entry, entry_of, problems_in

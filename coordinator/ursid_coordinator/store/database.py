@@ -100,12 +100,12 @@ def _bring_up_to_date(connection: Connection) -> None:
         migrate(connection)
 
 
-def migrate(connection: Connection, revision: str = "head") -> None:
+def migrate(connection: Connection) -> None:
     from alembic import command, config, util
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", "ursid_coordinator.store:migrations")
     try:
-        command.upgrade(settings, revision)
+        command.upgrade(settings, "head")
     except util.CommandError:
         raise UrsidError("The run store was written by a newer Ursid.", "Upgrade this one.") from None

@@ -10,7 +10,7 @@ from ursid_coordinator.store.schema import duckdb_files
 
 
 @dataclass(frozen=True)
-class DuckDBFile:
+class KnownFile:
     file_id: str
     location: str
 
@@ -19,12 +19,12 @@ class KnownFiles:
     def __init__(self, database: Database, run: RunSpec) -> None:
         self._database, self._owner = database, {"pipeline": run.pipeline.name, "environment": run.request.environment}
 
-    def read(self) -> dict[str, DuckDBFile]:
+    def read(self) -> dict[str, KnownFile]:
         with self._database.transaction() as db:
             rows = db.execute(select(duckdb_files).filter_by(**self._owner))
-            return {row.connection: DuckDBFile(row.file_id, row.location) for row in rows}
+            return {row.connection: KnownFile(row.file_id, row.location) for row in rows}
 
-    def remember(self, connection: str, file: DuckDBFile) -> None:
+    def remember(self, connection: str, file: KnownFile) -> None:
         with self._database.transaction() as db:
             db.execute(self._database.upsert(duckdb_files), {**self._owner, "connection": connection, **asdict(file)})
 

@@ -98,7 +98,7 @@ class Journal:
         }
 
     def record(self, decisions: Sequence[object]) -> None:
-        """An attempt's launch and its end are written at once. All else can wait a moment, to go with the next."""
+        """Launches, outcomes and notices are written at once. All else can wait a moment, to go with the next."""
         now = time.monotonic()
         self._unwritten += [(each, now) for each in decisions]
         if now >= self.due or any(isinstance(each, Launch | Settle | Notice) for each in decisions):

@@ -9,6 +9,7 @@ from ursid.cluster import broker
 from ursid.cluster.roster import Member, Roster
 from ursid.errors import UrsidError
 from ursid_coordinator.dispatch import EMBEDDED_WORKER
+from ursid_coordinator.nodes import DEFAULT_QUEUE
 from ursid_coordinator.planning.plan import EMBEDDED_WORKERS
 from ursid_coordinator.store.activity import in_flight
 from ursid_coordinator.store.database import Database
@@ -29,7 +30,9 @@ class Fleet:
             Worker(**each.model_dump(include={"name", "queues", "slots", "joined", "leaving"}), busy=held[each.name])
             for each in sorted(members, key=lambda member: member.name)
         ]
-        names = sorted({"default", *waiting, *(name for each in members for name in each.queues)}) if self._url else []
+        names = (
+            sorted({DEFAULT_QUEUE, *waiting, *(name for each in members for name in each.queues)}) if self._url else []
+        )
         queues = [
             Queue(
                 name=name,

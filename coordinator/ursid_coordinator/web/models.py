@@ -69,7 +69,7 @@ class AssetNode(Model):
     """`view`, a table's strategy, or nothing."""
     checks: int
     upstream: list[str]
-    chosen: bool = True
+    chosen: bool
     """False for an asset that a run leaves out."""
 
 

@@ -243,6 +243,16 @@ class Asset(Definition):
         return BY_PREFIX.get(self.type.partition(".")[0])
 
     @property
+    def matching_keys(self) -> list[str]:
+        """The columns by which its strategy matches new rows with old ones."""
+        how = self.materialization
+        return (
+            self.primary_key
+            if how.strategy.matches_keys
+            else [how.incremental_key] * (how.strategy is Strategy.DELETE_INSERT)
+        )
+
+    @property
     def is_staged(self) -> bool:
         """Whether its rows travel as an Arrow file."""
         is_table = self.materialization.type != "none"

@@ -17,7 +17,7 @@ def _on_one_line(name: str) -> str:
 
 
 class PipelineFile(Definition):
-    # The last two are read by `operation`, so that a mistake in them stops no `ursid run`.
+    # The last two are read apart, for a server, so that a mistake in them stops no `ursid run`.
     descriptive_keys = frozenset(
         {"id", "description", "owner", "tags", "domains", "meta", "agent", "catchup", "notifications"}
     )

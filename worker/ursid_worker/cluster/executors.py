@@ -1,6 +1,7 @@
 """Each run is executed with the worker's config file as it was when the run reached this worker."""
 
 import logging
+import socket
 import threading
 from collections.abc import Collection
 from contextlib import suppress
@@ -15,6 +16,9 @@ from ursid_worker.cluster.leases import RunKey
 from ursid_worker.execution import Executor
 from ursid_worker.job import Site
 
+# For each environment, the host and path behind each DuckDB connection.
+_Files = dict[str, dict[str, str]]
+
 log = logging.getLogger("ursid.worker")
 
 
@@ -22,27 +26,34 @@ class Executors:
     def __init__(self, config_file: Path, settings: Settings, folder: Path) -> None:
         self._file, self._settings, self._storage = config_file.absolute(), settings, open_storage(settings)
         self._copies = RunCopies(self._storage, folder)
-        self._by_run: dict[RunKey, Executor] = {}
+        self._by_run: dict[RunKey, tuple[Executor, _Files]] = {}
         self._lock = threading.Lock()
         self._stamp = self._look()
         self._read()
 
-    def refresh(self) -> Config:
+    def duckdb_files(self) -> _Files:
+        """Those of the present config file, and of the earlier ones that runs still use."""
+        self._refresh()
+        merged: _Files = {}
+        for _, files in (*list(self._by_run.values()), self._latest):
+            merged |= {environment: merged.get(environment, {}) | found for environment, found in files.items()}
+        return merged
+
+    def _refresh(self) -> None:
         with self._lock:
             if self._stamp != (stamp := self._look()):
                 self._stamp = stamp
                 try:
                     self._read()
                     log.info("%s has changed. New runs use it.", self._file)
-                except UrsidError as error:
+                except Exception as error:
                     log.error("The connections stay as they were. %s", error)
-            return self._config
 
     def of(self, run: RunKey) -> Executor:
         if run not in self._by_run:
-            self.refresh()
+            self._refresh()
             self._by_run.setdefault(run, self._latest)
-        return self._by_run[run]
+        return self._by_run[run][0]
 
     def discard(self, runs: Collection[RunKey]) -> None:
         for run in runs:
@@ -55,6 +66,15 @@ class Executors:
         return None
 
     def _read(self) -> None:
-        self._config = Config.read(self._file)
-        site = Site(self._config, self._storage, self._settings.cache, on_cluster=True)
-        self._latest = Executor(site, self._settings, self._copies.open)
+        site = Site(config := Config.read(self._file), self._storage, self._settings.cache, on_cluster=True)
+        self._latest = Executor(site, self._settings, self._copies.open), _duckdb_files(config)
+
+
+def _duckdb_files(config: Config) -> _Files:
+    files: _Files = {name: {} for name in config.environments}
+    for name, environment in config.environments.items():
+        for connection in environment.connections.values():
+            if connection.type == "duckdb":
+                with suppress(UrsidError):
+                    files[name][connection.name] = f"{socket.gethostname()}:{connection.require('path')}"
+    return files

@@ -19,8 +19,7 @@ from redis import RedisError
 
 from ursid.cluster import broker
 from ursid.cluster.roster import Member, Roster
-from ursid.config import Config
-from ursid.errors import TransientError, UrsidError
+from ursid.errors import TransientError
 from ursid.messages import PROTOCOL, AttemptId, Envelope, Failed, StepKind, decode_attempt
 from ursid.settings import Settings
 from ursid_worker.cache import in_use, remove_if_unused, stale_entries
@@ -121,7 +120,7 @@ class WorkerService:
             try:
                 leaving = state.should_stop is not None or state.should_terminate is not None
                 joined = self._member.joined or self._roster.now()
-                news = {"joined": joined, "leaving": leaving, "duckdb_files": _duckdb_files(self._executors.refresh())}
+                news = {"joined": joined, "leaving": leaving, "duckdb_files": self._executors.duckdb_files()}
                 self._member = self._member.model_copy(update=news)
                 self._roster.announce(self._member, self._settings.lease_seconds)
                 before = self._leases.runs
@@ -156,13 +155,3 @@ def _connected(url: str, health: HealthFile) -> Any:
             log.warning("%s Trying again.", error.problems[0].cause)
             health.say("disconnected")
             time.sleep(next(pauses))
-
-
-def _duckdb_files(config: Config) -> dict[str, dict[str, str]]:
-    files: dict[str, dict[str, str]] = {name: {} for name in config.environments}
-    for name, environment in config.environments.items():
-        for connection in environment.connections.values():
-            if connection.type == "duckdb":
-                with suppress(UrsidError):
-                    files[name][connection.name] = f"{socket.gethostname()}:{connection.require('path')}"
-    return files

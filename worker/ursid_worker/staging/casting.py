@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from ursid_worker.child.frames import json_array
 from ursid_worker.datatypes import MOMENTS, NUMBERS, TEXT, DataType, Family
 from ursid_worker.staging.arrow_types import from_arrow, to_arrow
+from ursid_worker.staging.json_texts import json_texts
 
 REFUSALS = (pa.ArrowException, ValueError, TypeError, ArithmeticError)
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
@@ -42,7 +43,7 @@ def convert(array: Any, new: DataType) -> Any:
     if old.family is Family.TEXT:
         return _parse(array.cast(pa.string()), new)
     if new.family is Family.JSON or old.family in (Family.LIST, Family.STRUCT, Family.JSON):
-        return convert(json_array(array.to_pylist(maps_as_pydicts="strict")), new)
+        return convert(pa.ExtensionArray.from_storage(pa.json_(), json_texts(array)), new)
     if old.family is Family.UUID:
         return convert(_each(array, str, pa.string()), new)
     return _cast_scalars(array, old, new)

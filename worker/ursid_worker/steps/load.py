@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from ursid.errors import UrsidError, listing
@@ -56,18 +55,13 @@ def _load(job: Job, db: Warehouse, table: TableName, staged: Staged, fetched: Pa
     is_plain = (replaces or (how.strategy is Strategy.APPEND and not job.scope.rebuilds)) and not job.attempt.must_fit
     if is_plain and db.load_as_it_is(table, file, old, replace=replaces):
         return staged.rows
-    declared = (
-        job.asset.primary_key
-        if how.strategy.matches_keys
-        else [how.incremental_key] * (how.strategy is Strategy.DELETE_INSERT)
-    )
-    keys = [found for name in declared if (found := match_column(name, names))]
-    is_filled = len(keys) == len(declared) and not has_nulls(file, keys)
+    keys = [found for name in job.asset.matching_keys if (found := match_column(name, names))]
+    is_filled = len(keys) == len(job.asset.matching_keys) and not has_nulls(file, keys)
     if how.strategy.matches_keys and not (
         is_filled and _stay_distinct(file, keys, old) and is_surely_unique(file, keys)
     ):
-        file = file.renamed(names, ROW_NUMBER)
-    return write_rows(job, db, table, replace(db.stage_arrow(file), size=staged.rows if is_filled else None), old)
+        file, is_filled = file.renamed(names, ROW_NUMBER), False
+    return write_rows(job, db, table, db.stage_arrow(file), old, staged.rows if is_filled else None)
 
 
 def _stay_distinct(file: ArrowFile, keys: list[str], old: Relation | None) -> bool:
@@ -77,7 +71,7 @@ def _stay_distinct(file: ArrowFile, keys: list[str], old: Relation | None) -> bo
         there = old.columns.get(key) if old else kind
         if kind.family not in _COMPARED_EXACTLY or not there or there.family is not kind.family:
             return False
-        if kind.family is Family.TEXT and there.size:
+        if kind.family is Family.TEXT and (there.size or there.written == "bpchar"):
             return False
     return bool(keys)
 
@@ -89,6 +83,10 @@ def column_names(job: Job, given: list[str], old: Relation | None) -> list[str]:
     sources = defaultdict(list)
     for original, name in zip(given, names, strict=True):
         sources[name.lower()].append(original)
+    if ROW_NUMBER in sources:
+        raise UrsidError(
+            f"A column cannot be called `{ROW_NUMBER}`, which Ursid uses.", "Rename it.", job.asset.origin.file
+        )
     for name, originals in sources.items():
         if len(originals) > 1:
             cause = f"The columns {listing(originals)} would all be called `{name}`."

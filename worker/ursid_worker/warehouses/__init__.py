@@ -94,8 +94,6 @@ class Relation:
     sql: str
     columns: Columns
     is_view: bool = False
-    # Its number of rows, if that is known, and with it that the asset's keys have no NULL.
-    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -187,6 +185,8 @@ class Warehouse(ABC):
 
     def __init__(self, access: Access) -> None:
         self.access = access
+        # The user's own statements can change a session in ways that nothing undoes.
+        self.has_run_scripts = False
 
     @abstractmethod
     def query(self, sql: str) -> Result:
@@ -201,6 +201,7 @@ class Warehouse(ABC):
     def run_script(self, texts: Sequence[str]) -> None:
         """Runs the user's texts, in order, as one session."""
         for text in texts:
+            self.has_run_scripts = True
             self.execute(text)
         if self.in_transaction():
             raise UrsidError("The script leaves a transaction open, so its changes were rolled back.", "Add a COMMIT.")

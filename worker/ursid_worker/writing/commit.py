@@ -67,6 +67,7 @@ def commit_once(job: Job, db: Warehouse, write: Callable[[TableName], int | None
 def run_statements(db: Warehouse, texts: Iterable[str]) -> None:
     """Runs the user's statements inside the commit."""
     for statement in _statements(texts, db):
+        db.has_run_scripts = True
         db.execute(with_prefix(statement, db))
 
 

@@ -25,8 +25,13 @@ class DoesNotFit(Exception):
     """Ends the transaction of a commit that must fit its window, and does not."""
 
 
-def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old: Relation | None) -> int | None:
-    """Applies the asset's strategy, inside the caller's transaction. Returns the number of rows in the batch."""
+def write_rows(
+    job: Job, db: Warehouse, table: TableName, source: Relation, old: Relation | None, checked_rows: int | None = None
+) -> int | None:
+    """Applies the asset's strategy, inside the caller's transaction. Returns the number of rows in the batch.
+
+    `checked_rows` is that number, where the keys are known to have no NULL and no duplicate that matters.
+    """
     strategy = job.asset.materialization.strategy
     replaces = old is None or old.is_view or job.scope.rebuilds or strategy is Strategy.CREATE_REPLACE
     if old and not old.is_view and job.scope.rebuilds and strategy.is_incremental:
@@ -40,11 +45,9 @@ def write_rows(job: Job, db: Warehouse, table: TableName, source: Relation, old:
     rows = f"(SELECT {', '.join(selected)} FROM {source.sql} AS {ALIAS})"
     columns = {name: value.kind for name, value in values.items()}
     batch = Batch(job.asset, job.scope.window, db.dialect, db.dialect.table(table), rows, columns)
-    # Staged rows come without their numbers only if their keys are known to be unique.
-    may_repeat = strategy.matches_keys and (ROW_NUMBER in source.columns or not job.asset.is_staged)
-    if may_repeat:
+    if strategy.matches_keys and checked_rows is None:
         batch = _without_duplicates(batch, db)
-    batch, size = _survey(batch, db) if may_repeat or source.size is None else (batch, source.size)
+    batch, size = _survey(batch, db) if checked_rows is None else (batch, checked_rows)
     if strategy is Strategy.TIME_INTERVAL:
         _warn_of_strays(job, batch, db)
     if replaces:
@@ -99,8 +102,8 @@ def _survey(batch: Batch, db: Warehouse) -> tuple[Batch, int]:
     strategy = batch.asset.materialization.strategy
     if strategy is Strategy.CREATE_REPLACE:
         return batch, 0
-    keys = batch.primary_key if strategy.matches_keys else []
-    keys += [batch.incremental_key] if strategy is Strategy.DELETE_INSERT else []
+    path = ("columns",) if strategy.matches_keys else ("materialization", "incremental_key")
+    keys = [batch.column(name, *path) for name in batch.asset.matching_keys]
     counts = "".join(f", count({batch.sides(key)[1]})" for key in keys)
     ((size, *filled),) = db.rows(f"SELECT count(*){counts} FROM {batch.source} AS source")
     return replace(batch, keys_with_nulls=[key for key, count in zip(keys, filled, strict=True) if count < size]), size

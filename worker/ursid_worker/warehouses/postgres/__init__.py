@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
 
 _ALWAYS = {"application_name": "ursid", "client_encoding": "utf8", "connect_timeout": 10, "keepalives_idle": 30}
-_SESSION = "SET TimeZone = 'UTC'; SET standard_conforming_strings = on; SET extra_float_digits = 1"
+_SESSION = "SET TimeZone = 'UTC'; SET DateStyle = ISO; SET standard_conforming_strings = on; SET extra_float_digits = 1"
 # The classes of error after which the same transaction may succeed: connection, deadlock, shutdown.
 _PASSING = ("08", "40", "57P", errorcodes.IDLE_IN_TRANSACTION_SESSION_TIMEOUT)
 _LASTING_REFUSAL = re.compile(r"password|authentication|does not exist|pg_hba|invalid|SSL|permission denied")
@@ -251,8 +251,8 @@ class Postgres(Warehouse):
             with self._remaking(name):
                 self.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {name}")
                 return self._create_from(name, rows)[1]
-        # The rows are replaced in place, which keeps views, grants and indexes. TRUNCATE would be quicker than DELETE,
-        # but a reader with an older snapshot would find the table empty.
+        # The rows are replaced in place, which keeps views, grants and indexes. After TRUNCATE and INSERT, a reader
+        # with an older snapshot would find the table empty.
         self.check_emptying(table)
         self.execute(f"DELETE FROM {name}")
         if not (changes := self._reshaping(old.columns, result.columns)):
@@ -349,10 +349,11 @@ def connect(connection: Connection, access: Access) -> Iterator[Postgres]:
     options |= {"dbname": connection.require("database"), **_ALWAYS}
     with ExitStack() as stack:
         try:
-            # The user's own statements can change a session in ways that nothing undoes.
-            session = stack.enter_context(SESSIONS.borrowed(options, keep=not access.alone))
+            session = stack.enter_context(SESSIONS.borrowed(options))
         except psycopg2.Error as error:
             refusal = connection.error(f"failed: {' '.join(str(error).split())}".rstrip(".?"))
             raise (refusal if _LASTING_REFUSAL.search(str(error)) else TransientError(str(refusal))) from None
-        stack.enter_context(access.lease.stoppable(session.cancel))
-        yield Postgres(session, str(fields.get("schema") or ""), access)
+        with access.lease.stoppable(session.cancel):
+            yield (db := Postgres(session, str(fields.get("schema") or ""), access))
+        if db.has_run_scripts:
+            session.close()

@@ -12,15 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ursid.errors import UrsidError
-from ursid_worker.child.frames import json_text
 from ursid_worker.datatypes import DataType, Family
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.arrow_types import from_arrow
+from ursid_worker.staging.json_texts import json_texts
 from ursid_worker.warehouses.postgres.dialect import DIALECT, TYPE_IDS
 
 _HEADER, _TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 # About what a socket holds, so that the next chunk is encoded while Postgres reads this one.
 _CHUNK_BYTES = 1 << 19
+# Less than this of a column is not worth a round of calls to Arrow.
+_COLUMN_BYTES = 1 << 15
 _DAYS_TO_2000, _DAY = 10_957, 86_400_000_000
 _BYTES = pa.large_binary()
 
@@ -65,7 +67,7 @@ def _chunks(file: ArrowFile) -> Iterator[bytes]:
     yield _HEADER
     kinds = [from_arrow(field.type) for field in file.schema]
     for batch in file.batches():
-        step = max(1000, len(batch) * _CHUNK_BYTES // max(1, batch.nbytes))
+        step = max(1, len(batch) * max(_CHUNK_BYTES, _COLUMN_BYTES * len(kinds)) // max(1, batch.nbytes))
         for start in range(0, len(batch), step):
             columns = zip(batch.slice(start, step).columns, kinds, strict=True)
             yield _data(_joined(struct.pack("!h", len(kinds)), *(part for each in columns for part in _field(*each))))
@@ -83,16 +85,16 @@ def _field(column: Any, kind: DataType) -> tuple[Any, Any]:
 
 
 def _values(column: Any, kind: DataType) -> Any:
-    """What stands where the column has a NULL does not matter."""
+    """The values under NULLs are arbitrary."""
     match kind.family:
         case Family.BOOLEAN:
             return column.cast(pa.int8()).view(pa.binary(1))
         case Family.INTEGER | Family.FLOAT | Family.TIME:
             return _big_endian(column.cast(pa.int16()) if kind.size == 8 else column)
         case Family.DATE:
-            return _big_endian(pc.subtract_checked(column.view(pa.int32()), pa.scalar(_DAYS_TO_2000, pa.int32())))
+            return _since_2000(column.view(pa.int32()), _DAYS_TO_2000)
         case Family.TIMESTAMP:
-            return _big_endian(pc.subtract_checked(column.view(pa.int64()), _DAYS_TO_2000 * _DAY))
+            return _since_2000(column.view(pa.int64()), _DAYS_TO_2000 * _DAY)
         case Family.INTERVAL:
             days = pc.divide(microseconds := column.view(pa.int64()), _DAY)
             rest = pc.subtract(microseconds, pc.multiply(days, _DAY))
@@ -106,8 +108,19 @@ def _values(column: Any, kind: DataType) -> Any:
         case Family.JSON:
             return _joined(b"\1", column.storage)
         case Family.LIST | Family.STRUCT:
-            return _joined(b"\1", pa.array(map(json_text, column.to_pylist()), pa.large_string()))
+            return _joined(b"\1", json_texts(column))
     return column.cast(_BYTES)
+
+
+def _since_2000(since_1970: Any, shift: int) -> Any:
+    """DuckDB gives infinity as the largest number, and Postgres takes it so."""
+    kind, extremes = since_1970.type, pc.min_max(since_1970).as_py()
+    largest = 2 ** (kind.bit_width - 1) - 1
+    shifts = pa.scalar(shift, kind)
+    if max(extremes["max"] or 0, -(extremes["min"] or 0)) == largest:
+        cases = pc.make_struct(pc.equal(since_1970, largest), pc.equal(since_1970, -largest), field_names=["+", "-"])
+        shifts = pc.case_when(cases, pa.scalar(0, kind), pa.scalar(1, kind), shifts)
+    return _big_endian(pc.subtract_checked(since_1970, shifts))
 
 
 def _numerics(column: Any) -> Any:

@@ -38,6 +38,7 @@ def load_as_it_is(db: "Postgres", table: TableName, file: ArrowFile, old: Relati
     # COPY passes over rules, and refuses row security and generated columns.
     plain = db.rows(
         f"SELECT pg_relation_size(oid) > {_LARGE_BYTES} AND NOT (relhastriggers OR relhassubclass)"
+        " AND NOT EXISTS (SELECT FROM pg_publication WHERE NOT pubtruncate)"
         f" FROM pg_class WHERE oid = {db.dialect.text(name)}::regclass"
         " AND relkind = 'r' AND NOT (relhasrules OR relrowsecurity) AND NOT EXISTS"
         " (SELECT FROM pg_attribute WHERE attrelid = oid AND (attgenerated <> '' OR attidentity <> ''))"

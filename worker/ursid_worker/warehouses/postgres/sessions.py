@@ -31,7 +31,7 @@ class Sessions:
         self._is_watched = False
 
     @contextmanager
-    def borrowed(self, options: dict[str, Any], *, keep: bool) -> Iterator[Any]:
+    def borrowed(self, options: dict[str, Any]) -> Iterator[Any]:
         """As good as new, and in autocommit. One that ends in an error is closed."""
         kept = self._take(options) or _Kept(options, psycopg2.connect(**options), time.monotonic())
         try:
@@ -40,7 +40,7 @@ class Sessions:
         except BaseException:
             kept.session.close()
             raise
-        if keep and time.monotonic() - kept.opened_at < _LIFE_SECONDS:
+        if not kept.session.closed and time.monotonic() - kept.opened_at < _LIFE_SECONDS:
             with suppress(psycopg2.Error):
                 kept.session.cursor().execute("DISCARD ALL")
                 self._put(kept)
