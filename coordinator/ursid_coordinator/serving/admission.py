@@ -74,10 +74,8 @@ class Admission:
             return "it ran with other connections than this server has"
         if run.destination.venue != self._venue.destination(entry.workspace.config, run.request.environment).venue:
             return f"it ran at {run.destination.venue}"
-        same, mine = (
-            (runs.c.pipeline == run.pipeline, runs.c.environment == run.request.environment),
-            run.request.window,
-        )
+        same = (runs.c.pipeline == run.pipeline, runs.c.environment == run.request.environment)
+        mine = run.request.window
         for later in self._store.where(*same, runs.c.begun_at > run.begun_at):
             overlaps = later.request.window.start < mine.stop and mine.start < later.request.window.stop
             if (overlaps or not later.alive) and not set(later.assets).isdisjoint(run.assets):

@@ -60,9 +60,10 @@ class Executors:
             self._by_run.pop(run, None)
         self._copies.discard(runs)
 
-    def _look(self) -> int | None:
+    def _look(self) -> tuple[int, int] | None:
+        """With the size, since a file can be emptied and written again within one tick of the clock."""
         with suppress(OSError):
-            return self._file.stat().st_ctime_ns
+            return (status := self._file.stat()).st_ctime_ns, status.st_size
         return None
 
     def _read(self) -> None:
