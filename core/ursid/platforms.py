@@ -1,6 +1,8 @@
 """The warehouses that assets can name."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from ursid.sqltext import GOOGLE, STANDARD, Syntax
 
@@ -18,13 +20,53 @@ class Platform:
     has_locks: bool = True
     # Whether it pays to run the SELECTs of a backfill's windows side by side, ahead of their commits.
     selects_ahead: bool = False
+    # Matches the words, in lower case, of a statement that a transaction cannot hold.
+    outside_transactions: str = "(?!)"
+    # What can stand before the name of a built-in function, as in `net.host(url)`.
+    function_namespaces: tuple[str, ...] = ()
+    # Whether a user's function is always called with its schema, so that a bare name is a built-in one.
+    qualifies_functions: bool = False
+    functions_can_write: bool = True
+
+    def has_builtin(self, function: str) -> bool:
+        """Whether that is one of its own functions, which change nothing and read no table."""
+        namespace, _, name = function.rpartition(".")
+        if namespace and namespace not in self.function_namespaces:
+            return False
+        return self.qualifies_functions or name in self._builtin_functions
+
+    @cached_property
+    def _builtin_functions(self) -> frozenset[str]:
+        return frozenset((Path(__file__).with_name("builtin_functions") / f"{self.name}.txt").read_text().split())
 
 
-PLATFORMS = (
-    Platform("duckdb", "duckdb", "duckdb", "duckdb-default"),
-    Platform("postgres", "pg", "postgres", "postgres-default", selects_ahead=True),
-    Platform("bigquery", "bq", "google_cloud_platform", "gcp-default", GOOGLE, has_locks=False),
+DUCKDB = Platform(
+    "duckdb", "duckdb", "duckdb", "duckdb-default", outside_transactions=r"((force )?checkpoint|vacuum|attach|detach)\b"
 )
+POSTGRES = Platform(
+    "postgres",
+    "pg",
+    "postgres",
+    "postgres-default",
+    selects_ahead=True,
+    outside_transactions=(
+        r"vacuum\b|(create|drop) (database|tablespace|subscription)\b|alter system\b|discard all$|cluster( verbose)?$"
+        r"|reindex (\(.*\) )?(database|schema|system)\b|(create|drop|reindex|alter) [^']*\bconcurrently\b"
+    ),
+    function_namespaces=("pg_catalog",),
+)
+BIGQUERY = Platform(
+    "bigquery",
+    "bq",
+    "google_cloud_platform",
+    "gcp-default",
+    GOOGLE,
+    has_locks=False,
+    function_namespaces=("safe", "net", "hll_count", "kll_quantiles", "keys", "aead", "ml", "ai", "obj"),
+    qualifies_functions=True,
+    functions_can_write=False,
+)
+PLATFORMS = (DUCKDB, POSTGRES, BIGQUERY)
 BY_NAME = {platform.name: platform for platform in PLATFORMS}
 BY_PREFIX = {platform.prefix: platform for platform in PLATFORMS}
 BY_CONNECTION_TYPE = {platform.connection_type: platform for platform in PLATFORMS}

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, TypeVar
 
 from ursid.config import as_switch
 from ursid.errors import ProjectError, UrsidError, listing
 from ursid.names import TableName
+from ursid.platforms import DUCKDB, Platform
 from ursid.project.asset import Asset, Column, Kind, Strategy
 from ursid.project.documents import KeyPath
 from ursid.runs import RunSpec
-from ursid.sqltext import STANDARD, Syntax
+from ursid.sqltext import Syntax
+from ursid.statements import Effect, Statement, statements_in
 from ursid.templating.builtin_macros import macros_for
 from ursid.templating.dates import date_variables
 from ursid.templating.renderer import Renderer
@@ -28,9 +31,9 @@ _FORMATS |= {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl"}
 class Body:
     """A materialized asset's SQL: its query, and any statements around it."""
 
-    before: list[str]
-    query: str
-    after: list[str]
+    before: list[Statement]
+    query: Statement
+    after: list[Statement]
 
 
 @dataclass(frozen=True)
@@ -109,9 +112,13 @@ class Scope:
         return own | {secret.inject_as or secret.key: secret.key for secret in self.asset.secrets}
 
     @property
+    def platform(self) -> Platform:
+        """Whose SQL the asset is written in. Where only a config file could tell, the most lenient stands in."""
+        return self.run.pipeline.platform_of(self.asset) or DUCKDB
+
+    @property
     def syntax(self) -> Syntax:
-        platform = self.run.pipeline.platform_of(self.asset)
-        return platform.syntax if platform else STANDARD
+        return self.platform.syntax
 
     def values(self, window: Window) -> dict[str, Any]:
         return {
@@ -150,19 +157,54 @@ class Scope:
     def sql(self) -> str:
         return self.renderer.render(self.asset.origin.sql, self.asset.origin.code_file)
 
+    @property
+    def statements(self) -> list[Statement]:
+        """Those of the asset's own file."""
+        return self._session["main"]
+
+    @cached_property
+    def _session(self) -> dict[str, list[Statement]]:
+        """The asset's SQL, in the order in which one session runs it."""
+        parts: dict[str, list[Statement]] = {"pre": [], "main": [], "post": []}
+        last = None
+        for part, found in parts.items():
+            for text in [self.sql] if part == "main" else self.hook_texts(part):
+                found += statements_in(text, self.platform, last)
+                last = found[-1] if found else last
+        return parts
+
     @cached_property
     def body(self) -> Body:
-        found = self.syntax.statements(self.sql)
-        queries = [index for index, statement in enumerate(found) if self.syntax.is_query(statement)]
-        if len(queries) > 1 or not found or (len(found) > 1 and not queries):
+        found = self.statements
+        queries = [0] if len(found) == 1 else [at for at, statement in enumerate(found) if statement.gives_rows]
+        if len(queries) != 1:
             cause = f"A materialized asset needs exactly one query, and this one has {len(queries)}."
             remedy = "Write one SELECT, or remove `materialization` to run the file as a script."
             raise UrsidError(cause, remedy, self.asset.origin.file, self.asset.line("materialization"))
-        at = queries[0] if queries else 0
+        (at,) = queries
         return Body(found[:at], found[at], found[at + 1 :])
 
-    def hooks(self, moment: str) -> list[str]:
-        """The `pre` or `post` hooks."""
+    def hooks(self, moment: str) -> list[Statement]:
+        """The statements of the `pre` or `post` hooks."""
+        return self._session[moment]
+
+    def for_reading(self) -> tuple[list[Statement], Statement]:
+        """The asset's query, and the statements that set up its session, for a look that changes nothing.
+
+        A materialized asset's other writes are left out. A script's would change the answer, so it must have none.
+        """
+        if self.asset.is_materialized and self.asset.materialization.strategy is not Strategy.DDL:
+            query, earlier = self.body.query, [*self.hooks("pre"), *self.body.before]
+            needed = [each for each in earlier if each.effect is Effect.SESSION]
+        else:
+            *needed, query = self.statements or [Statement("", self.platform)]
+        for statement in (*needed, query):
+            if not statement.is_query and (statement.may_write or statement is query):
+                cause = f"`{shorten(statement.text, 60)}` is not a query that only reads, so it is not run here."
+                raise UrsidError(cause, "Use `ursid run`.", self.asset.origin.code_file)
+        return [each for each in needed if each.effect is Effect.SESSION], query
+
+    def hook_texts(self, moment: str) -> list[str]:
         if self.asset.kind is not Kind.SQL:
             return []
         hooks = enumerate(getattr(self.asset.hooks, moment))

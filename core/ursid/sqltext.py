@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 _STANDARD_TOKEN = r"""
@@ -20,9 +20,7 @@ _GOOGLE_TOKEN = r"""
     | (?P<symbol> . )
 """
 _PATH_PART = re.compile(r"[^.]+|\.")
-_SESSION_ONLY = re.compile(r"(declare|set|use|load|install|create (or replace )?temp(orary)?)\b")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
-_QUERY_OPENERS = {"select", "with", "from", "values", "table", "pivot", "unpivot", "("}
 
 
 class Token(NamedTuple):
@@ -39,6 +37,11 @@ class Token(NamedTuple):
     def unquoted(self) -> str:
         quote = self.text[0]
         return self.text[1:-1].replace(quote * 2, quote) if quote in "\"'" else self.text.strip("`")
+
+
+_SEMICOLON = Token("symbol", ";", 0, 0)
+# What a block holds.
+_STATEMENTS, _EXPRESSION = "statements", "an expression"
 
 
 class Syntax:
@@ -59,28 +62,36 @@ class Syntax:
             elif found.lastgroup != "blank":
                 yield Token(str(found.lastgroup), found[0], found.start(), at)
 
-    def statements(self, sql: str) -> list[str]:
-        """Each statement, less its semicolon and the comments around it."""
-        found: list[str] = []
-        start, end = None, 0
-        for token in self.tokens(sql):
-            if token.text != ";":
-                start, end = token.start if start is None else start, token.end
-            elif start is not None:
-                found.append(sql[start:end])
-                start = None
-        return found if start is None else [*found, sql[start:end]]
+    def statement_spans(self, sql: str) -> list[tuple[int, int]]:
+        """Where each statement begins and ends, less its semicolon and the comments around it.
 
-    def opening(self, statement: str) -> str:
-        """Its first four words, in lower case."""
-        return " ".join(token.word for token in islice(self.tokens(statement), 4))
+        A semicolon between brackets, or in a block such as BEGIN ATOMIC … END, ends nothing.
+        """
+        spans: list[tuple[int, int]] = []
+        words: list[str] = []
+        blocks: list[str] = []
+        start = end = brackets = 0
+        for token, following in pairwise(chain(self.tokens(sql), [_SEMICOLON, _SEMICOLON])):
+            word = token.word
+            if word == ";" and (token is _SEMICOLON or not (blocks or brackets > 0)):
+                spans += [(start, end)] if words else []
+                words, brackets = [], 0
+                continue
+            previous = words[-1] if words else ""
+            if word == "end" and blocks and previous not in (".", "as"):
+                blocks.pop()
+            elif previous not in (".", "end") and (block := self._block_opened(word, following.word, words, blocks)):
+                blocks.append(block)
+            brackets += (word == "(") - (word == ")")
+            start, end = start if words else token.start, token.end
+            words.append(word)
+        return spans
 
-    def is_query(self, statement: str) -> bool:
-        return self.opening(statement).partition(" ")[0] in _QUERY_OPENERS
-
-    def is_session_only(self, statement: str) -> bool:
-        """Whether all that it does ends with the session."""
-        return bool(_SESSION_ONLY.match(self.opening(statement)))
+    def _block_opened(self, word: str, following: str, before: list[str], blocks: list[str]) -> str:
+        """The kind of block that the word opens, if any. Each is closed by END."""
+        if word == "begin" and following == "atomic":
+            return _STATEMENTS
+        return _EXPRESSION if word == "case" and blocks and before[-1] != "as" else ""
 
     def quote_name(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -91,6 +102,15 @@ class Syntax:
 
 class _GoogleSyntax(Syntax):
     _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "`": r"\`", "\n": r"\n", "\r": r"\r"})
+    _BEFORE_A_STATEMENT = frozenset({";", ":", "begin", "then", "else", "do", "loop", "repeat"})
+
+    def _block_opened(self, word: str, following: str, before: list[str], blocks: list[str]) -> str:
+        begins_statement = not before or (before[-1] in self._BEFORE_A_STATEMENT and blocks[-1:] != [_EXPRESSION])
+        if word == "begin" and (begins_statement or (before[-1] == ")" and "procedure" in before[:5])):
+            return "" if following in (";", "transaction") else _STATEMENTS
+        if begins_statement and word in ("if", "case", "loop", "while", "repeat", "for"):
+            return _STATEMENTS
+        return _EXPRESSION if word == "case" else ""
 
     def quote_name(self, name: str) -> str:
         return f"`{name.translate(self._ESCAPES)}`"

@@ -39,15 +39,10 @@ def preview(job: Job, limit: int) -> Preview:
 
 
 def _query(job: Job, limit: int) -> list[Any]:
-    scope, syntax = job.scope, job.scope.syntax
-    setup = [each for text in (*scope.hooks("pre"), *scope.body.before) for each in syntax.statements(text)]
-    if not syntax.is_query(scope.body.query):
-        raise UrsidError("This script has no query to preview.", "Use `ursid run`.", job.asset.origin.file)
+    setup, own = job.scope.for_reading()
     with job.warehouse() as db:
-        # What would outlast the session is left out.
-        session = [with_prefix(each, db, reading=True) for each in setup if syntax.is_session_only(each)]
-        query = f"SELECT * FROM (\n{with_prefix(scope.body.query, db, reading=True)}\n) AS previewed LIMIT {limit}"
-        return list(db.read_arrow(query, session))
+        query = f"SELECT * FROM (\n{with_prefix(own.text, db, reading=True)}\n) AS previewed LIMIT {limit}"
+        return list(db.read_arrow(query, [with_prefix(each.text, db, reading=True) for each in setup]))
 
 
 def _first_rows(batches: Iterable[Any], limit: int) -> Preview:

@@ -35,7 +35,7 @@ def query(
 ) -> None:
     """Run SQL on a connection, from this machine, and show the rows."""
     from ursid.config import Config
-    from ursid.project.asset import Kind
+    from ursid.project.asset import Kind, Strategy
     from ursid.project.layout import find_config, find_root
     from ursid.requesting import new_request
     from ursid.scope import Scope
@@ -50,16 +50,21 @@ def query(
     if not asset and not (connection and sql):
         raise UsageError("There is nothing to run.", "Give --connection and --query, or --asset.")
     load_env_file(env_file)
+    # Set for an asset's own query, which is run read-only.
+    setup = None
     if asset:
         request = new_request(start_date, end_date, environment=environment, variant=variant, overrides=variables or [])
         workspace = Workspace.around(place_of(asset), config_file)
         loaded, run = workspace.load(request)
         scope = Scope(run, find_asset(loaded, asset), request.window)
         config, root, connection = workspace.config, workspace.root, connection or scope.connection
-        own = scope.sql if scope.asset.kind is Kind.SQL else f"SELECT * FROM {scope.this}"
-        if not sql and not all(map(scope.syntax.is_query, scope.syntax.statements(own))):
-            raise UsageError(f"`{asset}` is a script that changes things.", "Give --query, or use `ursid run`.")
-        sql = scope.renderer.render(sql, "--query") if sql else own
+        if sql:
+            sql = scope.renderer.render(sql, "--query")
+        elif scope.asset.kind is Kind.SQL and scope.asset.materialization.strategy is not Strategy.DDL:
+            setup, own = scope.for_reading()
+            sql = own.text
+        else:
+            sql = f"SELECT * FROM {scope.this}"
     else:
         config, root = Config.read(config_file or find_config(Path.cwd())), find_root(Path.cwd())
     chosen = config.environment(environment)
@@ -69,11 +74,16 @@ def query(
     try:
         with open_warehouse(chosen.connection(connection), access) as db:
             enter_prefix(db)
-            if not (parts := db.dialect.syntax.statements(sql)):
+            if not (found := db.dialect.statements(sql)):
                 raise UrsidError("The query is empty.")
-            if limit is not None and db.dialect.syntax.is_query(parts[-1]):
+            parts = [each.text for each in found]
+            if limit is not None and found[-1].is_query:
                 parts[-1] = f"SELECT * FROM (\n{parts[-1]}\n) AS answer LIMIT {limit}"
-            result = db.query(with_prefix(";\n".join(parts), db))
+            if setup is None:
+                result = db.query(with_prefix(";\n".join(parts), db))
+            else:
+                session = [with_prefix(each.text, db, reading=True) for each in setup]
+                result = db.read(with_prefix(parts[-1], db, reading=True), session)
     except UrsidError as error:
         raise UrsidError(Mask(known_secrets(config, Settings.read(broker="")))(str(error))) from None
     if output is RowFormat.JSON:

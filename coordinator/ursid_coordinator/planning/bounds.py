@@ -15,6 +15,7 @@ from ursid.project.checks import checks_of
 from ursid.project.documents import KeyPath
 from ursid.project.sql_analysis import AssetFinder, parse, tables_in
 from ursid.scope import Scope
+from ursid.statements import statements_in
 from ursid.windows import TICK, Window, parse_time
 
 _TIME_LITERAL = re.compile(r"""(?<=['"])\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?(?=['"])""")
@@ -49,9 +50,8 @@ def sql_texts(asset: Asset) -> list[SqlText]:
 
 
 def _understood(sql: str, scope: Scope) -> list[exp.Expr] | None:
-    trees = list(parse(sql, scope))
-    is_whole = len(trees) == len(scope.syntax.statements(sql)) and not any(tree.find(exp.Command) for tree in trees)
-    return trees if is_whole else None
+    found = statements_in(sql, scope.platform)
+    return [each.tree for each in found if each.tree] if all(each.tree for each in found) else None
 
 
 def names_in(sql: str, scope: Scope, finder: AssetFinder) -> set[str]:

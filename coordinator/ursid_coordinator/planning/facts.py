@@ -8,6 +8,7 @@ from functools import cached_property
 from ursid.project.asset import Kind, Strategy
 from ursid.project.sql_analysis import AssetFinder
 from ursid.scope import Scope
+from ursid.statements import statements_in
 from ursid_coordinator.planning.bounds import SqlText, names_in, sql_texts
 from ursid_coordinator.planning.templates import AssetTemplate
 
@@ -63,12 +64,11 @@ class Facts:
     @cached_property
     def writing_statements(self) -> list[str]:
         """Those besides a materialized asset's own query that change something for good."""
-        syntax = self.scope.syntax
-        own = [text for text in self.texts if not text.check]
-        found = (each for text in own for each in syntax.statements(text.render(self.scope)))
-        possible = (each for text in own for each in self._alternatives(text).split(";"))
-        certain = [each for each in found if not syntax.is_query(each) and not syntax.is_session_only(each)]
-        return certain + [each for each in possible if _WRITES.match(syntax.opening(each))]
+        own, platform = [text for text in self.texts if not text.check], self.scope.platform
+        found = (each for text in own for each in statements_in(text.render(self.scope), platform))
+        possible = (each for text in own for each in statements_in(self._alternatives(text), platform))
+        certain = [each.text for each in found if each.may_write]
+        return certain + [each.text for each in possible if _WRITES.match(each.opening)]
 
     @property
     def has_unseen_effects(self) -> bool:
@@ -79,12 +79,7 @@ class Facts:
     @cached_property
     def written_by_hand(self) -> set[str]:
         """The assets whose tables its own statements may change."""
-        syntax = self.scope.syntax
-        heads = (
-            re.split(r"(?i)\b(?:select|using)\b", each)[0]
-            for each in self.writing_statements
-            if _WRITES.match(syntax.opening(each))
-        )
+        heads = (re.split(r"(?i)\b(?:select|using)\b", each)[0] for each in self.writing_statements)
         return {name for head in heads for name in self.finder.mentioned_in(head)}
 
     @cached_property

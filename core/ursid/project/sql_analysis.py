@@ -1,32 +1,24 @@
 """What a SQL asset reads, as far as sqlglot can tell."""
 
-import logging
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
-import sqlglot
 from sqlglot import exp
 
 from ursid.errors import UrsidError
 from ursid.project.asset import Kind
 from ursid.project.pipeline import Pipeline
 from ursid.scope import Scope
-
-# sqlglot logs each statement that it does not know, and the warehouse is the judge of those.
-logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+from ursid.statements import statements_in
 
 
-def dialect_of(scope: Scope) -> str | None:
-    platform = scope.run.pipeline.platform_of(scope.asset)
-    return platform.name if platform else None
+def dialect_of(scope: Scope) -> str:
+    return scope.platform.name
 
 
 def parse(sql: str, scope: Scope) -> Iterator[exp.Expr]:
     """The statements that can be parsed."""
-    for statement in scope.syntax.statements(sql):
-        with suppress(sqlglot.errors.SqlglotError, RecursionError):
-            yield sqlglot.parse_one(statement, dialect=dialect_of(scope))
+    return (each.tree for each in statements_in(sql, scope.platform) if each.tree)
 
 
 def parsed_body(scope: Scope) -> list[exp.Expr]:

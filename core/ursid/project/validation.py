@@ -134,7 +134,7 @@ def _template_problems(scope: Scope, loaded: LoadedPipeline) -> Iterator[Problem
 def _uses(scope: Scope, loaded: LoadedPipeline) -> Iterator[Callable[[], object]]:
     """Everything that a worker will render or parse, so that each can fail here instead."""
     asset = scope.asset
-    yield lambda: (scope.window, scope.parameters, scope.hooks("pre"), scope.hooks("post"))
+    yield lambda: (scope.window, scope.parameters, scope.hook_texts("pre"), scope.hook_texts("post"))
     if asset.is_materialized:
         yield lambda: scope.table
     if asset.kind is Kind.SQL:

@@ -89,7 +89,7 @@ def _source_relation(job: Job, db: Warehouse, table: str) -> str:
     window = job.scope.window
     edges = {"start": window.start if _interval(job) else window.start.replace(year=1, day=1), "end": window.end}
     query = re.sub(r":interval_(start|end)\b", lambda found: db.dialect.moment(edges[found[1]], INSTANT), table[6:])
-    return f"(\n{';'.join(db.dialect.syntax.statements(query))}\n)"
+    return f"(\n{db.require_one_query(query)}\n)"
 
 
 def _from_files(job: Job, source: Connection, table: str, scratch: Path) -> Iterator[Any]:

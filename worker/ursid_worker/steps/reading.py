@@ -7,6 +7,6 @@ from ursid_worker.writing.prefixes import with_prefix
 
 def select_from(db: Warehouse, sql: str, what: str, limit: int = 1) -> list[Row]:
     """Selects from the last statement, after running any before it."""
-    if not (found := db.dialect.syntax.statements(with_prefix(sql, db))):
+    if not (found := [each.text for each in db.dialect.statements(with_prefix(sql, db))]):
         raise UrsidError("The query is empty.")
     return db.rows(";\n".join([*found[:-1], f"SELECT {what} FROM (\n{found[-1]}\n) AS answer LIMIT {limit}"]))

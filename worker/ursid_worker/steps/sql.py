@@ -35,7 +35,7 @@ def select_ahead(job: Job) -> Succeeded:
         if not (job.scope.body.before or job.scope.body.after):
             db.ensure_schema(table := target_of(job, db))
             with db.transaction(place := ahead.place_beside(table, job), Fence(job.attempt.fence)):
-                rows = db.select_ahead(place, with_prefix(job.scope.body.query, db), table)
+                rows = db.select_ahead(place, with_prefix(job.scope.body.query.text, db), table)
                 job.lease.confirm()
             return Succeeded(job.attempt.id, rows, None if rows is None else Staged(place.name, 0, rows))
     job.lease.check()
@@ -50,7 +50,7 @@ def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
     body, rows = job.scope.body, None
     run_statements(db, body.before)
     selected = ahead.intact(db, table, job.attempt.staged)
-    query = f"SELECT * FROM {selected}" if selected else with_prefix(body.query, db)
+    query = f"SELECT * FROM {selected}" if selected else with_prefix(body.query.text, db)
     if how.type == "view":
         if job.scope.restricted and (old := db.describe(table)) and not old.is_view:
             cause = f"{table} is a table, and `full_refresh_restricted` keeps it from being dropped for a view."
@@ -71,8 +71,8 @@ def _run_script(job: Job, db: Warehouse) -> None:
     # A script that creates the table it is named for can count on the schema, as a materialized asset can.
     if name.count(".") == 1 and name.lower() in job.scope.sql.lower().replace('"', "").replace("`", ""):
         db.ensure_schema(db.locate(job.scope.table))
-    texts = (*job.scope.hooks("pre"), job.scope.sql, *job.scope.hooks("post"))
-    texts = tuple(with_prefix(text, db) for text in texts if db.dialect.syntax.statements(text))
+    texts = (*job.scope.hook_texts("pre"), job.scope.sql, *job.scope.hook_texts("post"))
+    texts = tuple(with_prefix(text, db) for text in texts if db.dialect.statements(text))
     try:
         db.run_script(texts)
     except TransientError as error:

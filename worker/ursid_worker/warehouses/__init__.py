@@ -7,9 +7,10 @@ import importlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,7 +18,8 @@ from ursid.config import Connection
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName
 from ursid.platforms import BY_CONNECTION_TYPE, Platform
-from ursid.sqltext import STANDARD
+from ursid.sqltext import Syntax
+from ursid.statements import Statement, statements_in
 from ursid.windows import timestamp
 from ursid_worker.datatypes import TEXT, DataType, Family, base_name, parse_type
 from ursid_worker.lease import Lease
@@ -105,13 +107,20 @@ class Result:
 class Dialect(ABC):
     """How a warehouse spells things. It needs no connection."""
 
-    syntax = STANDARD
+    platform: Platform
     # What a column gets from a bare NULL in a query.
     type_of_null = TEXT
     # What must follow PRIMARY KEY (…).
     key_options = ""
     # Names of types that other dialects have and this one lacks.
     foreign_types: ClassVar[frozenset[str]]
+
+    @property
+    def syntax(self) -> Syntax:
+        return self.platform.syntax
+
+    def statements(self, sql: str) -> list[Statement]:
+        return statements_in(sql, self.platform)
 
     def name(self, name: str) -> str:
         return self.syntax.quote_name(name)
@@ -202,19 +211,37 @@ class Warehouse(ABC):
         """Runs the user's texts, in order, as one session."""
         for text in texts:
             self.has_run_scripts = True
-            self.execute(text)
+            # Statements that are sent together can count as one transaction.
+            for is_alone, together in groupby(self.dialect.statements(text), lambda each: each.needs_autocommit):
+                found = list(together)
+                spans = [(each, each) for each in found] if is_alone else [(found[0], found[-1])]
+                for first, last in spans:
+                    self.execute(text[first.start : last.start + len(last.text)])
         if self.in_transaction():
             raise UrsidError("The script leaves a transaction open, so its changes were rolled back.", "Add a COMMIT.")
 
     def in_transaction(self) -> bool:
         return False
 
+    def require_one_query(self, sql: str) -> str:
+        found = self.dialect.statements(sql)
+        if len(found) != 1 or not found[0].is_query:
+            raise NotReadOnly
+        return found[0].text
+
+    def read(self, query: str, session: Sequence[str] = ()) -> Result:
+        """One query's rows, after statements that set up the `session`. The warehouse refuses it if it would write."""
+        self.run_script(session)
+        self.execute("BEGIN TRANSACTION READ ONLY")
+        try:
+            return self.query(self.require_one_query(query))
+        finally:
+            with suppress(UrsidError):
+                self.execute("ROLLBACK")
+
     @abstractmethod
     def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
-        """One query's rows as Arrow tables, at least one, after statements that set up the `session`.
-
-        The warehouse itself refuses the query if it would write.
-        """
+        """The same as Arrow tables, at least one."""
 
     @abstractmethod
     def trial(self, sql: str) -> list[Row] | None:
@@ -273,9 +300,9 @@ class Warehouse(ABC):
     def check_emptying(self, table: TableName) -> None:  # noqa: B027
         """Raises if deleting all of the table's rows would change another table."""
 
-    def needs_autocommit(self, statement: str) -> bool:
+    def needs_autocommit(self, statement: Statement) -> bool:
         """Whether a hook's statement cannot be part of a commit's transaction."""
-        return False
+        return statement.needs_autocommit
 
     def size_of(self, table: TableName) -> int:
         return int(self.rows(f"SELECT count(*) FROM {self.dialect.table(table)}")[0][0])

@@ -14,7 +14,9 @@ import duckdb
 from ursid.config import Connection
 from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
+from ursid.platforms import DUCKDB
 from ursid.sqltext import STANDARD, edited
+from ursid.statements import Effect, Statement
 from ursid_worker.datatypes import DataType, Family, parse_type
 from ursid_worker.warehouses import (
     Access,
@@ -41,6 +43,7 @@ _creating_schema = threading.Lock()
 
 
 class DuckDBDialect(Dialect):
+    platform = DUCKDB
     foreign_types = frozenset(
         {"float32", "float64", "number", "bignumeric", "bigdecimal", "bytes", "jsonb", "str", "varchar2", "byteint"}
         | {"serial", "smallserial", "bigserial", "mediumint", "uniqueidentifier", "datetime2", "datetimeoffset"}
@@ -101,14 +104,10 @@ class DuckDB(Warehouse):
     def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
         import pyarrow as pa
 
+        query = self.require_one_query(query)
         self.run_script(session)
         self.execute("BEGIN TRANSACTION READ ONLY")
         try:
-            found = self._cursor.extract_statements(query)
-            # A PIVOT is several statements to DuckDB.
-            is_pivot = self.dialect.syntax.is_query(query) and len(self.dialect.syntax.statements(query)) == 1
-            if [each.type.name for each in found] != ["SELECT"] and not (is_pivot and found[0].type.name == "MULTI"):
-                raise NotReadOnly
             reader: Any = self._cursor.sql(query).to_arrow_reader(_ROWS_PER_BATCH)
             yield reader.schema.empty_table()
             yield from (pa.Table.from_batches([batch]) for batch in reader)
@@ -124,15 +123,14 @@ class DuckDB(Warehouse):
     def in_transaction(self) -> bool:
         return len({self.rows("SELECT current_transaction_id()")[0] for _ in range(2)}) == 1
 
-    def needs_autocommit(self, statement: str) -> bool:
-        syntax = self.dialect.syntax
-        if syntax.opening(statement).partition(" ")[0] in ("checkpoint", "force", "vacuum", "attach", "detach"):
+    def needs_autocommit(self, statement: Statement) -> bool:
+        if statement.needs_autocommit:
             return True
         # One transaction can write to only one database.
         others = "SELECT lower(database_name) FROM duckdb_databases() WHERE NOT internal AND NOT readonly"
         attached = {name for (name,) in self.rows(others)} - {self._catalog.lower()}
-        qualifiers = {name.unquoted.lower() for name, dot in pairwise(syntax.tokens(statement)) if dot.text == "."}
-        return bool(attached & qualifiers) and not syntax.is_session_only(statement)
+        qualifiers = {name.unquoted.lower() for name, dot in pairwise(statement.tokens) if dot.text == "."}
+        return bool(attached & qualifiers) and statement.effect is not Effect.SESSION
 
     def locate(self, table: TableName) -> TableName:
         # In full, since in `raw.duckdb` a bare `raw` could be the database or a schema.

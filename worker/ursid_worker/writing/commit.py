@@ -1,6 +1,5 @@
 """A write commits once: under the table's lock, in one transaction with its hooks and its receipt."""
 
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +9,7 @@ from ursid.errors import ProjectError, UrsidError
 from ursid.names import TableName
 from ursid.project.asset import Strategy
 from ursid.runs import RECEIPT_DAYS
-from ursid.sqltext import GOOGLE
+from ursid.statements import Effect, Statement
 from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
 from ursid_worker.job import Job
 from ursid_worker.warehouses import Fence, QueryError, Warehouse
@@ -26,7 +25,6 @@ _RECEIPT_COLUMNS = {
     "committed_at": INSTANT,
 }
 _pruned_on: dict[tuple[str, str, TableName], date] = {}
-_BEGIN_OR_COMMIT = re.compile(r"(begin|start|commit|end)( (transaction|work)\b.*)?")
 
 
 def target_of(job: Job, db: Warehouse) -> TableName:
@@ -36,7 +34,7 @@ def target_of(job: Job, db: Warehouse) -> TableName:
 
 def commit_once(job: Job, db: Warehouse, write: Callable[[TableName], int | None]) -> int | None:
     """Calls `write` unless an earlier attempt has committed. Returns the number of rows that either wrote."""
-    pre = _statements(job.scope.hooks("pre"), db)
+    pre = job.scope.hooks("pre")
     first = next((at + 1 for at in reversed(range(len(pre))) if db.needs_autocommit(pre[at])), 0)
     _run_hooks(job, db, "pre", pre[:first])
     table, dialect = target_of(job, db), db.dialect
@@ -51,7 +49,7 @@ def commit_once(job: Job, db: Warehouse, write: Callable[[TableName], int | None
             return None if found[0][0] is None else int(found[0][0])
         _run_hooks(job, db, "pre", pre[first:])
         rows = write(table)
-        post = _statements(job.scope.hooks("post"), db)
+        post = job.scope.hooks("post")
         last = next((at for at, statement in enumerate(post) if db.needs_autocommit(statement)), len(post))
         _run_hooks(job, db, "post", post[:last])
         values = [*map(dialect.text, key.values()), "NULL" if rows is None else str(rows), "CURRENT_TIMESTAMP"]
@@ -64,31 +62,19 @@ def commit_once(job: Job, db: Warehouse, write: Callable[[TableName], int | None
     return db.size_of(table) if rows is None and has_rows else rows
 
 
-def run_statements(db: Warehouse, texts: Iterable[str]) -> None:
-    """Runs the user's statements inside the commit."""
-    for statement in _statements(texts, db):
-        db.has_run_scripts = True
-        db.execute(with_prefix(statement, db))
+def run_statements(db: Warehouse, statements: Iterable[Statement]) -> None:
+    """Runs the user's statements inside the commit, less any BEGIN or COMMIT, which would break it in two."""
+    for statement in statements:
+        if statement.effect is not Effect.TRANSACTION:
+            db.has_run_scripts = True
+            db.execute(with_prefix(statement.text, db))
 
 
-def _run_hooks(job: Job, db: Warehouse, moment: str, statements: list[str]) -> None:
+def _run_hooks(job: Job, db: Warehouse, moment: str, statements: list[Statement]) -> None:
     try:
         run_statements(db, statements)
     except QueryError as error:
         raise ProjectError([job.asset.problem(("hooks", moment), f"A {moment} hook failed: {error}")]) from None
-
-
-def _statements(texts: Iterable[str], db: Warehouse) -> list[str]:
-    """Less any BEGIN or COMMIT of the user's own, which would break the commit in two."""
-    syntax, kept = db.dialect.syntax, []
-    for text in texts:
-        found = syntax.statements(text)
-        # A block, such as IF … END IF, is one statement though it holds semicolons.
-        if syntax is GOOGLE and any(syntax.opening(each).startswith("end") for each in found):
-            kept.append(";\n".join(found))
-        else:
-            kept += [each for each in found if not _BEGIN_OR_COMMIT.fullmatch(syntax.opening(each))]
-    return kept
 
 
 def _prune_now_and_then(job: Job, db: Warehouse, receipts: TableName) -> None:

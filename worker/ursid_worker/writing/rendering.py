@@ -4,8 +4,8 @@ from sqlglot import exp
 
 from ursid.names import TableName
 from ursid.project.asset import Kind, Strategy
-from ursid.project.sql_analysis import parse
 from ursid.scope import Scope
+from ursid.statements import Statement
 from ursid_worker.datatypes import TEXT
 from ursid_worker.warehouses import Dialect, dialect_for
 from ursid_worker.writing import strategies
@@ -22,15 +22,13 @@ def rendered_sql(scope: Scope) -> str:
     return "\n\n".join(f"{statement};" for statement in _statements(scope))
 
 
-def _statements(scope: Scope) -> list[str]:
+def _statements(scope: Scope) -> list[Statement | str]:
     assert scope.asset.platform
-    dialect = dialect_for(scope.asset.platform)
-    statements = scope.syntax.statements
-    pre, post = ([each for hook in scope.hooks(when) for each in statements(hook)] for when in ("pre", "post"))
-    return [*pre, *(_materializing(scope, dialect) if scope.asset.is_materialized else statements(scope.sql)), *post]
+    own = _materializing(scope, dialect_for(scope.asset.platform)) if scope.asset.is_materialized else scope.statements
+    return [*scope.hooks("pre"), *own, *scope.hooks("post")]
 
 
-def _materializing(scope: Scope, dialect: Dialect) -> list[str]:
+def _materializing(scope: Scope, dialect: Dialect) -> list[Statement | str]:
     asset, how = scope.asset, scope.asset.materialization
     target = dialect.table(TableName(*map(dialect.fold, reversed(scope.table.parts))))
     if how.strategy is Strategy.DDL and how.type == "table":
@@ -46,7 +44,7 @@ def _materializing(scope: Scope, dialect: Dialect) -> list[str]:
 
 
 def _result_columns(scope: Scope) -> list[str]:
-    tree = next(parse(scope.body.query, scope), None)
+    tree = scope.body.query.tree
     names = tree.named_selects if isinstance(tree, exp.Query) else ["*"]
     if "*" not in names and len(names) == len(getattr(tree, "selects", ())):
         return names

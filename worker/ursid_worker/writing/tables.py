@@ -1,6 +1,5 @@
 """Writing a query's result or a staged file to an asset's table."""
 
-import re
 from dataclasses import replace
 from datetime import UTC
 
@@ -18,7 +17,6 @@ from ursid_worker.writing.strategies import Batch
 
 # Staged rows carry their place in the file under this name, where the last of several must win.
 ROW_NUMBER = "_ursid_row"
-_ADDS_TO_A_TABLE = re.compile(r"alter table|create (unique )?(index|trigger|policy)\b(?! if)")
 
 
 class DoesNotFit(Exception):
@@ -85,9 +83,8 @@ def _fits(job: Job, fitting: Fitting, old: Relation) -> bool:
 def layout_of(scope: Scope) -> Layout:
     how, later = scope.asset.materialization, scope.hooks("post")
     if scope.asset.kind is Kind.SQL and how.strategy is not Strategy.DDL:
-        later += scope.body.after
-    openings = (scope.syntax.opening(each) for text in later for each in scope.syntax.statements(text))
-    return Layout(how.partition_by, how.cluster_by, bare=any(map(_ADDS_TO_A_TABLE.match, openings)))
+        later = [*later, *scope.body.after]
+    return Layout(how.partition_by, how.cluster_by, bare=any(each.adds_to_a_table for each in later))
 
 
 def _data_columns(job: Job, source: Relation) -> Columns:

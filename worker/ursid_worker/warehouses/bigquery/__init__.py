@@ -1,6 +1,5 @@
 """BigQuery. It has no sessions or locks here: a commit is one script, run as a job whose id can be used only once."""
 
-import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -16,6 +15,8 @@ from google.cloud import bigquery
 from ursid.config import Connection
 from ursid.errors import UrsidError
 from ursid.names import TableName
+from ursid.platforms import BIGQUERY
+from ursid.statements import Effect, Statement
 from ursid_worker.datatypes import Family
 from ursid_worker.google import client_settings
 from ursid_worker.warehouses import (
@@ -41,7 +42,6 @@ __all__ = ["DIALECT", "connect"]
 
 STAGING_LIFE = timedelta(days=1)
 _EXPIRY = "\nOPTIONS (expiration_timestamp = TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL 1 DAY))"
-_DML = re.compile(r"(insert|update|delete|merge|truncate)\b")
 
 
 @dataclass
@@ -84,11 +84,14 @@ class BigQuery(Warehouse):
         if texts:
             self.execute("\n".join(ended))
 
+    def read(self, query: str, session: Sequence[str] = ()) -> Result:
+        return self.query(_script([*session, self.require_one_query(query)]) if session else query)
+
     def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
         import pyarrow as pa
 
-        is_one_query = len(self.dialect.syntax.statements(query)) == 1 and self.dialect.syntax.is_query(query)
-        if not is_one_query or (not session and self._jobs.dry_run(query).statement_type != "SELECT"):
+        query = self.require_one_query(query)
+        if not session and self._jobs.dry_run(query).statement_type != "SELECT":
             raise NotReadOnly
         job = self._jobs.query(_script([*session, query]) if session else query)
         rows = self._jobs.call(lambda: job.result(job_retry=None, timeout=60))
@@ -154,7 +157,7 @@ class BigQuery(Warehouse):
     def _with_transaction(self, commit: _Commit) -> list[str]:
         """The last statement is the receipt, which commits with the rows. DDL in a later hook runs after both."""
         *writes, receipt = commit.statements
-        session = self.dialect.syntax.is_session_only
+        session = self._is_session_only
         if commit.is_ddl or not commit.fence or not any(map(self._is_dml, writes)):
             return commit.statements
         first = next(at for at, each in enumerate(writes) if self._is_dml(each))
@@ -165,7 +168,10 @@ class BigQuery(Warehouse):
         return [*writes[:first], "BEGIN TRANSACTION", *writes[first:stop], receipt, "COMMIT TRANSACTION", *after]
 
     def _is_dml(self, statement: str) -> bool:
-        return bool(_DML.match(self.dialect.syntax.opening(statement)))
+        return Statement(statement, BIGQUERY).effect is Effect.DML
+
+    def _is_session_only(self, statement: str) -> bool:
+        return Statement(statement, BIGQUERY).effect is Effect.SESSION
 
     def _staging_table(self) -> TableName:
         assert self._commit
@@ -191,7 +197,7 @@ class BigQuery(Warehouse):
         def names_target(sql: str) -> bool:
             return any(token.unquoted == commit.table.name for token in syntax.tokens(sql) if token.kind == "name")
 
-        session = [each for each in commit.statements if syntax.is_session_only(each)]
+        session = [each for each in commit.statements if self._is_session_only(each)]
         lasting = [each for each in commit.statements if each not in session]
         if lasting and (names_target(query) or not all(self._is_dml(each) and names_target(each) for each in lasting)):
             if job_id := self._jobs.wait_out(f"{commit.fence.own}_pre"):

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from ursid.names import TableName, match_column
-from ursid.sqltext import GOOGLE
+from ursid.platforms import BIGQUERY
 from ursid_worker.datatypes import TEXT, DataType, Family, base_name, parse_type
 from ursid_worker.warehouses import Columns, Dialect, Layout
 
@@ -25,7 +25,7 @@ _UNCOMPARABLE = (Family.LIST, Family.STRUCT, Family.JSON, Family.OTHER)
 
 
 class GoogleDialect(Dialect):
-    syntax, key_options, foreign_types = GOOGLE, " NOT ENFORCED", frozenset()
+    platform, key_options, foreign_types = BIGQUERY, " NOT ENFORCED", frozenset()
     type_of_null = parse_type("INT64")
 
     def table(self, table: TableName) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from itertools import count, islice
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import psycopg2
@@ -85,12 +85,10 @@ class Postgres(Warehouse):
     def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
         from ursid_worker.warehouses.postgres.reading import fetch_tables
 
-        found = self.dialect.syntax.statements(query)
-        if len(found) != 1 or not self.dialect.syntax.is_query(found[0]):
-            raise NotReadOnly
+        query = self.require_one_query(query)
         self.run_script(session)
         try:
-            self._cursor.execute(f"BEGIN READ ONLY; SET LOCAL DateStyle = ISO; DECLARE reading CURSOR FOR\n{found[0]}")
+            self._cursor.execute(f"BEGIN READ ONLY; SET LOCAL DateStyle = ISO; DECLARE reading CURSOR FOR\n{query}")
             yield from fetch_tables(self._session, "reading", self.access.lease)
         except psycopg2.Error as error:
             writes = error.pgcode == errorcodes.READ_ONLY_SQL_TRANSACTION or _WRITING.search(str(error))
@@ -269,16 +267,11 @@ class Postgres(Warehouse):
             cause = f"Replacing the rows of {table} would change {other}, through its foreign key {constraint}."
             raise UrsidError(cause, "Use the strategy `merge`, or take ON DELETE off that key.")
 
-    def needs_autocommit(self, statement: str) -> bool:
-        opening = self.dialect.syntax.opening(statement).split()
-        return opening[0] == "vacuum" or ("concurrently" in opening and opening[0] != "refresh")
-
     def run_script(self, texts: Sequence[str]) -> None:
         # Two scripts that create one schema at the same moment would fail, IF NOT EXISTS or not.
-        for statement in (each for text in texts for each in self.dialect.syntax.statements(text)):
-            words = list(islice(self.dialect.syntax.tokens(statement), 7))
-            if [word.word for word in words[:-1]] == ["create", "schema", "if", "not", "exists"]:
-                name = words[-1]
+        for statement in (each for text in texts for each in self.dialect.statements(text)):
+            if statement.opening.startswith("create schema if not exists ") and len(statement.tokens) == 6:
+                name = statement.tokens[-1]
                 self.ensure_schema(
                     TableName("", name.unquoted if name.text[0] == '"' else self.dialect.fold(name.text))
                 )

@@ -3,6 +3,7 @@
 import re
 
 from ursid.errors import UrsidError
+from ursid.platforms import POSTGRES
 from ursid_worker.datatypes import DataType, Family
 from ursid_worker.warehouses import Dialect
 
@@ -34,6 +35,7 @@ TYPE_IDS = {
 
 
 class PostgresDialect(Dialect):
+    platform = POSTGRES
     foreign_types = frozenset(
         {"string", "str", "nvarchar", "varchar2", "int1", "int16", "int32", "int64", "int128", "tinyint", "byteint"}
         | {"short", "long", "mediumint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint", "uhugeint"}
