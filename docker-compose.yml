@@ -85,7 +85,7 @@ services:
 
   flower:
     <<: *ursid
-    command: [celery, flower, --port=5555, "--tasks-columns=name,args,kwargs,state,received,runtime,worker,uuid"]
+    command: [celery, --app=ursid.cluster.flower, flower, --port=5555, "--tasks-columns=name,args,kwargs,state,received,runtime,worker,uuid"]
     environment:
       CELERY_BROKER_URL: *broker
       FLOWER_BASIC_AUTH: ursid:${FLOWER_PASSWORD:?run deploy/init.sh}

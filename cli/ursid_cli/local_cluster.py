@@ -21,7 +21,7 @@ FLOWER_USER = "ursid"
 # With -P, no module in the project's folder can stand in for one of Ursid's.
 _URSID = [sys.executable, "-P", "-m", "ursid_cli"]
 _COLUMNS = "name,args,kwargs,state,received,runtime,worker,uuid"
-_FLOWER = [sys.executable, "-m", "celery", "flower", f"--tasks-columns={_COLUMNS}"]
+_FLOWER = [sys.executable, "-m", "celery", "--app=ursid.cluster.flower", "flower", f"--tasks-columns={_COLUMNS}"]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Self
 
 from platformdirs import user_cache_path
 
+from ursid.cluster.urls import checked_url
 from ursid.errors import UsageError
 
 
@@ -25,9 +26,10 @@ class Settings:
     @classmethod
     def read(cls, broker: str | None = None, storage: str | None = None, state: str | None = None) -> Self:
         """The environment's settings, with any flags laid over them."""
+        broker = _variable("BROKER") if broker is None else broker
         settings = cls(
             cache=Path(_variable("CACHE") or user_cache_path("ursid")).expanduser().absolute(),
-            broker=_variable("BROKER") if broker is None else broker,
+            broker=broker and checked_url(broker),
             storage=storage or _variable("STORAGE"),
             storage_endpoint=_variable("STORAGE_ENDPOINT"),
             storage_key_id=_variable("STORAGE_KEY_ID"),
@@ -36,8 +38,6 @@ class Settings:
             lease_seconds=_lease_seconds(),
             token=_variable("TOKEN").strip(),
         )
-        if settings.broker and not settings.broker.startswith(("redis://", "rediss://")):
-            raise UsageError("The broker is not a Redis URL.", "Write it as redis://HOST:6379/0.")
         if settings.broker and not settings.storage:
             raise UsageError(
                 "A cluster needs storage that every machine can reach.",

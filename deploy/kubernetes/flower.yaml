@@ -22,7 +22,7 @@ spec:
       containers:
         - name: flower
           image: ursid
-          args: [celery, flower, --port=5555, "--tasks-columns=name,args,kwargs,state,received,runtime,worker,uuid"]
+          args: [celery, --app=ursid.cluster.flower, flower, --port=5555, "--tasks-columns=name,args,kwargs,state,received,runtime,worker,uuid"]
           env:
             - name: REDIS_PASSWORD
               valueFrom:

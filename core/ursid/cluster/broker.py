@@ -1,5 +1,8 @@
 """The Celery app and the Redis client. Celery only carries tasks; leases and retries are Ursid's own."""
 
+import re
+import ssl
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -7,9 +10,13 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from ursid.cluster.urls import tls_options, without_tls_options
 from ursid.errors import TransientError, UrsidError
 
 SOCKET_TIMEOUT = 5
+# The first with a count for LPOP.
+_OLDEST_VERSION = (6, 2)
+_CHECK = "Check URSID_BROKER."
 # Workers take tasks in this order. A backfill's commits go before its extracts, which would otherwise pile up.
 PRIORITIES = ORDINARY, BACKFILL, RUNNING_AHEAD = 0, 6, 9
 
@@ -41,7 +48,11 @@ def celery_app(broker: str) -> Any:
 
     app = Celery("ursid", set_as_current=False, fixups=[])
     app.conf.update(
-        broker_url=broker,
+        broker_url=(url := without_tls_options(broker)),
+        # Or else CELERY_BROKER_URL, set for some other program, would win.
+        broker_read_url=url,
+        broker_write_url=url,
+        broker_use_ssl=tls_options(broker),
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
@@ -69,22 +80,65 @@ def connect(broker: str) -> Any:
     """A client that has reached the broker once. It never repeats a command by itself."""
     try:
         client = redis.Redis.from_url(
-            broker,
+            without_tls_options(broker),
             decode_responses=True,
             socket_timeout=SOCKET_TIMEOUT,
             socket_connect_timeout=SOCKET_TIMEOUT,
             socket_keepalive=True,
             retry=Retry(NoBackoff(), 0),
+            **tls_options(broker),
         )
-        memory: Any = client.info("memory")
-    except (redis.RedisError, ValueError) as error:
-        is_away = isinstance(error, redis.ConnectionError | redis.TimeoutError)
-        kind = TransientError if is_away and not isinstance(error, redis.AuthenticationError) else UrsidError
-        raise kind(f"Redis at {address(broker)} cannot be used: {error}", "Check URSID_BROKER.") from None
-    if memory.get("maxmemory") and (policy := memory.get("maxmemory_policy")) != "noeviction":
+        server: Any = client.info()
+    except (redis.RedisError, ValueError, TypeError) as error:
+        raise _refusal(broker, error) from None
+    _check_server(broker, server)
+    return client
+
+
+def refuse_if_unusable(broker: str) -> None:
+    """For a service that waits for a Redis that is away, but should not start with one that will never do."""
+    with suppress(TransientError):
+        connect(broker).close()
+
+
+def _refusal(broker: str, error: Exception) -> UrsidError:
+    where, reason = f"Redis at {address(broker)}", error.__context__
+    if isinstance(reason, ssl.SSLCertVerificationError):
+        remedy = "Use a host name that it is valid for. Name a private CA with ?ssl_ca_certs=FILE in URSID_BROKER."
+        return UrsidError(f"The certificate of {where} is not trusted: {reason.verify_message.rstrip('.')}.", remedy)
+    # Its subclasses are all ways for a connection to break.
+    if type(reason) is ssl.SSLError:
+        remedy = f"{_CHECK} Name a client's certificate with ?ssl_certfile=FILE&ssl_keyfile=FILE."
+        return UrsidError(f"TLS with {where} failed: {reason}", remedy)
+    if "in cluster mode" in str(error):
+        return _unsupported_mode(broker, "cluster")
+    if re.search(r"unknown command\W+HELLO", str(error)):
+        return _too_old(broker, "older than 6")
+    is_away = isinstance(error, redis.ConnectionError | redis.TimeoutError)
+    kind = TransientError if is_away and not isinstance(error, redis.AuthenticationError) else UrsidError
+    return kind(f"{where} cannot be used: {error}", _CHECK)
+
+
+def _check_server(broker: str, server: dict[str, Any]) -> None:
+    if server.get("cluster_enabled"):
+        raise _unsupported_mode(broker, "cluster")
+    if "sentinel_masters" in server:
+        raise _unsupported_mode(broker, "sentinel")
+    version = str(server.get("redis_version", ""))
+    if (numbers := tuple(map(int, re.findall(r"\d+", version)))) and numbers < _OLDEST_VERSION:
+        raise _too_old(broker, f"version {version}")
+    if server.get("maxmemory") and (policy := server.get("maxmemory_policy")) != "noeviction":
         cause = f"Redis at {address(broker)} may drop queues when it is full: its maxmemory-policy is {policy}."
         raise UrsidError(cause, "Set it to noeviction.")
-    return client
+
+
+def _unsupported_mode(broker: str, mode: str) -> UrsidError:
+    cause = f"Redis at {address(broker)} is in {mode} mode, which is not supported."
+    return UrsidError(cause, "Use a single Redis server, or the primary of a replicated one.")
+
+
+def _too_old(broker: str, age: str) -> UrsidError:
+    return UrsidError(f"Redis at {address(broker)} is {age}, which is not supported.", "Use Redis 6.2 or newer.")
 
 
 def address(url: str) -> str:
