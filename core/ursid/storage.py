@@ -1,7 +1,6 @@
 """Object storage for snapshots and staged files: a folder, or S3."""
 
 import os
-import re
 import shutil
 import uuid
 from abc import ABC, abstractmethod
@@ -10,12 +9,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from ursid.errors import TransientError, UrsidError, UsageError
+from ursid.errors import UrsidError, UsageError
+from ursid.s3 import KeyState, key_state, s3_client, s3_errors
 from ursid.settings import Settings, state_folder
 
-_BUSY = re.compile(r"\((5\d\d|SlowDown|InternalError|ServiceUnavailable|RequestTimeout)\)|Max Retries Exceeded")
 _SAME_EVERYWHERE = "URSID_STORAGE must name the same place for `ursid run` and for every worker."
 
 
@@ -103,35 +101,6 @@ class FolderStorage(Storage):
                     yield Stored(file.relative_to(self._folder).as_posix(), status.st_size, status.st_mtime)
 
 
-def s3_client(endpoint: str | None, key_id: str | None, secret: str | None, **more: str | None) -> Any:
-    """Whatever is not given comes from boto3's usual sources."""
-    import boto3
-    from botocore.config import Config
-
-    return boto3.Session().client(
-        "s3",
-        endpoint_url=endpoint or None,
-        aws_access_key_id=key_id or None,
-        aws_secret_access_key=secret or None,
-        config=Config(connect_timeout=5, max_pool_connections=64, retries={"mode": "standard"}),
-        **more,
-    )
-
-
-@contextmanager
-def s3_errors(place: str, remedy: str) -> Iterator[None]:
-    from boto3.exceptions import Boto3Error
-    from botocore import exceptions
-
-    try:
-        yield
-    except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
-        raise TransientError(f"{place} cannot be reached: {error}", remedy) from None
-    except (exceptions.BotoCoreError, exceptions.ClientError, Boto3Error) as error:
-        kind = TransientError if _BUSY.search(str(error)) else UrsidError
-        raise kind(f"{place} cannot be used: {error}", remedy) from None
-
-
 class S3Storage(Storage):
     def __init__(self, settings: Settings) -> None:
         self._bucket, _, prefix = settings.storage.removeprefix("s3://").partition("/")
@@ -157,8 +126,7 @@ class S3Storage(Storage):
 
     def exists(self, key: str) -> bool:
         with self._reaching(key) as name:
-            found = self._client.list_objects_v2(Bucket=self._bucket, Prefix=name, MaxKeys=1).get("Contents", [])
-            return any(each["Key"] == name for each in found)
+            return key_state(self._client, self._bucket, name) is KeyState.PRESENT
 
     def delete(self, key: str) -> None:
         with self._reaching(key) as name:

@@ -2,11 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from ursid.errors import UrsidError
 from ursid.messages import Readiness
 
+T = TypeVar("T")
 _REPEAT_SECONDS = 0.2
 
 
@@ -66,6 +69,24 @@ class Lease:
         finally:
             with self._lock:
                 self._stoppers.remove(stop)
+
+    def unless_cancelled(self, work: Callable[[], T]) -> T:
+        """For a call that nothing can interrupt and that changes nothing. A cancel leaves it to end by itself."""
+        result: Future[T] = Future()
+        is_over = threading.Event()
+
+        def call() -> None:
+            try:
+                result.set_result(work())
+            except BaseException as error:
+                result.set_exception(error)
+            is_over.set()
+
+        with self.stoppable(is_over.set):
+            threading.Thread(target=call, name="call", daemon=True).start()
+            is_over.wait()
+        self.check()
+        return result.result()
 
     @contextmanager
     def time_limit(self, seconds: float | None) -> Iterator[None]:

@@ -4,8 +4,9 @@ from ursid.errors import ProjectError
 from ursid.messages import NotReady, Succeeded
 from ursid.names import TableName
 from ursid.project.asset import Kind
+from ursid.s3 import KeyState
 from ursid_worker.job import Job
-from ursid_worker.sources.file_stores import S3Files
+from ursid_worker.sources.file_stores import S3Files, is_exact
 from ursid_worker.steps.reading import select_from
 from ursid_worker.warehouses import QueryError
 from ursid_worker.writing.prefixes import enter_prefix, readable
@@ -35,5 +36,9 @@ def _query(job: Job) -> tuple[bool, str]:
 
 def _key(job: Job) -> tuple[bool, str]:
     bucket, key = job.scope.parameter("bucket_name", str), job.scope.parameter("bucket_key", str)
-    found = S3Files(job.environment.connection(job.scope.connection), bucket).matching(key, job.lease)
-    return next(found, None) is not None, f"s3://{bucket}/{key}"
+    files, awaited = S3Files(job.environment.connection(job.scope.connection), bucket), f"s3://{bucket}/{key}"
+    if not is_exact(key):
+        return next(files.matching(key, job.lease), None) is not None, awaited
+    if (state := job.lease.unless_cancelled(lambda: files.state_of(key))) is KeyState.DENIED:
+        return False, f"{awaited}, which is missing or may not be read"
+    return state is KeyState.PRESENT, awaited
