@@ -18,6 +18,7 @@ from ursid_cli.terminal.backfill_report import BackfillReport
 from ursid_cli.terminal.history import show_hand_over
 from ursid_cli.terminal.problems import show_problems
 from ursid_cli.terminal.report import RunReport
+from ursid_cli.terminal.streams import go_on_if_output_fails
 from ursid_cli.terminal.transcript import Display
 from ursid_coordinator.coordinator import Coordinator, Inbox
 from ursid_coordinator.destinations import Destination
@@ -60,12 +61,14 @@ class Launcher:
 
     def start(self, request: RunRequest) -> int:
         """Returns the exit status."""
+        go_on_if_output_fails()
         plan = self.plan(request)
         with self._store() as store:
             return self._launch(plan, store)
 
     def resume(self, asked: RunRequest, id: str = "", *, backfill: bool = False, confirm: Callable[[str], None]) -> int:
         """Continues that run, or else the pipeline's last. Of the new flags, only those of its manner count."""
+        go_on_if_output_fails()
         noun = "backfill" if backfill else "run"
         with self._store() as store:
             last = self._once_idle(store, store.find(id) if id else self._last(store, asked, backfill))

@@ -26,6 +26,7 @@ from ursid_cli.commands import (
     validate,
     worker,
 )
+from ursid_cli.terminal.streams import open_standard_streams
 
 app = typer.Typer(
     help="Runs Bruin data pipelines, on this machine or on a fleet of workers.",
@@ -74,15 +75,19 @@ def _options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="ursid")
+        try:
+            app(prog_name="ursid")
+        finally:
+            # A result that could not be written is a failure.
+            sys.stdout.flush()
     except UrsidError as error:
         from ursid_cli.terminal.problems import show_problems
 
         show_problems(error.problems, stderr=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:
+        sys.exit(1)
     except OSError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
@@ -96,6 +101,7 @@ def _collect_garbage_from_now_on() -> None:
 
 def program() -> None:
     """`main` as a process. It skips the interpreter's teardown, which crashes under a thread that is inside DuckDB."""
+    open_standard_streams()
     status = 1
     # Imports make many objects that all live on, and looking for garbage among them takes a tenth of a short run.
     gc.disable()
@@ -116,3 +122,5 @@ def program() -> None:
         main()
     except SystemExit as ended:
         status = int(ended.code or 0)
+        # The interpreter would first wait for every pool's threads, such as those of an upload that was abandoned.
+        atexit._run_exitfuncs()

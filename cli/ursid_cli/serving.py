@@ -8,9 +8,11 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Self
 
+from ursid.cluster import broker
 from ursid.errors import UrsidError, UsageError, patiently
 from ursid_cli.cleaning import clean
 from ursid_cli.signals import stop_requests
+from ursid_cli.terminal.streams import go_on_if_output_fails
 from ursid_cli.terminal.transcript import Display
 from ursid_coordinator.serving.catalog import Catalog
 from ursid_coordinator.serving.server import Server
@@ -51,6 +53,9 @@ class Front:
 
 def serve(catalog: Catalog, venue: Venue, front: Front, flower_url: str, greeting: str, *, schedules: bool) -> None:
     """Says the greeting once it answers."""
+    go_on_if_output_fails()
+    if venue.settings.broker:
+        broker.refuse_if_unusable(venue.settings.broker)
     with ExitStack() as stack:
 
         def store() -> RunStore:

@@ -4,11 +4,11 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 import typer
 
@@ -40,22 +40,22 @@ class Display:
         return sys.stderr if self.as_json else sys.stdout
 
     def say(self, text: str) -> None:
-        # A reader that goes away, as `head` does, must not stop the run.
-        with suppress(OSError):
-            typer.echo(text, self.stream, color=colour())
+        typer.echo(text, self.stream, color=colour())
 
 
 class Transcript:
     def __init__(self, display: Display, log_path: Path | None) -> None:
         self._display, self._log_path = display, log_path
         self._live: LiveView | None = None
-        self._log: TextIO | None = None
+        self._log: BinaryIO | None = None
         self._stack = ExitStack()
 
     def open(self, heading: str, picture: "Callable[[], Picture]") -> None:
         self.announce(heading)
         if self._log_path:
-            self._log = self._stack.enter_context(self._log_path.open("a", encoding="utf-8", buffering=1))
+            with self._log_errors():
+                # With no buffer, closing it cannot fail.
+                self._log = self._stack.enter_context(self._log_path.open("ab", buffering=0))
         if self._display.stream.isatty() and os.environ.get("TERM") != "dumb":
             from ursid_cli.terminal.live import LiveView
 
@@ -67,16 +67,27 @@ class Transcript:
     def announce(self, text: str) -> None:
         self._display.say(text)
         if self._log_path:
-            self._log_path.parent.mkdir(exist_ok=True)
-            with self._log_path.open("a", encoding="utf-8") as log:
-                print(plain(text), file=log)
+            with self._log_errors():
+                self._log_path.parent.mkdir(exist_ok=True)
+                with self._log_path.open("a", encoding="utf-8") as log:
+                    print(plain(text), file=log)
+
+    @contextmanager
+    def _log_errors(self) -> Iterator[None]:
+        """A run goes on without its log file. The run store has the same lines."""
+        try:
+            yield
+        except OSError as error:
+            path, self._log_path, self._log = self._log_path, None, None
+            self.write("! ", [f"{path} cannot be written: {error.strerror}."], "yellow")
 
     def write(self, lead: str, lines: list[str], style: str = "dim", *, live: bool = True, piped: bool = True) -> None:
         """The log file gets everything. `live` and `piped` say whether a terminal and a pipe do."""
         clock = time.strftime("%H:%M:%S")
         text = "\n".join(f"{clock} {lead}{plain(line)}" for line in lines)
         if self._log:
-            print(text, file=self._log)
+            with self._log_errors():
+                self._log.write(f"{text}\n".encode(errors="backslashreplace"))
         if self._live and live:
             self._live.print(lead, lines, style)
         elif piped and not self._live:
