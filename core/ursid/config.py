@@ -10,12 +10,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from ursid.errors import UrsidError, did_you_mean, listing
+from ursid.errors import Problem, ProjectError, UrsidError, did_you_mean, errors_in, listing
 from ursid.project.definition import Definition, OneOrMany
-from ursid.project.documents import Document, line_of, read_yaml
+from ursid.project.documents import Document, KeyPath, line_of, read_text, read_yaml
+from ursid.project.key_checks import misspelt_keys, refused_keys
+from ursid.project.keys import CONFIG_FILE, CONNECTIONS, ENVIRONMENT
 from ursid.project.layout import CONFIG_NAME
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
+_CONTENT_VARIABLE = "BRUIN_CONFIG_FILE_CONTENT"
 _SWITCHES = ("read_only", "use_application_default_credentials")
 
 
@@ -34,6 +37,10 @@ class Connection:
     written: dict[str, Any] = field(repr=False)
     config_file: Path
     line: int
+    # Its keys that have no effect. An error among them stops any use of it.
+    misspelt: tuple[Problem, ...] = ()
+    # Its settings that Ursid cannot honour. Code that is handed its fields may, so they only stop Ursid opening it.
+    refused: tuple[Problem, ...] = ()
 
     @property
     def variables(self) -> set[str]:
@@ -46,6 +53,8 @@ class Connection:
 
     @cached_property
     def fields(self) -> dict[str, Any]:
+        if errors := errors_in(self.misspelt):
+            raise ProjectError(errors)
         if unset := sorted(self.variables - os.environ.keys()):
             raise self.error(f"needs the variable {listing(unset)}, which is not set", "Set it, or use --env-file.")
         fields: dict[str, Any] = expand(self.written)
@@ -74,6 +83,9 @@ class Connection:
             raise self.error(f"has a `service_account_file` that cannot be read: {error}") from None
 
     def require(self, key: str) -> Any:
+        """A field that Ursid needs in order to open it."""
+        if self.refused:
+            raise ProjectError(self.refused)
         if self.fields.get(key) in (None, ""):
             raise self.error(f"has no `{key}`", "Add it.")
         return self.fields[key]
@@ -99,6 +111,7 @@ class Environment:
     full_refresh_restricted: bool = False
     connections: dict[str, Connection] = field(default_factory=dict)
     config_file: Path | None = None
+    errors: tuple[Problem, ...] = ()
 
     def connection(self, name: str) -> Connection:
         if name in self.connections:
@@ -130,24 +143,31 @@ class Config:
     file: Path | None = None
     default_environment: str = "default"
     environments: dict[str, Environment] = field(default_factory=dict)
+    errors: tuple[Problem, ...] = ()
 
     @classmethod
     def read(cls, file: Path | None) -> Self:
         """A project need not have a config file."""
+        _refuse_other_content(file)
         if not file:
             return cls()
         document = read_yaml(file := file.absolute(), str(file))
         read = _ConfigFile.read(document)
+        errors = errors_in(misspelt_keys(document, CONFIG_FILE))
         environments = {
             name: _environment(name, entry or _EnvironmentEntry(), document)
             for name, entry in read.environments.items()
         }
         only = next(iter(environments)) if len(environments) == 1 else "default"
-        return cls(file, expand(read.default_environment) or only, environments)
+        return cls(file, expand(read.default_environment) or only, environments, tuple(errors))
 
     def environment(self, name: str = "") -> Environment:
+        if self.errors:
+            raise ProjectError(self.errors)
         name = name or self.default_environment
         if found := self.environments.get(name):
+            if found.errors:
+                raise ProjectError(found.errors)
             if unset := _REFERENCE.findall(found.schema_prefix):
                 cause = f"The `schema_prefix` of `{name}` needs the variable {listing(unset)}, which is not set."
                 raise UrsidError(cause, "Set it, or use --env-file.", str(self.file))
@@ -162,15 +182,34 @@ class Config:
         return [each for environment in self.environments.values() for each in environment.connections.values()]
 
 
+def _refuse_other_content(file: Path | None) -> None:
+    """Bruin takes its connections from that variable, whatever the file says."""
+    content = os.environ.get(_CONTENT_VARIABLE, "").strip()
+    if content and not (file and read_text(file, str(file)).strip() == content):
+        remedy = f"Write its value to {file or CONFIG_NAME}, or unset it."
+        raise UrsidError(f"{_CONTENT_VARIABLE} is set, and Ursid reads connections from a file only.", remedy)
+
+
 def _environment(name: str, entry: _EnvironmentEntry, document: Document) -> Environment:
-    file, connections = Path(document.file), dict[str, Connection]()
+    connections = dict[str, Connection]()
     for kind, each in entry.connections.items():
         for index, written in enumerate(each):
-            line = line_of(document.lines, ("environments", name, "connections", kind, index))
-            if not (called := str(written.get("name") or "")):
-                raise UrsidError("This connection has no `name`.", "Add one.", document.file, line)
-            if called in connections:
-                remedy = f"Rename this one or the one on line {connections[called].line}."
-                raise UrsidError(f"Two connections are called `{called}`.", remedy, document.file, line)
-            connections[called] = Connection(called, kind, written, file, line)
-    return Environment(name, expand(entry.schema_prefix), entry.config.full_refresh_restricted, connections, file)
+            found = _connection(kind, written, document, ("environments", name, "connections", kind, index))
+            if (first := connections.setdefault(found.name, found)) is not found:
+                remedy = f"Rename this one or the one on line {first.line}."
+                raise UrsidError(f"Two connections are called `{found.name}`.", remedy, document.file, found.line)
+    # As in Bruin, `dev` and `dev_` are the same prefix.
+    prefix = (given := expand(entry.schema_prefix)) and given.removesuffix("_") + "_"
+    errors = tuple(misspelt_keys(document, ENVIRONMENT, ("environments", name), strict=True))
+    return Environment(name, prefix, entry.config.full_refresh_restricted, connections, Path(document.file), errors)
+
+
+def _connection(kind: str, written: dict[str, Any], document: Document, path: KeyPath) -> Connection:
+    line = line_of(document.lines, path)
+    if not (name := str(written.get("name") or "")):
+        raise UrsidError("This connection has no `name`.", "Add one.", document.file, line)
+    keys = CONNECTIONS.get(kind)
+    lines = {key: line_of(document.lines, (*path, key)) for key in written}
+    own = Document(document.file, written, lines | {"": line})
+    misspelt, refused = (tuple(check(own, keys)) if keys else () for check in (misspelt_keys, refused_keys))
+    return Connection(name, kind, written, Path(document.file), line, misspelt, refused)

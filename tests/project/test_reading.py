@@ -61,17 +61,16 @@ def test_files_without_a_header_are_helpers_whatever_they_hold(duck):
     duck.write("assets/notes.sql", "-- see the @bruin docs\nselect 1")
     duck.write("assets/settings.yml", "type: tree\n{{{")
     duck.write("assets/.venv/lib/x.py", '"""@bruin\n@bruin"""')
-    assert (load(duck).pipeline.assets, load(duck).problems) == ([], [])
+    assert load(duck).pipeline.assets == []
+    assert [(each.file, each.severity) for each in load(duck).problems] == [("assets/notes.sql", "warning")]
 
 
 def test_defaults_fill_scalars_merge_maps_and_add_to_lists(duck):
-    hooks = {"pre": [{"query": "a"}], "post": [{"query": "b"}]}
-    default = {"type": "duckdb.sql", "retries": 2, "tags": ["all"], "parameters": {"a": 1, "b": 2}, "hooks": hooks}
+    default = {"type": "duckdb.sql", "retries": 2, "tags": ["all"], "parameters": {"a": 1, "b": 2}}
     duck.pipeline(default={**default, "secrets": [{"key": "k"}]})
-    duck.script("s.t", "", retries=0, tags="mine", parameters={"b": 3}, secrets=["k"], hooks={"pre": ["own"]})
+    duck.script("s.t", "", retries=0, tags="mine", parameters={"b": 3}, secrets=["k"])
     asset = only_asset(duck)
     assert (asset.type, asset.retries, asset.tags, asset.parameters) == ("python", 0, ["mine", "all"], {"a": 1, "b": 3})
-    assert [each.query for each in (*asset.hooks.pre, *asset.hooks.post)] == ["own", "b"]
     assert len(asset.secrets) == 1
 
 

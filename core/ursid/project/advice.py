@@ -1,4 +1,4 @@
-"""The warnings of `ursid validate`: things that run, but likely not as meant."""
+"""What `ursid validate` adds to the checks of a run: mostly things that run, but likely not as meant."""
 
 import ast
 import re
@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from ursid.config import Environment
 from ursid.errors import Problem, UrsidError, did_you_mean
-from ursid.project.asset import Asset, Kind
+from ursid.project.asset import Asset, Kind, Strategy
 from ursid.project.graph import Graph, reach
+from ursid.project.keys_in_use import connection_problems
 from ursid.project.layout import relative
 from ursid.project.loading import LoadedPipeline
 from ursid.project.python_code import PythonCode
@@ -51,9 +52,11 @@ def advice(loaded: LoadedPipeline, run: RunSpec, names: Collection[str], environ
         try:
             if not scope.enabled:
                 continue
+            yield from connection_problems(pipeline, asset, environment.connections)
             if asset.kind is Kind.UNSUPPORTED:
                 yield unsupported_type(asset, warning=True)
             elif asset.kind is Kind.SQL:
+                yield from _idle_merge(asset)
                 yield from _undeclared_reads(scope, graph, finder.read_by(parsed_body(scope)), scope.connection)
                 words = list(scope.syntax.tokens(scope.sql))
                 named[asset.name] = _file_names([word.unquoted for word in words if word.kind == "string"])
@@ -87,6 +90,14 @@ def _missing_connections(scope: Scope, environment: Environment) -> Iterator[tup
             cause = f"The environment `{environment.name}` has no connection `{name}`."
             remedy = did_you_mean(name, environment.connections, f"Add it to {environment.config_file.name}.")
             yield name, asset.problem((key,), cause, remedy, warning=True)
+
+
+def _idle_merge(asset: Asset) -> Iterator[Problem]:
+    is_merge = asset.is_materialized and asset.materialization.strategy is Strategy.MERGE
+    if is_merge and asset.primary_key and not any(each.update_on_merge or each.merge_sql for each in asset.columns):
+        cause = "This `merge` adds rows with new keys and updates none, since no column has `update_on_merge`."
+        remedy = "Add `update_on_merge: true` to each column that may change."
+        yield asset.problem(("materialization", "strategy"), cause, remedy, warning=True)
 
 
 def _undeclared_reads(scope: Scope, graph: Graph, read: set[str], connection: str) -> Iterator[Problem]:

@@ -95,7 +95,6 @@ class Materialization(Definition):
 
 
 class Dependency(Definition):
-    descriptive_keys = frozenset({"columns", "type"})
     short_form = "asset"
 
     asset: str = ""
@@ -110,8 +109,6 @@ class Dependency(Definition):
 
 
 class Check(Definition):
-    descriptive_keys = frozenset({"description", "notifications"})
-
     name: str
     value: Any = None
     blocking: bool = True
@@ -138,7 +135,6 @@ class ColumnReference(Definition):
 
 
 class Column(Definition):
-    descriptive_keys = frozenset({"tags", "owner", "domains", "meta", "extends", "collation", "source_column", "mask"})
     short_form = "name"
 
     name: str
@@ -199,11 +195,6 @@ class Origin(BaseModel, frozen=True):
 
 
 class Asset(Definition):
-    descriptive_keys = frozenset(
-        {"owner", "domains", "tier", "metadata", "notifications", "routing", "extends", "run", "unit_tests"}
-        | {"snowflake", "athena", "bigquery", "clickhouse"}
-    )
-
     origin: Origin
     name: str
     type: Annotated[str, Lowered]

@@ -1,13 +1,12 @@
 """The base of every model that users write in YAML, and the wording of what they get wrong."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from ursid.errors import Problem, ProjectError, did_you_mean
-from ursid.project.documents import Document, KeyPath
+from ursid.errors import Problem, ProjectError
+from ursid.project.documents import Document
 from ursid.windows import parse_duration, parse_time
 
 _EXPECTED = {
@@ -39,10 +38,9 @@ TimeText = Annotated[str, AfterValidator(_checked_time)]
 
 
 class Definition(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True, defer_build=True)
+    # Other keys are judged in `key_checks`. Their values, whatever they hold, do not travel with a run.
+    model_config = ConfigDict(frozen=True, extra="ignore", coerce_numbers_to_str=True, defer_build=True)
 
-    # Keys that Bruin knows and that change nothing about a run.
-    descriptive_keys: ClassVar[frozenset[str]] = frozenset()
     # The key that a bare value stands for, as in `depends: [orders]`.
     short_form: ClassVar[str] = ""
 
@@ -60,21 +58,6 @@ class Definition(BaseModel):
             return cls.model_validate(document.data)
         except ValidationError as error:
             raise ProjectError(_explain(each, document) for each in error.errors()) from None
-
-    def unknown_keys(self, document: Document, path: KeyPath = ()) -> Iterator[Problem]:
-        fields = type(self).model_fields
-        for key in self.model_extra or ():
-            if key not in self.descriptive_keys:
-                remedy = did_you_mean(key, [*fields, *self.descriptive_keys])
-                yield document.problem((*path, key), f"The key `{key}` is unknown and ignored.", remedy, warning=True)
-        for name in fields:
-            value = getattr(self, name)
-            if isinstance(value, Definition):
-                yield from value.unknown_keys(document, (*path, name))
-            elif isinstance(value, list):
-                for index, item in enumerate(value):
-                    if isinstance(item, Definition):
-                        yield from item.unknown_keys(document, (*path, name, index))
 
 
 def _explain(error: ErrorDetails, document: Document) -> Problem:

@@ -13,44 +13,57 @@ _LIST_KEYS = {"depends", "tags", "domains", "secrets", "checks", "cluster_by"}
 @dataclass(frozen=True)
 class _Syntax:
     opener: re.Pattern[str]
-    closer: re.Pattern[str]
     closer_text: str
     comment_line: re.Pattern[str]
 
 
-_SYNTAX = {
-    ".sql": _Syntax(
-        re.compile(r"^[ \t]*/\*+\s*@bruin(?![\w.])", re.MULTILINE),
-        re.compile(r"@bruin\s*\*+/"),
-        "@bruin */",
-        re.compile(r"[ \t]*--[ \t]*@bruin\.([^:\n]+):(.*)"),
-    ),
-    ".py": _Syntax(
-        re.compile(r"^[rR]?(?:\"\"\"|''')\s*@bruin(?![\w.])", re.MULTILINE),
-        re.compile(r"@bruin\s*(?:\"\"\"|''')"),
-        '@bruin"""',
-        re.compile(r"[ \t]*#[ \t]*@bruin\.([^:\n]+):(.*)"),
-    ),
-}
+_SQL = _Syntax(
+    re.compile(r"^[ \t]*/\*+\s*@bruin(?![\w.])", re.MULTILINE),
+    "@bruin */",
+    re.compile(r"^[ \t]*--[ \t]*@bruin\.([^:\n]+):(.*)", re.MULTILINE),
+)
+_PYTHON = _Syntax(
+    re.compile(r"^[rR]?(?:\"\"\"|''')\s*@bruin(?![\w.])", re.MULTILINE),
+    '@bruin"""',
+    re.compile(r"^[ \t]*#[ \t]*@bruin\.([^:\n]+):(.*)", re.MULTILINE),
+)
+# As in Bruin, either closer ends either kind of block.
+_CLOSER = re.compile(r"@bruin\s*(?:\*+/|\"\"\"|''')")
+_LEADING_COMMENTS = re.compile(r"(?:[ \t]*(?:(?:--|#)(?![ \t]*@bruin\.).*)?\n)*+")
 
 
 @dataclass(frozen=True)
 class Header:
     document: Document
     body: str
+    has_sql_comments: bool = False
 
 
 def find_header(text: str, file: str, suffix: str) -> Header | None:
-    syntax = _SYNTAX[suffix]
-    if not (opener := syntax.opener.search(text)):
-        return _comment_header(text, file, syntax)
+    own, other = (_SQL, _PYTHON) if suffix == ".sql" else (_PYTHON, _SQL)
+    # The other language's header counts at the top only. Further down it is text, as in a script that writes assets.
+    top = comments.end() if (comments := _LEADING_COMMENTS.match(text)) else 0
+    if opener := other.opener.match(text, top):
+        return _block_header(text, file, other, opener)
+    if opener := own.opener.search(text):
+        return _block_header(text, file, own, opener)
+    return _comment_header(text, file, other if other.comment_line.match(text, top) else own)
+
+
+def _block_header(text: str, file: str, syntax: _Syntax, opener: re.Match[str]) -> Header:
     first_line = text.count("\n", 0, opener.end()) + 1
-    if not (closer := syntax.closer.search(text, opener.end())):
+    if not (closer := _CLOSER.search(text, opener.end())):
         raise UrsidError("The header is never closed.", f"End it with `{syntax.closer_text}`.", file, first_line)
     document = parse_yaml(text[opener.end() : closer.start()].rstrip(" \t").lstrip(" \t"), file, first_line)
     # The header turns into blank lines, so that the body keeps the file's line numbers.
     blank = "\n" * text.count("\n", opener.start(), closer.end())
-    return Header(document, text[: opener.start()] + blank + text[closer.end() :])
+    return Header(document, _before(text, opener.start()) + blank + text[closer.end() :], syntax is _SQL)
+
+
+def _before(text: str, header_start: int) -> str:
+    """The text above a header, less any of Python's comments, which SQL does not have."""
+    above = text[:header_start]
+    return re.sub(r"(?m)^[ \t]*#.*", "", above) if _LEADING_COMMENTS.fullmatch(above) else above
 
 
 def _comment_header(text: str, file: str, syntax: _Syntax) -> Header | None:
@@ -60,7 +73,8 @@ def _comment_header(text: str, file: str, syntax: _Syntax) -> Header | None:
     for number, line in enumerate(text.split("\n"), 1):
         if not (found := syntax.comment_line.match(line)):
             continue
-        *outer, key = path = found[1].strip().split(".")
+        name = found[1].strip()
+        *outer, key = path = (name.lower() if name.startswith("materialization.") else name).split(".")
         place = data
         for part in outer:
             place = place.setdefault(part, {})
@@ -75,4 +89,10 @@ def _comment_header(text: str, file: str, syntax: _Syntax) -> Header | None:
             lines.setdefault(dotted(path[:size]), number)
     if isinstance(columns := data.get("columns"), dict):
         data["columns"] = [{"name": name, **keys} if isinstance(keys, dict) else name for name, keys in columns.items()]
-    return Header(Document(file, data, lines), text) if data else None
+    if isinstance(secrets := data.get("secrets"), list):
+        pairs = (each.partition(":") for each in secrets)
+        data["secrets"] = [{"key": key.strip(), "inject_as": variable.strip()} for key, _, variable in pairs]
+    if not (first := syntax.comment_line.search(text)):
+        return None
+    body = _before(text, first.start()) + syntax.comment_line.sub("", text[first.start() :])
+    return Header(Document(file, data, lines), body, syntax is _SQL)

@@ -1,17 +1,20 @@
 """From a pipeline's folder to a `Pipeline`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ursid.errors import Problem, ProjectError, UrsidError
 from ursid.project.asset import Asset, Kind, Origin, kind_of
-from ursid.project.definition import as_list
+from ursid.project.defaults import with_default_hooks, with_defaults
 from ursid.project.documents import MAX_BYTES, Document, line_of, read_text, read_yaml
 from ursid.project.glossary import Glossary
 from ursid.project.headers import Header, find_header
+from ursid.project.key_checks import misspelt_keys
+from ursid.project.keys import PIPELINE
+from ursid.project.keys_in_use import asset_key_problems, default_problems
 from ursid.project.layout import relative, source_files
 from ursid.project.pipeline import Pipeline, PipelineFile
 from ursid.project.variables import resolve_variables
@@ -28,7 +31,11 @@ _INGESTR_TEMPLATES = (
     *("incremental_key", "incremental_strategy"),
 )
 _INGESTR_STRATEGIES = {"replace": "create+replace", "none": "create+replace", "scd2": "scd2_by_column"}
-_LIST_KEYS = ("depends", "tags", "secrets", "columns", "custom_checks")
+_INGESTR_OPTIONS = ("incremental_key", "partition_by", "cluster_by")
+_CODE_SUFFIXES = (".sql", ".py")
+_MARKER = re.compile(rb"(?<!\w)@bruin")
+# A file that is neither SQL nor Python may be a large seed, and a header would be at its top.
+_TOP_BYTES = 4096
 _YAML_ASSET = re.compile(r"(^|\.)(asset|task)\.ya?ml$")
 _TYPE_LINE = re.compile(rb"""(?:^|[{,])\W{0,3}type["']?[ \t]*:[ \t]*["']?([\w.]+)""", re.MULTILINE)
 _NAME_LINE = re.compile(r"""^\W*(?:@bruin\.)?name:[ \t]*["']?([^\s"',]+)""", re.MULTILINE)
@@ -46,10 +53,11 @@ class LoadedPipeline:
 def read_settings(
     document: Document, variant: str, overrides: Sequence[str] = ()
 ) -> tuple[PipelineFile, dict[str, Any], list[Problem]]:
-    """pipeline.yml, the values of its variables, and any warnings."""
+    """pipeline.yml, the values of its variables, and what is wrong with them but leaves them readable."""
     variables, warnings = resolve_variables(document, variant, overrides)
-    settings = PipelineFile.read(_fill_templates(document, _PIPELINE_TEMPLATES, {"var": variables, "variant": variant}))
-    return settings, variables, [*warnings, *settings.unknown_keys(document)]
+    named = replace(document, data=document.data | {"name": document.data.get("name") or document.data.get("id")})
+    settings = PipelineFile.read(_fill_templates(named, _PIPELINE_TEMPLATES, {"var": variables, "variant": variant}))
+    return settings, variables, [*warnings, *misspelt_keys(document, PIPELINE)]
 
 
 def load_pipeline(file: Path, root: Path, variant: str = "", overrides: Sequence[str] = ()) -> LoadedPipeline:
@@ -58,24 +66,38 @@ def load_pipeline(file: Path, root: Path, variant: str = "", overrides: Sequence
     settings, variables, problems = read_settings(document, variant, overrides)
     values = {"var": variables, "variant": variant}
     reader = _AssetReader(root, file.parent / "assets", settings.default, values, Glossary.find(root, file.parent))
-    assets, broken = [], set[str]()
+    assets, broken, others = [], set[str](), []
     if not reader.folder.is_dir():
         problems.append(document.problem((), "There is no assets/ folder beside this file.", "Create it."))
     for path in source_files(reader.folder):
         try:
             if header := reader.header_of(path):
-                asset, warnings = reader.read(path, header)
+                asset, found = reader.read(path, header)
                 assets.append(asset)
-                problems += warnings
+                problems += found
+            else:
+                others.append(path)
         except UrsidError as error:
             problems += error.problems
             broken |= reader.likely_names(path)
+    problems += _passed_over(others, assets, root)
     macro_files = (path for path in source_files(file.parent / "macros") if path.suffix == ".sql")
     macros = {(name := relative(path, root)): read_text(path, name) for path in macro_files}
     pipeline = Pipeline(
         file=document.file, settings=settings, variant=variant, variables=variables, macros=macros, assets=assets
     )
-    return LoadedPipeline(root, pipeline, problems, broken)
+    return LoadedPipeline(root, pipeline, [*problems, *default_problems(document, pipeline)], broken)
+
+
+def _passed_over(paths: list[Path], assets: list[Asset], root: Path) -> Iterator[Problem]:
+    """A warning for each file that made no asset, and seems to have been meant to."""
+    in_use = {asset.origin.code_file for asset in assets}
+    for path in paths:
+        text = _opening(path, MAX_BYTES if path.suffix.lower() in _CODE_SUFFIXES else _TOP_BYTES)
+        if (marker := _MARKER.search(text)) and (file := relative(path, root)) not in in_use:
+            remedy = 'An asset is a .sql file that begins with `/* @bruin`, or a .py file that begins with `"""@bruin`.'
+            line = text.count(b"\n", 0, marker.start()) + 1
+            yield Problem("This file mentions `@bruin`, but makes no asset.", remedy, file, line, "warning")
 
 
 @dataclass(frozen=True)
@@ -88,7 +110,7 @@ class _AssetReader:
 
     def header_of(self, path: Path) -> Header | None:
         file, suffix = relative(path, self.root), path.suffix.lower()
-        if suffix in (".sql", ".py"):
+        if suffix in _CODE_SUFFIXES:
             return find_header(read_text(path, file), file, suffix) if b"@bruin" in _opening(path) else None
         if _YAML_ASSET.search(path.name):
             return Header(read_yaml(path, file), "")
@@ -103,34 +125,43 @@ class _AssetReader:
             code = path.parent / str(run)
             body = read_text(code, relative(code, self.root))
         is_python = code.suffix.lower() == ".py"
-        data = {"name": self._name_from(path), **_with_defaults(document.data, self.defaults)}
+        data = {"name": self._name_from(path), **with_defaults(document.data, self.defaults)}
         if is_python and not document.data.get("type"):
             data["type"] = "python"
-        if data.get("type") == "ingestr":
-            data = self._with_ingestr_options(data, document)
+        if is_python and header.has_sql_comments:
+            is_python = False
+            if kind_of(str(data["type"]).lower()) is Kind.PYTHON:
+                remedy = 'Put it between `"""@bruin` and `@bruin"""`.'
+                raise ProjectError([document.problem((), "Python cannot run a header in SQL's comments.", remedy)])
         data["origin"] = Origin(
             file=document.file,
             lines=document.lines,
             code_file=relative(code, self.root),
             sql="" if is_python else body,
         )
-        document = self.glossary.extend(_fill_templates(replace(document, data=data), _ASSET_TEMPLATES, self.values))
-        asset = Asset.read(document)
+        data = _fill_templates(replace(document, data=data), _ASSET_TEMPLATES, self.values).data
+        data = self._with_ingestr_options(with_default_hooks(data, self.defaults), document)
+        asset = Asset.read(filled := self.glossary.extend(replace(document, data=data)))
         if is_python != (asset.kind is Kind.PYTHON) and asset.kind in (Kind.PYTHON, Kind.SQL):
             remedy = "Python assets are .py files, and SQL assets are .sql files."
             raise ProjectError([asset.problem(("type",), f"This file cannot be of type `{asset.type}`.", remedy)])
-        return asset, list(asset.unknown_keys(document))
+        return asset, list(asset_key_problems(asset, document, filled))
 
     def _with_ingestr_options(self, data: dict[str, Any], document: Document) -> dict[str, Any]:
-        """An ingestr asset can say in `parameters` what others say in `materialization`."""
-        given, how = data.get("parameters"), data.get("materialization") or {}
+        """What Bruin loads with ingestr can say in `parameters` what others say in `materialization`."""
+        kind, given = kind_of(str(data.get("type")).strip().lower()), data.get("parameters")
+        how = data.get("materialization") or {}
+        how = {"type": how} if isinstance(how, str) else how
         if not (isinstance(given, dict) and isinstance(how, dict)):
+            return data
+        is_table = kind is Kind.SEED or (kind is Kind.PYTHON and how.get("type"))
+        if kind is not Kind.INGESTR and not (is_table and given.keys() & {"incremental_strategy", *_INGESTR_OPTIONS}):
             return data
         given = given | _fill_templates(replace(document, data=given), _INGESTR_TEMPLATES, self.values).data
         strategy = given.get("incremental_strategy") or "replace"
-        options = {key: given.get(key) for key in ("incremental_key", "partition_by", "cluster_by")}
+        options = {key: given.get(key) for key in _INGESTR_OPTIONS}
         options |= {"type": "table", "strategy": _INGESTR_STRATEGIES.get(str(strategy), strategy)}
-        return data | {"parameters": given, "materialization": _with_defaults(how, options)}
+        return data | {"parameters": given, "materialization": with_defaults(how, options)}
 
     def likely_names(self, path: Path) -> set[str]:
         return {self._name_from(path), *_NAME_LINE.findall(_opening(path).decode(errors="replace"))[:1]}
@@ -139,39 +170,18 @@ class _AssetReader:
         return ".".join(path.relative_to(self.folder).with_suffix("").parts).removesuffix(".asset")
 
 
-def _opening(path: Path) -> bytes:
+def _opening(path: Path, size: int = MAX_BYTES) -> bytes:
     """Enough of a file to tell an asset from a helper, whose size and encoding are its own business."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
         # Without its NULs, UTF-16 shows the marker too, and so gets an error instead of being passed over.
-        return file.read(MAX_BYTES).replace(b"\0", b"")
+        return file.read(size).replace(b"\0", b"")
 
 
 def _is_asset_type(text: bytes) -> bool:
     name = text.decode(errors="replace")
     return kind_of(name) is not Kind.UNSUPPORTED or bool(re.fullmatch(r"\w+\.(sql|seed|sensor\.\w+)", name))
-
-
-def _with_defaults(own: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    merged = {key: value for key, value in own.items() if value is not None}
-    for key, default in defaults.items():
-        mine = merged.get(key)
-        if mine is None:
-            merged[key] = default
-        elif isinstance(mine, dict) and isinstance(default, dict):
-            # An asset's own `pre` or `post` hooks stand in place of the default's.
-            merged[key] = default | mine if key == "hooks" else _with_defaults(mine, default)
-        elif key in _LIST_KEYS or isinstance(default, list):
-            taken = [_identity(item) for item in as_list(mine)]
-            merged[key] = as_list(mine) + [item for item in as_list(default) if _identity(item) not in taken]
-    return merged
-
-
-def _identity(item: Any) -> Any:
-    if isinstance(item, dict):
-        return next((item[key] for key in ("name", "inject_as", "key", "asset") if item.get(key)), item)
-    return item
 
 
 def _fill_templates(document: Document, keys: Sequence[str], values: dict[str, Any]) -> Document:

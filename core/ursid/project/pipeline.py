@@ -17,10 +17,7 @@ def _on_one_line(name: str) -> str:
 
 
 class PipelineFile(Definition):
-    # The last two are read apart, for a server, so that a mistake in them stops no `ursid run`.
-    descriptive_keys = frozenset(
-        {"id", "description", "owner", "tags", "domains", "meta", "agent", "catchup", "notifications"}
-    )
+    """`catchup` and `notifications` are read apart, for a server, so that a mistake in them stops no `ursid run`."""
 
     name: Annotated[str, AfterValidator(_on_one_line)]
     schedule: str = ""

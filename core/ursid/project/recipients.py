@@ -9,6 +9,8 @@ from ursid.config import Connection, Environment
 from ursid.errors import Problem, UrsidError, as_warnings, listing
 from ursid.project.definition import Definition, OneOrMany
 from ursid.project.documents import Document
+from ursid.project.key_checks import misspelt_keys
+from ursid.project.keys import NOTIFICATIONS
 from ursid.project.pipeline import PipelineFile
 
 _ADDRESS_KEYS = ("webhook_url", "url", "value")
@@ -64,7 +66,7 @@ def recipients_of(
         services = _Notifications.read(document).notifications
     except UrsidError as error:
         return [], as_warnings(error.problems)
-    warnings += services.unknown_keys(document, ("notifications",))
+    warnings += misspelt_keys(document, NOTIFICATIONS, ("notifications",))
     for service in _Services.model_fields:
         for index, entry in enumerate(getattr(services, service)):
             try:

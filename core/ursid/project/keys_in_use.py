@@ -1,0 +1,99 @@
+"""Which tables of keys apply to an asset, a pipeline's defaults and their connections, and what they find there."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from ursid.config import Connection, as_switch, expand
+from ursid.errors import Problem, did_you_mean, errors_in
+from ursid.platforms import BY_NAME, PLATFORMS
+from ursid.project import keys
+from ursid.project.asset import KINDS, SENSORS, Asset, Kind, Strategy, kind_of
+from ursid.project.defaults import applicable_types
+from ursid.project.documents import Document
+from ursid.project.key_checks import misspelt_keys, near_miss, refused_keys
+from ursid.project.pipeline import Pipeline
+
+
+def asset_key_problems(asset: Asset, own: Document, filled: Document) -> Iterator[Problem]:
+    """A default does not make up for a misspelt key of the asset's own, and what it brings is refused like the rest."""
+    yield from misspelt_keys(own, table := _keys_of(asset))
+    if asset.enabled is not False:
+        yield from refused_keys(filled, table)
+
+
+def default_problems(document: Document, pipeline: Pipeline) -> Iterator[Problem]:
+    """What is wrong with `default` and `default_connections`, for the assets that the pipeline has."""
+    table = keys.ASSET.copy()
+    for asset in pipeline.assets:
+        table |= {name: role for name, role in _keys_of(asset).items() if not isinstance(role, keys.Ignored)}
+    yield from misspelt_keys(document, table, ("default",))
+    if isinstance(hooks := pipeline.settings.default.get("hooks"), dict):
+        for index, name in enumerate(applicable_types(hooks)):
+            if not _is_asset_type(name):
+                remedy = did_you_mean(name, [each for each, kind in KINDS.items() if kind is Kind.SQL])
+                path = ("default", "hooks", "applicable_type", index)
+                yield document.problem(path, f"`{name}` is not a type of asset, so it would get no hooks.", remedy)
+    yield from _misnamed_connection_types(document, pipeline)
+
+
+def connection_problems(pipeline: Pipeline, asset: Asset, connections: Mapping[str, Connection]) -> Iterator[Problem]:
+    """What is wrong with the settings of the connections that an asset uses."""
+    own = connections.get(pipeline.connection_of(asset))
+    is_opened = asset.is_materialized or asset.has_checks or asset.kind in (Kind.SQL, *SENSORS)
+    if own and asset.kind is not Kind.UNSUPPORTED and (is_opened or asset.kind is Kind.PYTHON):
+        yield from own.misspelt
+        yield from own.refused if is_opened else ()
+        if asset.is_materialized and _is_read_only(own):
+            cause = f"`{asset.name}` would be written through `{own.name}`, which is `read_only`."
+            yield asset.problem(("connection",), cause, "Use another connection.")
+    if asset.kind is Kind.INGESTR and (source := connections.get(str(asset.parameters.get("source_connection")))):
+        yield from (*source.misspelt, *source.refused)
+    for secret in asset.secrets if asset.kind is Kind.PYTHON else ():
+        yield from errors_in(connections[secret.key].misspelt) if secret.key in connections else ()
+
+
+def _keys_of(asset: Asset) -> keys.Keys:
+    kind, how = asset.kind, asset.materialization
+    is_table = asset.is_materialized and how.type != "view"
+    is_enforced = str(asset.parameters.get("enforce_schema", kind is Kind.SEED)).lower() == "true"
+    layers = (
+        (keys.ASSET, True),
+        (keys.NOT_SQL, kind not in (Kind.SQL, Kind.UNSUPPORTED)),
+        (keys.MATCHING_KEYS, is_table and how.strategy.matches_keys),
+        (keys.DDL, is_table and how.strategy is Strategy.DDL),
+        (keys.BIGQUERY_TABLE, is_table and asset.platform is BY_NAME["bigquery"]),
+        (keys.SENSOR, kind in SENSORS),
+        (keys.STAGED, asset.is_staged),
+        (keys.ENFORCED_SCHEMA, asset.is_staged and is_enforced),
+        (keys.SEED, kind is Kind.SEED),
+        (keys.INGESTR, kind is Kind.INGESTR),
+    )
+    return {name: role for layer, applies in layers if applies for name, role in layer.items()}
+
+
+def _is_asset_type(name: str) -> bool:
+    is_other_sql = re.fullmatch(r"\w+\.(\w+_)?sql", name) and name.partition(".")[0] not in BY_NAME
+    return kind_of(name) is not Kind.UNSUPPORTED or bool(is_other_sql)
+
+
+def _is_read_only(connection: Connection) -> bool:
+    # A value that is no switch is reported when the connection is opened.
+    with suppress(ValueError):
+        return as_switch(expand(connection.written.get("read_only", False)))
+    return False
+
+
+def _misnamed_connection_types(document: Document, pipeline: Pipeline) -> Iterator[Problem]:
+    given = pipeline.settings.default_connections
+    unnamed = (asset for asset in pipeline.assets if not asset.connection)
+    in_use = {(asset.platform, pipeline.connection_of(asset)) for asset in unnamed}
+    for platform in PLATFORMS:
+        fallback = platform.default_connection
+        if platform.connection_type in given or (platform, fallback) not in in_use:
+            continue
+        spellings = (platform.connection_type, platform.name, platform.prefix, fallback.removesuffix("-default"))
+        for key, name in given.items():
+            if name != fallback and near_miss(key, spellings):
+                cause = f"`{key}` is not a type of connection, so assets would use `{fallback}`."
+                yield document.problem(("default_connections", key), cause, f"Write `{platform.connection_type}`.")
