@@ -1,6 +1,7 @@
 """Takes a run from its request to its end, embedded or on a cluster."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -35,6 +36,7 @@ from ursid_coordinator.venue import Venue
 
 # The flags that say how a run is carried out, and so may change when it is continued.
 _MANNER = ("workers", "one_worker", "retries", "max_parallel", "on_failure", "timeout", "validates")
+_CLEARING_SECONDS = 2
 
 
 def threads(venue: Venue, plan: Plan, config: Config) -> Dispatcher:
@@ -146,7 +148,12 @@ class Launcher:
             with report, claim.kept_alive(inbox.interrupt):
                 claim.finish(status := coordinator.drive())
         report.summarize(status, coordinator.interruption)
-        venue.clear_away(run, status)
-        with suppress(UrsidError, OSError):
-            clean_if_due(root, venue.storage, store, self.settings)
+        if status is Status.CANCELLED:
+            # Storage that has stopped answering may be the very reason. What is left goes in a later clean-up.
+            (clearing := threading.Thread(target=venue.clear_away, args=[run, status], daemon=True)).start()
+            clearing.join(_CLEARING_SECONDS)
+        else:
+            venue.clear_away(run, status)
+            with suppress(UrsidError, OSError):
+                clean_if_due(root, venue.storage, store, self.settings)
         return 0 if status is Status.SUCCEEDED else 130 if signals else 1
