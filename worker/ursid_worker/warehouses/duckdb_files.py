@@ -22,6 +22,8 @@ IDLE_SECONDS = 1
 PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.1
 _ID_TABLE = "_ursid_file"
+# The format that DuckDB 1.x itself makes, and so Bruin. A file that exists keeps its own.
+_NEW_FILES = {"storage_compatibility_version": "v1.0.0"}
 
 
 class DuckDBFile:
@@ -116,7 +118,7 @@ class DuckDBFile:
         deadline, told = time.monotonic() + PATIENCE_SECONDS, False
         while True:
             try:
-                database = duckdb.connect(self.path, read_only=self._read_only)
+                database = duckdb.connect(self.path, read_only=self._read_only, config=dict(_NEW_FILES))
             except duckdb.Error as error:
                 if "lock on file" not in str(error):
                     raise connection.error(f"cannot be opened: {error}".rstrip(".")) from None
