@@ -42,7 +42,13 @@ def _run_in(environment: PythonEnvironment, job: Job, code: PythonCode, scratch:
         "PYTHONIOENCODING": "utf-8",
     }
     report = scratch / "report.json"
-    command = [environment.python, _RUNNER, job.root / asset.origin.code_file, report, *([parts] * asset.is_staged)]
+    command = [
+        environment.python,
+        _RUNNER,
+        job.root / asset.origin.code_file,
+        report,
+        *([parts] if asset.is_staged else []),
+    ]
     with ExitStack() as stack:
         if asks_runner:
             from ursid_worker.python.query_service import serving_queries
@@ -66,7 +72,7 @@ def _run_in(environment: PythonEnvironment, job: Job, code: PythonCode, scratch:
 
 
 def _added_packages(job: Job, code: PythonCode) -> list[str]:
-    added, listed = ["pyarrow"] * job.asset.is_staged, code.requirements.packages
+    added, listed = ["pyarrow"] if job.asset.is_staged else [], code.requirements.packages
     if code.imports_any("renart") and "renart" not in listed:
         added.append("renart")
     if code.imports_any("bruin") and "bruin_sdk" not in listed:

@@ -2,11 +2,19 @@
 
 import json
 import os
+from typing import Any
 
 from ursid.config import Connection
 from ursid_worker.job import Job
+from ursid_worker.python.go_json import go_json
 
 _TIMES = [f"{edge}_{form}" for edge in ("start", "end", "execution") for form in ("date", "datetime", "timestamp")]
+# The order in which Bruin writes a connection's fields. Any others follow as the config file has them.
+_FIELD_ORDER = {
+    "duckdb": ["name", "path"],
+    "postgres": ["name", "username", "password", "host", "port", "database", "schema", "pool_max_conns", "ssl_mode"],
+    "aws": ["name", "access_key", "secret_key", "region"],
+}
 
 
 def inherited_variables(job: Job, *, without_credentials: bool = False) -> dict[str, str]:
@@ -30,9 +38,9 @@ def bruin_variables(job: Job, python_version: tuple[int, ...], *, without_creden
     shown |= {
         "asset": scope.this,
         "full_refresh": "1" if scope.full_refresh else "",
-        "vars": json.dumps(pipeline.variables),
-        "vars_schema": json.dumps(pipeline.settings.variables),
-        "connection_types": json.dumps({name: connection.type for name, connection in injected.items()}),
+        "vars": go_json(pipeline.variables),
+        "vars_schema": go_json({name: _without_default(each) for name, each in pipeline.settings.variables.items()}),
+        "connection_types": go_json({name: connection.type for name, connection in injected.items()}),
     }
     if scope.connection:
         shown["connection"] = scope.connection
@@ -49,10 +57,20 @@ def _injected(job: Job, without_credentials: bool) -> dict[str, Connection]:
     return {variable: job.environment.connection(name) for variable, name in names.items()}
 
 
+def _without_default(schema: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in schema.items() if key != "default"}
+
+
 def _as_variable(connection: Connection) -> str:
     if connection.type != "generic":
-        # The SDK reads a key only from the JSON.
-        key = {"service_account_json": text} if (text := connection.service_account) else {}
-        return json.dumps(connection.fields | key)
+        return json.dumps(_in_bruins_order(connection), separators=(",", ":"))
     value = connection.fields.get("value")
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+
+def _in_bruins_order(connection: Connection) -> dict[str, Any]:
+    # The SDK reads a key only from the JSON.
+    fields = connection.fields | ({"service_account_json": text} if (text := connection.service_account) else {})
+    is_sorted = connection.type in ("google_cloud_platform", "snowflake")
+    first = sorted(fields) if is_sorted else _FIELD_ORDER.get(connection.type, ["name"])
+    return {name: fields[name] for name in (*first, *fields) if name in fields}
