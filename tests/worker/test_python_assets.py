@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -11,24 +10,13 @@ from uv import find_uv_bin
 
 from support.projects import API_KEY
 from support.servers import eventually, is_running
+from support.wheels import wheel
 
 REPORT = "import json\ndef report(value): open('report.json', 'w').write(json.dumps(value))\n"
 
 
 def reported(project, folder="."):
     return json.loads((project.root / folder / "report.json").read_text())
-
-
-def wheel(folder, version):
-    """A package called `greeting`, so that no index is needed."""
-    folder.mkdir(parents=True, exist_ok=True)
-    info = f"greeting-{version}.dist-info"
-    with zipfile.ZipFile(path := folder / f"greeting-{version}-py3-none-any.whl", "w") as archive:
-        archive.writestr("greeting.py", f"VERSION = '{version}'")
-        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: greeting\nVersion: {version}\n")
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr(f"{info}/RECORD", "")
-    return path
 
 
 def test_the_asset_gets_its_context_and_its_secrets_but_not_ursids_settings(duck):
@@ -45,9 +33,9 @@ def test_the_asset_gets_its_context_and_its_secrets_but_not_ursids_settings(duck
         "BRUIN_ASSET": "s.t",
         "BRUIN_PIPELINE": "sample",
         "BRUIN_FULL_REFRESH": "1",
-        "BRUIN_VARS": '{"days": [1]}',
+        "BRUIN_VARS": '{"days":[1]}',
         "BRUIN_CONNECTION": "duckdb-default",
-        "BRUIN_CONNECTION_TYPES": '{"duckdb-default": "duckdb", "TOKEN": "generic"}',
+        "BRUIN_CONNECTION_TYPES": '{"TOKEN":"generic","duckdb-default":"duckdb"}',
         "TOKEN": API_KEY,
         "MINE": "inherited",
     }

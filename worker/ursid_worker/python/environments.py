@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -20,6 +21,7 @@ from ursid.project.requirements import Requirements
 from ursid_worker.cache import in_use
 from ursid_worker.job import Job
 from ursid_worker.python.processes import run_process
+from ursid_worker.python.uv_settings import UvSettings
 from ursid_worker.python.variables import inherited_variables
 
 _OWN_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -45,7 +47,8 @@ class PythonEnvironment:
 @contextmanager
 def environment_for(job: Job, requirements: Requirements, extras: list[str]) -> Iterator[PythonEnvironment]:
     """`extras` are packages that Ursid adds to the asset's own."""
-    build = _Build(job, requirements, extras, _wanted_python(job, requirements))
+    settings = UvSettings.nearest(requirements.working_folder)
+    build = _Build(job, requirements, extras, _wanted_python(job, requirements), settings)
     with in_use(link := job.site.cache / "environments" / build.digest()):
         # The link appears only when the environment is whole, so a build that was cut short is never used.
         if not PythonEnvironment(link).python.exists():
@@ -95,11 +98,12 @@ class _Build:
     requirements: Requirements
     extras: list[str]
     python: str
+    settings: UvSettings
 
     def digest(self) -> str:
         # With `image` the version is a demand, so such an asset must not share a stand-in's environment.
         is_demand = bool(self.job.asset.image) and self.python != _OWN_VERSION
-        digest = hashlib.sha256(f"{self.python} {is_demand} {self.extras}".encode())
+        digest = hashlib.sha256(f"{self.python} {is_demand} {self.extras} {self.settings.applied}".encode())
         files = self.requirements.files
         for package in self.requirements.local_packages:
             below = source_files(package) if package.is_dir() else [package]
@@ -152,8 +156,16 @@ class _Build:
         job, said = self.job, bytearray()
         variables = inherited_variables(job) | {"UV_PROJECT_ENVIRONMENT": str(folder), "NO_COLOR": "1"}
         variables.pop("VIRTUAL_ENV", None)
-        command = [find_uv_bin(), "--quiet", *arguments]
-        if run_process(command, self.requirements.working_folder, variables, job.lease, said.extend):
+        with TemporaryDirectory(prefix="ursid-") as scratch:
+            self.settings.write(config := Path(scratch, "uv.toml"))
+            if arguments[0] != "sync":
+                # uv then reads this uv.toml instead of the project's, and still merges it with the user's own.
+                choice = ["--project", scratch]
+            else:
+                choice = [] if self.settings.all_apply else ["--config-file", str(config)]
+            command = [find_uv_bin(), "--quiet", *choice, *arguments]
+            status = run_process(command, self.requirements.working_folder, variables, job.lease, said.extend)
+        if status:
             file = self.requirements.file if arguments[0] != "venv" else None
             cause = f"The environment cannot be built.\n{said.decode(errors='replace').strip()[-3000:]}"
             raise UrsidError(cause, file=relative(file, job.root) if file else job.asset.origin.file)
