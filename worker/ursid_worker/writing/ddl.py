@@ -1,35 +1,88 @@
 """The `ddl` strategy: a table made from the declared columns."""
 
+import json
 import re
 
+from ursid.errors import ProjectError, UrsidError
+from ursid.names import unquoted
+from ursid.project.asset import Column
 from ursid.scope import Scope
-from ursid_worker.datatypes import parse_type
+from ursid_worker.datatypes import NUMBERS, Family, parse_type
+from ursid_worker.sql_fragments import is_self_contained
 from ursid_worker.warehouses import Dialect
 from ursid_worker.writing.tables import layout_of
 
-# A default that is SQL already: a quoted text, a call, or a word like CURRENT_DATE. Any other is text.
-_SQL_DEFAULT = re.compile(r"'([^']|'')*'|\w+\((\w*|'[\w.]*')\)|(?i:null|true|false|current_\w+|local(time|timestamp))")
+_SQL_WORD = re.compile(
+    r"null|true|false|current_(date|time|timestamp|datetime|user|role|schema|catalog)|session_user|localtime(stamp)?",
+    re.IGNORECASE,
+)
+# What plain text hardly has: a quoted text, a call, a cast, or a word like CURRENT_DATE.
+_SIGN_OF_SQL = re.compile(r"'|\w\(|::|\$\$|\b(current_|localtime|array\[|case\s+when\b)", re.IGNORECASE)
+_SURELY_SQL = re.compile(r"'[^']*'::.*|[\w.]+\(.*(\(\)|'|::).*\)", re.DOTALL)
 
 
 def create_table(scope: Scope, target: str, dialect: Dialect) -> str:
     asset = scope.asset
 
     def name(declared: str) -> str:
-        return dialect.name(dialect.fold(declared))
+        return dialect.name(dialect.fold(declared) if unquoted(declared) == declared else unquoted(declared))
 
     lines = []
-    for column in asset.columns:
-        line = f"{name(column.name)} {dialect.declared_type(column.full_type)}"
+    for place, column in enumerate(asset.columns):
+        try:
+            line = f"{name(column.name)} {dialect.declared_type(column.full_type)}"
+        except UrsidError as error:
+            raise ProjectError([asset.problem(("columns", place), str(error))]) from None
         if column.default is not None:
-            line += f" DEFAULT {_default(column.default, dialect)}"
+            line += f" DEFAULT {_default(column, scope, dialect)}"
         lines.append(line if column.nullable else f"{line} NOT NULL")
     if asset.primary_key:
         lines.append(f"PRIMARY KEY ({', '.join(map(name, asset.primary_key))}){dialect.key_options}")
-    layout = dialect.layout(layout_of(scope), {column.name: parse_type(column.type) for column in asset.columns})
+    types = {unquoted(column.name): parse_type(column.type) for column in asset.columns}
+    layout = dialect.layout(layout_of(scope), types)
     return f"CREATE TABLE IF NOT EXISTS {target} (\n  " + ",\n  ".join(lines) + f"\n){layout}"
 
 
-def _default(value: object, dialect: Dialect) -> str:
-    return (
-        str(value) if isinstance(value, int | float) or _SQL_DEFAULT.fullmatch(str(value)) else dialect.text(str(value))
+def _default(column: Column, scope: Scope, dialect: Dialect) -> str:
+    """Bruin writes a default into the statement as it is. Here, what is not SQL is text."""
+    value, family = column.default, parse_type(column.type).family
+    if isinstance(value, list | dict):
+        value = json.dumps(value)
+    # YAML reads `1.10` as a number.
+    text = str(getattr(value, "written", value))
+    if _SQL_WORD.fullmatch(text) or (isinstance(value, int | float) and family is not Family.TEXT):
+        return text
+    if not _is_expression(text, family, scope):
+        return dialect.text(text)
+    # Postgres takes only the simplest expressions without parentheses.
+    return text if re.fullmatch(r"'([^']|'')*'|\w+\([^()]*\)", text) else f"({text})"
+
+
+def _is_expression(text: str, family: Family, scope: Scope) -> bool:
+    if not is_self_contained(text, scope.syntax):
+        return False
+    tokens = list(scope.syntax.tokens(text))
+    if len(tokens) == 1:
+        return tokens[0].kind == "string"
+    # `555-1234`, `2024-01-01` and `[1, 2]` are expressions only for a column that could hold what they give.
+    is_likely = (
+        family in (*NUMBERS, Family.BOOLEAN)
+        or (family in (Family.LIST, Family.STRUCT) and not re.match(r'\{\s*([^\'\w]|\w+\s*[,}])|\[\s*"', text))
+        or (text.lower().startswith("interval ") and family is Family.INTERVAL)
+        or (bool(_SIGN_OF_SQL.search(text)) and not (family is Family.JSON and text[0] in '[{"'))
     )
+    return is_likely and _reads_no_column(text, scope)
+
+
+def _reads_no_column(text: str, scope: Scope) -> bool:
+    """To SQL, the words in `item(s)` or `rock 'n' roll` are columns or aliases, which no default can have."""
+    import sqlglot
+    from sqlglot import exp
+
+    assert scope.asset.platform
+    try:
+        tree = sqlglot.parse_one(f"SELECT ({text})", read=scope.asset.platform.name)
+    except sqlglot.errors.SqlglotError:
+        return bool(_SURELY_SQL.fullmatch(text))
+    words = (each for each in tree.find_all(exp.Column) if not _SQL_WORD.fullmatch(each.name))
+    return not tree.find(exp.Alias) and not any(words)

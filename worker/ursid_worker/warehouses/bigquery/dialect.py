@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from ursid.names import TableName, match_column
+from ursid.names import TableName, match_column, unquoted
 from ursid.platforms import BIGQUERY
 from ursid_worker.datatypes import TEXT, DataType, Family, base_name, parse_type
 from ursid_worker.warehouses import Columns, Dialect, Layout
@@ -104,13 +104,13 @@ class GoogleDialect(Dialect):
 
     def partition(self, layout: Layout, columns: Columns) -> str:
         """`partition_by` is a column or an expression. A timestamp column is partitioned by day."""
-        if "(" in layout.partition_by:
+        if "(" in layout.partition_by and unquoted(layout.partition_by) == layout.partition_by:
             return layout.partition_by
-        name = match_column(written := layout.partition_by.strip("` "), columns) or written
+        name = match_column(written := unquoted(layout.partition_by.strip()), columns) or written
         return f"DATE({self.name(name)})" if columns.get(name, TEXT).family is Family.TIMESTAMP else self.name(name)
 
     def clusters(self, layout: Layout, columns: Columns) -> list[str]:
-        names = (name.strip("` ") for each in layout.cluster_by for name in each.split(","))
+        names = (unquoted(name.strip()) for each in layout.cluster_by for name in each.split(","))
         return [match_column(name, columns) or name for name in names]
 
     def has_layout(self, table: Any, layout: Layout, columns: Columns) -> bool:
