@@ -184,9 +184,8 @@ def test_nanoseconds_are_kept_or_refused(project, db):
         assert db.column('select epoch_ns("at") from s.t') == [1]
 
 
-@pytest.mark.parametrize("nothing", ["None", "[]", "iter(())"])
-def test_nothing_skips_the_load_with_a_warning(project, db, nothing):
-    project.rows("s.t", nothing, columns=[{"name": "n", "checks": ["not_null"]}])
+def test_none_skips_the_load_with_a_warning(project, db):
+    project.rows("s.t", "None", columns=[{"name": "n", "checks": ["not_null"]}])
     assert "nothing to load" in project.run()
     assert not db.has("s.t")
 

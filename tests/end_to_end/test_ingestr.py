@@ -109,8 +109,11 @@ def test_any_other_source_goes_through_the_ingestr_program(duck):
     duck.configure(more={"sqlite": [{"name": "app", "path": "app.db"}]})
     ingestr(duck, "app", "Rates", incremental_key="at", incremental_strategy="append")
     duck.run(DAY)
-    assert "nothing to load" in duck.run()
+    duck.run()
     assert duck.warehouse.sql("select * from public.rates") == [(2**53 + 1, datetime(2024, 1, 2, 10))]
+    ingestr(duck, "app", "Rates", incremental_key="at")
+    duck.run()
+    assert duck.warehouse.sql("select rate_id from public.rates") == []
     ingestr(duck, "app", "Missing")
     assert "ingestr failed" in duck.fails()
 

@@ -48,6 +48,8 @@ def write_parts(result: Any, folder: str) -> None:
                 schema, count = table.schema, count + 1
                 writer = pa.ipc.new_stream(os.path.join(folder, f"{count:09}"), schema)
             writer.write_table(table, BATCH_ROWS)
+        # A part without columns tells an empty result from none at all.
+        writer = writer or pa.ipc.new_stream(os.path.join(folder, "empty"), pa.schema([]))
     finally:
         if writer:
             writer.close()
@@ -112,14 +114,37 @@ def _from_polars(frame: Any) -> Any:
 
 
 def _from_pandas(frame: Any) -> Iterator[Any]:
-    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
-        frame = frame.reset_index(level=named)
+    frame = _with_index_as_columns(frame)
     names = [
         "_".join(str(part) for part in each if part != "") if isinstance(each, tuple) else str(each) for each in frame
     ]
     for start in range(0, len(frame) or 1, BATCH_ROWS):
         piece = frame.iloc[start : start + BATCH_ROWS]
         yield pa.table([_from_series(name, piece.iloc[:, at]) for at, name in enumerate(names)], names=names)
+
+
+def _with_index_as_columns(frame: Any) -> Any:
+    """Less row positions, which any index of integers without a name may be, and less what a column has already."""
+    index = frame.index
+    kept: dict[int, Any] = {}
+    for level, name in enumerate(index.names):
+        labels = index.get_level_values(level)
+        if name is None:
+            is_redundant = labels.inferred_type in ("integer", "empty")
+            name = "index" if index.nlevels == 1 else f"level_{level}"
+        else:
+            is_redundant = name in frame.columns and _has_labels(frame[name], labels)
+        if not is_redundant:
+            while name in frame.columns or name in kept.values():
+                name = f"{name}_index"
+            kept[level] = name
+    if not kept:
+        return frame
+    return frame.rename_axis(index=[kept.get(level) for level in range(index.nlevels)]).reset_index(level=list(kept))
+
+
+def _has_labels(column: Any, labels: Any) -> bool:
+    return column.ndim == 1 and column.dtype == labels.dtype and bool(column.array.equals(labels.array))
 
 
 def _from_series(name: str, series: Any) -> Any:

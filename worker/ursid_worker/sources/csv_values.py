@@ -19,8 +19,10 @@ from ursid_worker.child.frames import write_parts
 from ursid_worker.datatypes import DOUBLE, INSTANT, MOMENTS, NULL, NUMBERS, TEXT, DataType, Family
 from ursid_worker.job import Job
 from ursid_worker.sources.csv_layout import CsvTable
+from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
 from ursid_worker.staging.combining import Parts, declared_types, with_digits
+from ursid_worker.staging.written import written_name
 
 _ROWS_PER_BATCH = 20_000
 _LINES = "\0line"
@@ -33,6 +35,9 @@ _PLAIN_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i)[+-]?(nan|inf|infini
 _FRACTION = rf"{_WHOLE}|({_WHOLE}|-?)\.\d+([eE][+-]?\d+)?|{_WHOLE}[eE][+-]\d+"
 _GROUPED = "(\\d+|[1-9]\\d{{0,2}}([{0} '\u2019\u00a0\u202f]\\d{{3}})+)"
 _POINT_STYLE, _COMMA_STYLE = (rf"[+-]?{_GROUPED.format(group)}(\{mark}\d+)?" for group, mark in (",.", ".,"))
+_STYLES = {".": _POINT_STYLE, ",": _COMMA_STYLE}
+_AMBIGUOUS = "is ambiguous: its mark could set off decimals or thousands"
+_MARK_REMEDY = 'Set `parameters.decimal_mark` to "." or ",".'
 _INFERRED = [
     (_WHOLE, DataType(Family.INTEGER, 64)),
     (_WHOLE, DataType(Family.DECIMAL, 38)),
@@ -51,19 +56,65 @@ def typed_tables(job: Job, table: CsvTable, folder: Path) -> Iterator[Any]:
     write_parts(_text_tables(job, table), str(folder))
     parts, declared = Parts(folder), declared_types(job.scope.enforced_columns, table.names)
     columns = [_Column(name, parts, table) for name in table.names]
-    # Where commas do not separate the fields, they are how many countries write the decimal point.
-    decimal_comma = table.separator != "," and any(column.has_decimal_commas() for column in columns)
+    _settle_decimal_marks(job, table, [each for each in columns if declared.get(each.name, DOUBLE).family in NUMBERS])
     for column in columns:
-        if decimal_comma:
-            column.read_decimal_commas()
         if column.name in declared:
             column.declare(declared[column.name])
+        elif column.doubt:
+            text, line = column.doubt
+            job.output.warn(f"{table.file}:{line}: `{text}` {_AMBIGUOUS}, so `{column.name}` is text. {_MARK_REMEDY}")
         elif column.infer() == TEXT and (odd := column.odd_one_among_numbers()):
             cause = f"{table.file}:{odd[1]}: `{odd[0][:80]}` makes `{column.name}` text, though most of it is numbers."
             job.output.warn(f"{cause} Correct the value, or declare the column's type.")
     yield pa.table([convert(pa.nulls(0), column.kind) for column in columns], names=table.names)
     for batch in parts.batches():
-        yield pa.table([column.typed(batch) for column in columns], names=table.names)
+        typed = {column.name: column.typed(batch) for column in columns}
+        texts = {
+            written_name(name): batch[name]
+            for name, values in typed.items()
+            if name not in declared and not _spell_as(values, batch[name])
+        }
+        yield pa.table(typed | texts)
+
+
+def _spell_as(values: Any, texts: Any) -> bool:
+    """Whether every warehouse would turn the values back into just these texts."""
+    is_plain = from_arrow(values.type).family in (Family.NULL, Family.TEXT, Family.INTEGER, Family.DATE)
+    return is_plain and bool(convert(values, TEXT).equals(texts))
+
+
+def _settle_decimal_marks(job: Job, table: CsvTable, columns: list["_Column"]) -> None:
+    """Where commas do not separate the fields, they may be how the file writes the decimal point.
+
+    They may also join a list like `3,70`. So only a value like `1.004,25` makes thousands of another column's `1.250`.
+    """
+    if given := job.scope.parameter("decimal_mark", _decimal_mark, "auto"):
+        for column in columns:
+            column.read_marks(given)
+        return
+    shown = [column for column in columns if column.has_decimal_commas()] if table.separator != "," else []
+    if not shown:
+        return
+    is_proven = any(column.has(r".*\..*,.*") for column in shown)
+    unclear = [column for column in columns if column not in shown and column.is_unclear()]
+    with_points = [column for column in unclear if column.has(r".*\..*")]
+    # A spreadsheet separates by semicolons just where the comma is taken. With any other separator, a column that has
+    # three places throughout is read as it would be alone, and the commas are text.
+    if table.separator != ";" and not is_proven and with_points and not any(each.has(_WHOLE) for each in with_points):
+        return
+    for column in shown:
+        column.read_marks(",")
+    for column in unclear:
+        if is_proven or (table.separator == ";" and column not in with_points):
+            column.read_marks(",")
+        else:
+            column.doubt = column.first_with_a_mark()
+
+
+def _decimal_mark(given: object) -> str:
+    if given not in (".", ",", "auto"):
+        raise ValueError(f'`{given}` is no decimal mark. Use "." or ",".')
+    return "" if given == "auto" else str(given)
 
 
 def _text_tables(job: Job, table: CsvTable) -> Iterator[Any]:
@@ -84,7 +135,7 @@ def _without_grouping(texts: Any, mark: str) -> Any:
     return pc.replace_substring(digits, ",", ".")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Column:
     name: str
     parts: Parts
@@ -92,6 +143,9 @@ class _Column:
     kind: DataType = TEXT
     # Rewrites the column's own way of writing numbers or dates as the plain one.
     respell: Callable[[Any], Any] = field(default=lambda texts: texts)
+    # Its decimal mark, where that is settled; else a value, with its line, that the rest of the file puts in doubt.
+    mark: str = ""
+    doubt: tuple[str, int] | None = None
 
     def _values(self) -> Iterator[Any]:
         """The distinct values of each batch, less blanks."""
@@ -102,12 +156,22 @@ class _Column:
     def _all(self, pattern: str) -> bool:
         return all(pc.all(_matching(self.respell(texts), pattern), min_count=0).as_py() for texts in self._values())
 
-    def has_decimal_commas(self) -> bool:
-        return self._all(_COMMA_STYLE) and not self._all(_POINT_STYLE) and bool(self._first(lambda text: "," in text))
+    def has(self, pattern: str) -> bool:
+        return any(_matching(texts, pattern).true_count for texts in self._values())
 
-    def read_decimal_commas(self) -> None:
-        if self._all(_COMMA_STYLE) and self._first(lambda text: bool(re.search("[.,]", text))):
-            self.respell = lambda texts: _without_grouping(texts, ",")
+    def first_with_a_mark(self) -> tuple[str, int] | None:
+        return self._first(lambda text: bool(re.search("[.,]", text)))
+
+    def has_decimal_commas(self) -> bool:
+        return self._all(_COMMA_STYLE) and not self._all(_POINT_STYLE) and self.has(".*,.*")
+
+    def is_unclear(self) -> bool:
+        """For a column that shows no decimal comma: whether its marks, as in `1.250`, would suit one all the same."""
+        return self._all(_COMMA_STYLE) and self.has(".*[.,].*")
+
+    def read_marks(self, mark: str) -> None:
+        if self._all(_STYLES[mark]) and self.has(".*[.,].*"):
+            self.mark, self.respell = mark, lambda texts: _without_grouping(texts, mark)
 
     def infer(self) -> DataType:
         self.kind = self._narrowest_type()
@@ -134,13 +198,15 @@ class _Column:
     def declare(self, kind: DataType) -> None:
         if kind.family not in NUMBERS:
             self.respell = lambda texts: texts
+        elif self.doubt and self._all(_POINT_STYLE):
+            raise self._error(*self.doubt, _AMBIGUOUS, _MARK_REMEDY)
         # For a whole number, 1.000 is as doubtful as 1,000.
-        elif not self._all(_PLAIN_NUMBER) or (kind.family is Family.INTEGER and self._all(_COMMA_STYLE)):
-            marks = [mark for mark, style in ((".", _POINT_STYLE), (",", _COMMA_STYLE)) if self._all(style)]
-            if len(marks) == 2 and (unclear := self._first(lambda text: bool(re.search("[.,]", text)))):
-                raise self._error(
-                    *unclear, "is ambiguous: its mark could set off decimals or thousands", "Write it like 1234.5."
-                )
+        elif not self.mark and (
+            not self._all(_PLAIN_NUMBER) or (kind.family is Family.INTEGER and self._all(_COMMA_STYLE))
+        ):
+            marks = [mark for mark, style in _STYLES.items() if self._all(style)]
+            if len(marks) == 2 and (unclear := self.first_with_a_mark()):
+                raise self._error(*unclear, _AMBIGUOUS, _MARK_REMEDY)
             if marks and not self._all(r"[+-]?\d+"):
                 self.respell = lambda texts: _without_grouping(texts, marks[0])
         if kind.family in MOMENTS and not self._all(_ISO_INSTANT):

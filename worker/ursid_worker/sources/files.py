@@ -2,19 +2,18 @@
 
 import codecs
 import gzip
-import json
 import shutil
 from collections.abc import Callable, Iterator
-from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
 from ursid.errors import UrsidError
-from ursid_worker.child.frames import BATCH_ROWS, Unloadable, tables_of
+from ursid_worker.child.frames import Unloadable, tables_of
 from ursid_worker.job import Job
 from ursid_worker.sources.csv_layout import CsvTable
 from ursid_worker.sources.csv_values import typed_tables
+from ursid_worker.sources.json_files import json_tables
 from ursid_worker.staging.casting import REFUSALS
 
 _TELLING_BYTES = 4_000_000
@@ -41,11 +40,9 @@ def read_file(job: Job, file: Path, name: str, form: str = "") -> Iterator[Any]:
 
 def _rows(job: Job, file: Path, form: str, name: str, spool: Path) -> Iterator[Any]:
     if form == "parquet":
-        import pyarrow.parquet
+        from ursid_worker.sources.parquet_files import read_parquet
 
-        with pyarrow.parquet.ParquetFile(file) as source:
-            yield source.schema_arrow.empty_table()
-            yield from source.iter_batches(BATCH_ROWS)
+        yield from read_parquet(file)
     elif form == "avro":
         import fastavro
 
@@ -54,10 +51,10 @@ def _rows(job: Job, file: Path, form: str, name: str, spool: Path) -> Iterator[A
     elif form == "csv":
         declared = [column.name for column in job.asset.columns]
         yield from typed_tables(job, CsvTable(_text_opener(job, file, name), name, declared, job.output.say), spool)
-    else:
+    # JSON Lines with no rows is a file with no bytes.
+    elif form == "json" or file.stat().st_size:
         with _text_opener(job, file, name)() as text:
-            for line, piece in enumerate(text if form == "jsonl" else [text.read()], 1):
-                yield from _json_rows(piece, name, line)
+            yield from json_tables(text, name, by_line=form == "jsonl")
 
 
 def _text_opener(job: Job, file: Path, name: str) -> Callable[[], TextIO]:
@@ -78,28 +75,3 @@ def _text_opener(job: Job, file: Path, name: str) -> Callable[[], TextIO]:
     # These names make Python drop a byte order mark.
     encoding = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}.get(encoding, encoding)
     return lambda: file.open(encoding=encoding, newline="")
-
-
-def _json_rows(text: str, name: str, first_line: int) -> Iterator[dict[str, Any]]:
-    """Objects one after another, or in an array."""
-    at = 0
-    while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
-        try:
-            value, end = _DECODER.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            line = first_line + text.rstrip().count("\n", 0, error.pos)
-            raise UrsidError(f"This is not valid JSON: {error.msg}.", "Correct it.", name, line) from None
-        for row in value if isinstance(value, list) else [value]:
-            if not isinstance(row, dict):
-                raise UrsidError(
-                    "Each row must be a JSON object.", file=name, line=first_line + text.count("\n", 0, at)
-                )
-            yield row
-        at = end
-
-
-def _exact_number(text: str) -> float | Decimal:
-    return number if Decimal(repr(number := float(text))) == Decimal(text) else Decimal(text)
-
-
-_DECODER = json.JSONDecoder(parse_float=_exact_number)

@@ -73,10 +73,10 @@ def source_uri(source: Connection) -> str:
     place = ""
     if host := next((fields.pop(key) for key in ("host", "account", "url") if key in fields), None):
         login = ":".join(quote(str(fields.pop(key)), safe="") for key in ("username", "password") if key in fields)
-        place = f"{login}@" * bool(login) + str(host) + (f":{fields.pop('port')}" if "port" in fields else "")
+        place = (f"{login}@" if login else "") + str(host) + (f":{fields.pop('port')}" if "port" in fields else "")
         place += f"/{quote(str(fields.pop('database')))}" if "database" in fields else ""
     query = urlencode({key: _as_parameter(value) for key, value in fields.items()})
-    return f"{_SCHEMES.get(source.type, source.type)}://{place}" + f"?{query}" * bool(query)
+    return f"{_SCHEMES.get(source.type, source.type)}://{place}" + (f"?{query}" if query else "")
 
 
 def _as_parameter(value: Any) -> str:

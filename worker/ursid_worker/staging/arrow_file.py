@@ -1,10 +1,12 @@
 """A staged file, read one batch at a time and as often as needed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+
+from ursid_worker.staging.written import value_names, written_name
 
 # A field's metadata has the type that the asset declared, if that was enforced.
 DECLARED = b"declared"
@@ -33,29 +35,42 @@ def _regrouped(batches: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 class ArrowFile:
-    def __init__(self, path: Path, names: list[str] | None = None, counter: str = "") -> None:
+    def __init__(
+        self, path: Path, names: list[str] | None = None, counter: str = "", as_text: Collection[str] = ()
+    ) -> None:
         self._path, self._counter = path, counter
         with pa.OSFile(str(path)) as source:
             stored = pa.ipc.open_file(source).schema
-        fields = [field.with_name(name) for field, name in zip(stored, names or stored.names, strict=True)]
+        own, places = value_names(stored), {name: place for place, name in enumerate(stored.names)}
+        # Where each column is in the file.
+        self._places: dict[str, int] = {}
+        # The columns that can be had as a data file wrote them.
+        self.with_texts: list[str] = []
+        for old, name in zip(own, names or own, strict=True):
+            self._places[name] = places[written_name(old) if name in as_text else old]
+            if written_name(old) in places:
+                self.with_texts.append(name)
+        fields = [stored.field(place).with_name(name) for name, place in self._places.items()]
         self.schema = pa.schema([*fields, pa.field(counter, pa.int64())] if counter else fields)
 
-    def renamed(self, names: list[str], counter: str = "") -> "ArrowFile":
-        """With a `counter`, a last column of that name numbers the rows."""
-        return ArrowFile(self._path, names, counter)
+    def renamed(self, names: list[str], counter: str = "", as_text: Collection[str] = ()) -> "ArrowFile":
+        """With a `counter`, a last column of that name numbers the rows. `as_text` are some of `with_texts`."""
+        return ArrowFile(self._path, names, counter, as_text)
 
     def batches(self, names: Sequence[str] = ()) -> Iterator[Any]:
         """With `names`, only those columns are read."""
-        chosen = sorted({self.schema.names.index(name) for name in names})
-        schema = pa.schema([self.schema.field(each) for each in chosen]) if chosen else self.schema
+        chosen = {name: place for name, place in self._places.items() if name in names or not names}
+        schema = pa.schema([self.schema.field(name) for name in chosen]) if names else self.schema
+        read = sorted(chosen.values())
+        order = [read.index(place) for place in chosen.values()]
         # Read and not mapped, so that a large file never counts as this process's memory.
         with pa.OSFile(str(self._path)) as source:
-            reader, seen = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(included_fields=chosen or None)), 0
+            reader, seen = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(included_fields=read)), 0
             for index in range(reader.num_record_batches):
                 batch = reader.get_batch(index)
-                numbers = [pa.arange(seen, seen + len(batch))] if self._counter and not chosen else []
+                numbers = [pa.arange(seen, seen + len(batch))] if self._counter and not names else []
                 seen += len(batch)
-                yield pa.record_batch([*batch.columns, *numbers], schema=schema)
+                yield pa.record_batch([*map(batch.column, order), *numbers], schema=schema)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(requested_schema)

@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 
 from ursid.errors import UrsidError, listing
 from ursid.names import match_column
-from ursid.project.asset import Column
+from ursid.project.asset import Column, Strategy
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, parse_type, wider_types
 from ursid_worker.job import Job
 from ursid_worker.staging.arrow_file import DECLARED, write_file
 from ursid_worker.staging.arrow_types import from_arrow, to_arrow
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
+from ursid_worker.staging.written import as_written, value_names, written_name
 
 # The most that BigQuery's NUMERIC has before the point.
 _USUAL_WHOLE_DIGITS = 29
@@ -58,25 +59,33 @@ def combine(job: Job, folder: Path, target: Path, origin: str, enforced: Sequenc
     """Returns the number of rows. `origin` is the file to blame for a bad value."""
     parts = Parts(folder)
     types = _column_types(job, parts, origin, enforced)
-    fields = (pa.field(name, to_arrow(kind), metadata={DECLARED: kind.written}) for name, kind in types.items())
-    schema, rows = pa.schema(fields), 0
+    fields = [pa.field(name, to_arrow(kind), metadata={DECLARED: kind.written}) for name, kind in types.items()]
+    with_texts = _needing_texts(job, parts, types)
+    schema, rows = pa.schema([*fields, *((written_name(name), pa.string()) for name in with_texts)]), 0
 
     def fitted() -> Iterator[Any]:
         nonlocal rows
         for batch in parts.batches():
             job.lease.check()
-            given = dict(zip(batch.schema.names, batch.columns, strict=True))
-            columns = [
-                _converted(given[name], name, kind, rows, origin)
-                if name in given
-                else pa.nulls(len(batch), to_arrow(kind))
-                for name, kind in types.items()
-            ]
+            given, columns = dict(zip(batch.schema.names, batch.columns, strict=True)), []
+            for name, kind in types.items():
+                values = given[name] if name in given else pa.nulls(len(batch))
+                texts = given.get(written_name(name), values)
+                columns.append(_converted(texts if kind.family is Family.TEXT else values, name, kind, rows, origin))
+            columns += [as_written(given, name, len(batch)) for name in with_texts]
             yield pa.record_batch(columns, schema=schema)
             rows += len(batch)
 
     write_file(target, schema, fitted())
     return rows
+
+
+def _needing_texts(job: Job, parts: Parts, types: dict[str, DataType]) -> list[str]:
+    """The columns that are not text here, and may be in the table. A table that is replaced takes the file's types."""
+    if job.asset.materialization.strategy is Strategy.CREATE_REPLACE:
+        return []
+    names = {name for schema in parts.schemas() for name in schema.names}
+    return [name for name, kind in types.items() if written_name(name) in names and kind.family is not Family.TEXT]
 
 
 def _converted(array: Any, name: str, kind: DataType, rows_before: int, origin: str) -> Any:
@@ -97,8 +106,8 @@ def _column_types(job: Job, parts: Parts, origin: str, enforced: Sequence[Column
     for schema in parts.schemas():
         if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
             raise UrsidError(f"There are several columns called {listing(repeated)}.", "Rename them.", origin)
-        for field in schema:
-            seen.setdefault(field.name, {})[from_arrow(field.type)] = None
+        for name in value_names(schema):
+            seen.setdefault(name, {})[from_arrow(schema.field(name).type)] = None
     declared, types = declared_types(enforced, seen), {}
     for name, kinds in seen.items():
         if name in declared:
@@ -107,7 +116,7 @@ def _column_types(job: Job, parts: Parts, origin: str, enforced: Sequence[Column
         types[name] = kind = _settled(reduce(_common, kinds), parts, name)
         if kind.family is Family.TEXT and len(families := {each.family for each in kinds} - {Family.NULL}) > 1:
             job.output.warn(f"`{name}` mixes {' and '.join(sorted(families))}, so it is loaded as text.")
-    if absent := [column.name for column in enforced if not match_column(column.name, seen)]:
+    if seen and (absent := [column.name for column in enforced if not match_column(column.name, seen)]):
         job.output.warn(f"The header declares {listing(absent)}, but {origin} gives only {listing(seen)}.")
     return types
 

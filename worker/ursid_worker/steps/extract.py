@@ -33,7 +33,7 @@ def run(job: Job) -> Succeeded:
 
 
 def extract(job: Job, file: Path) -> int | None:
-    """Writes the asset's rows to the file and counts them; None if it gives none. Its folder is scratch space."""
+    """Writes the asset's rows to the file and counts them; None if it returned None. Its folder is scratch space."""
     (parts := file.with_name("parts")).mkdir()
     if job.asset.kind is Kind.PYTHON:
         run_python(job, file.parent, parts)
@@ -42,7 +42,7 @@ def extract(job: Job, file: Path) -> int | None:
     if not job.asset.is_staged:
         return None
     if not any(parts.iterdir()):
-        job.output.warn("There is nothing to load, so the table stays as it is.")
+        job.output.warn("materialize() returned None. There is nothing to load, so the table stays as it is.")
         return None
     # A script's step never pays for importing Arrow.
     from ursid_worker.staging.combining import combine

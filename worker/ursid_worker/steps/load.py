@@ -6,15 +6,16 @@ from pathlib import Path
 
 from ursid.errors import UrsidError, listing
 from ursid.messages import Staged, Succeeded
-from ursid.names import TableName, match_column, snake_case
-from ursid.project.asset import Strategy
-from ursid_worker.datatypes import Family
+from ursid.names import TableName, match_column, snake_case, snake_case_without_marks, unquoted
+from ursid.project.asset import HISTORY_COLUMNS, Strategy
+from ursid_worker.datatypes import NULL, Family
 from ursid_worker.job import Job
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.keys import has_nulls, is_surely_unique
 from ursid_worker.warehouses import Relation, Warehouse
 from ursid_worker.writing.commit import commit_once
+from ursid_worker.writing.fitting import text_columns
 from ursid_worker.writing.tables import ROW_NUMBER, write_rows
 
 _COMPARED_EXACTLY = (Family.INTEGER, Family.TEXT, Family.DATE, Family.TIMESTAMP)
@@ -50,8 +51,12 @@ def _load(job: Job, db: Warehouse, table: TableName, staged: Staged, fetched: Pa
         cause = f"The staged file {staged.key} has {size:,} bytes where {staged.size:,} were written."
         raise UrsidError(cause, "The table is unchanged. Check the storage; --continue extracts the rows again.")
     file, old = ArrowFile(fetched), db.describe(table)
+    if not file.schema.names:
+        return _load_no_rows(job, db, table, old)
     file, how = file.renamed(names := column_names(job, file.schema.names, old)), job.asset.materialization
     replaces = how.strategy is Strategy.CREATE_REPLACE
+    as_text = text_columns(db, job.asset, old, file.with_texts) if old and not _is_replaced(job, old) else []
+    file = file.renamed(names, as_text=as_text)
     is_plain = (replaces or (how.strategy is Strategy.APPEND and not job.scope.rebuilds)) and not job.attempt.must_fit
     if is_plain and db.load_as_it_is(table, file, old, replace=replaces):
         return staged.rows
@@ -60,8 +65,34 @@ def _load(job: Job, db: Warehouse, table: TableName, staged: Staged, fetched: Pa
     if how.strategy.matches_keys and not (
         is_filled and _stay_distinct(file, keys, old) and is_surely_unique(file, keys)
     ):
-        file, is_filled = file.renamed(names, ROW_NUMBER), False
+        file, is_filled = file.renamed(names, ROW_NUMBER, as_text), False
     return write_rows(job, db, table, db.stage_arrow(file), old, staged.rows if is_filled else None)
+
+
+def _is_replaced(job: Job, old: Relation) -> bool:
+    return old.is_view or job.scope.rebuilds or job.asset.materialization.strategy is Strategy.CREATE_REPLACE
+
+
+def _load_no_rows(job: Job, db: Warehouse, table: TableName, old: Relation | None) -> int | None:
+    """A result without rows or columns is written as one without rows that has the table's, or the declared ones."""
+    asset = job.asset
+    keys = [name for name in (*asset.primary_key, asset.materialization.incremental_key) if name]
+    if old:
+        own = [
+            name
+            for name in old.columns
+            if not (asset.materialization.strategy.keeps_history and name in HISTORY_COLUMNS)
+        ]
+        # A table that stays may have columns that cannot be written, such as generated ones.
+        names = own if _is_replaced(job, old) else [name for name in own if match_column(name, keys)] or own[:1]
+    elif asset.columns:
+        names = column_names(job, [unquoted(column.name) for column in asset.columns], None)
+    else:
+        job.output.warn(f"There are no rows, and no `columns` to make {table} from, so there is no table yet.")
+        return 0
+    names += column_names(job, [unquoted(key) for key in dict.fromkeys(keys) if not match_column(key, names)], None)
+    nulls = ", ".join(f"NULL AS {db.dialect.name(name)}" for name in names)
+    return write_rows(job, db, table, Relation(f"(SELECT {nulls} LIMIT 0)", dict.fromkeys(names, NULL)), old, 0)
 
 
 def _stay_distinct(file: ArrowFile, keys: list[str], old: Relation | None) -> bool:
@@ -80,6 +111,10 @@ def column_names(job: Job, given: list[str], old: Relation | None) -> list[str]:
     existing = old.columns if old else {}
     is_direct = job.scope.parameters.get("schema_naming") == "direct"
     names = [name if is_direct or name in existing else snake_case(name) for name in given]
+    if old and not is_direct and not _is_replaced(job, old):
+        for at, earlier in enumerate(map(snake_case_without_marks, given)):
+            if names[at] not in existing and earlier in existing:
+                names[at] = earlier
     sources = defaultdict(list)
     for original, name in zip(given, names, strict=True):
         sources[name.lower()].append(original)

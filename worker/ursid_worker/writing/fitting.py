@@ -100,16 +100,13 @@ class Fitting:
         return TEXT if declared.family is Family.OTHER else replace(declared, written="")
 
     def _has_values(self, relation: Relation, name: str) -> bool:
-        return bool(
-            self.db.rows(f"SELECT 1 FROM {relation.sql} AS {ALIAS} WHERE {self._column(name)} IS NOT NULL LIMIT 1")
-        )
+        return _has_values(self.db, relation, name)
 
     def _is_placeholder(self, name: str, target: Relation, new: DataType) -> bool:
         """Whether the column has its type only because it has had nothing but NULLs so far."""
-        is_declared = match_column(name, [column.name for column in self.asset.columns if column.type])
         old = target.columns[name]
         is_stand_in = old in (TEXT, self.db.dialect.type_of_null) and not wider_types(old, new)
-        return is_stand_in and not is_declared and not self._has_values(target, name)
+        return is_stand_in and not _is_declared(self.asset, name) and not self._has_values(target, name)
 
     def _type_for_both(self, name: str, partner: str, target: Relation, table: TableName) -> DataType:
         old, kind = target.columns[partner], self.source.columns[name]
@@ -144,6 +141,35 @@ class Fitting:
         rows = f"{relation.sql} AS {ALIAS} WHERE {column} IS NOT NULL AND ({is_lost})"
         found = self.db.trial(f"SELECT {sample} FROM {rows} LIMIT 1")
         return "these values" if found is None else f"`{found[0][0][:80]}`" if found else None
+
+
+def text_columns(db: Warehouse, asset: Asset, target: Relation, names: list[str]) -> list[str]:
+    """Those of the columns that the table holds as text, and that will stay so."""
+    found = []
+    for name in names:
+        if not (partner := match_column(name, target.columns)):
+            continue
+        kind = target.columns[partner]
+        # Rows with nothing in the column are why it is text. A table without rows may have been made so on purpose.
+        is_undecided = (
+            kind == TEXT
+            and not _is_declared(asset, partner)
+            and not _has_values(db, target, partner)
+            and bool(db.rows(f"SELECT 1 FROM {target.sql} LIMIT 1"))
+        )
+        if kind.family in (Family.TEXT, Family.OTHER) and not is_undecided:
+            found.append(name)
+    return found
+
+
+def _is_declared(asset: Asset, name: str) -> bool:
+    return match_column(name, [column.name for column in asset.columns if column.type]) is not None
+
+
+def _has_values(db: Warehouse, relation: Relation, name: str) -> bool:
+    return bool(
+        db.rows(f"SELECT 1 FROM {relation.sql} AS {ALIAS} WHERE {ALIAS}.{db.dialect.name(name)} IS NOT NULL LIMIT 1")
+    )
 
 
 def _related(old: DataType, new: DataType) -> bool:
