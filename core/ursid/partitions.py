@@ -1,17 +1,21 @@
 """Cutting time into windows: a backfill's span, and a schedule's intervals."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
-from itertools import chain, count, islice, pairwise, takewhile
+from itertools import count, islice, pairwise, takewhile
+from typing import Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dateutil.relativedelta import MO, relativedelta
 
-from ursid.windows import TICK, Window, parse_duration
+from ursid.windows import TICK, Window, parse_duration, parse_time
 
 MAX_WINDOWS = 200_000
+_EPOCH = "1970-01-01"
 # For each calendar unit: the way back from a midnight to the unit's first day, and the unit's length.
 _CALENDAR = {
     "daily": (relativedelta(), relativedelta(days=1)),
@@ -21,6 +25,8 @@ _CALENDAR = {
 }
 
 _ALIASES = {"midnight": "daily", "annually": "yearly"}
+# Cron's week begins on Sunday.
+_DESCRIPTORS = {"@weekly": "0 0 * * 0"}
 
 
 def time_zone(name: str) -> ZoneInfo:
@@ -30,44 +36,92 @@ def time_zone(name: str) -> ZoneInfo:
         raise ValueError(f"`{name}` is not a time zone like UTC or Europe/Berlin.") from None
 
 
+@dataclass(frozen=True)
+class Period:
+    """A schedule or a partition, such as `daily`, `CRON_TZ=Asia/Tokyo 0 6 * * *` or `90m from 2024-01-01`."""
+
+    rule: str
+    # Empty unless it names one.
+    zone_name: str = ""
+    origin: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        zoned = re.fullmatch(r"(?:CRON_)?TZ=(\S*)\s*(.*)", text := " ".join(text.split()), re.IGNORECASE)
+        rule, _, origin = (zoned[2] if zoned else text).partition(" from ")
+        return cls(rule, zoned[1] if zoned else "", origin)
+
+    @classmethod
+    def anchored(cls, schedule: str, start_date: str | None) -> str:
+        """The schedule, with the moment that a length counts from written in."""
+        period = cls.parse(schedule)
+        return f"{schedule} from {start_date or _EPOCH}" if period.seconds and not period.origin else schedule
+
+    @property
+    def seconds(self) -> float | None:
+        """Its length, if it is given as one."""
+        text = self.rule.lower().removeprefix("@").removeprefix("every ")
+        # `1M` is a month in an interval modifier, so it must not pass for a minute.
+        if text[-1:].isalpha() and "M" not in self.rule:
+            with suppress(ValueError):
+                seconds = parse_duration(text)
+                return max(1, int(seconds)) if self.rule.startswith("@") else seconds if seconds >= 1 else None
+        return None
+
+    def zone(self, otherwise: str = "UTC") -> ZoneInfo:
+        return time_zone(self.zone_name or otherwise)
+
+    def edges_from(self, start: datetime, zone: ZoneInfo) -> Iterator[datetime]:
+        """In UTC, from the last edge that is not after the start. A length counts from the origin, else the start."""
+        latest = None
+        for edge in self._edges_around(start.astimezone(zone), zone):
+            if latest is None or edge <= start:
+                latest = edge
+            # Where a clock is put forward, several of its times can be one moment.
+            elif edge > latest:
+                yield latest
+                latest = edge
+
+    def _edges_around(self, start: datetime, zone: ZoneInfo) -> Iterator[datetime]:
+        name = self.rule.lower()
+        name = _DESCRIPTORS.get(name, name.removeprefix("@"))
+        if (name := _ALIASES.get(name, name)) in _CALENDAR:
+            back, length = _CALENDAR[name]
+            first = start.replace(hour=0, minute=0, second=0, microsecond=0, fold=0) + back
+            return ((first + length * number).astimezone(UTC) for number in count())
+        if name == "hourly" and not self.zone_name:
+            return _every(start.replace(minute=0, second=0, microsecond=0), 3600)
+        if seconds := self.seconds:
+            now = start.astimezone(UTC)
+            origin = parse_time(self.origin, zone) if self.origin else now
+            return _every(now - (now - origin) % timedelta(seconds=seconds), seconds)
+        from ursid.cron import moments_around
+
+        try:
+            return moments_around(start, "0 * * * *" if name == "hourly" else name)
+        except ValueError as error:
+            cause = f"`{self.rule}` is not hourly, daily, weekly, monthly, yearly, a duration like 6h, or cron"
+            raise ValueError(f"{cause} ({error})." if name.count(" ") > 1 else f"{cause}.") from None
+
+
 @lru_cache(4)
 def partition(span: Window, unit: str, zone_name: str) -> list[Window]:
-    """The first and the last window are clipped to the span."""
-    zone = time_zone(zone_name)
-    start, stop = span.start.astimezone(UTC), span.stop.astimezone(UTC)
-    edges = (each.astimezone(UTC) for each in edges_from(start.astimezone(zone), unit))
+    """The first and the last window are clipped to the span. A zone that the unit names comes before `zone_name`."""
+    period, start, stop = Period.parse(unit), span.start.astimezone(UTC), span.stop.astimezone(UTC)
+    edges = period.edges_from(start, zone := period.zone(zone_name))
     inner = list(islice((each for each in takewhile(stop.__gt__, edges) if each > start), MAX_WINDOWS))
     if len(inner) == MAX_WINDOWS:
         raise ValueError(f"That makes more than the limit of {MAX_WINDOWS:,} windows.")
+    return [local_window(a, b, zone) for a, b in pairwise([start, *inner, stop])]
+
+
+def local_window(start: datetime, stop: datetime, zone: ZoneInfo) -> Window:
+    """With fixed offsets, since Python's arithmetic on a zone's times goes by the wall clock."""
 
     def local(moment: datetime, as_at: datetime) -> datetime:
-        # A fixed offset, since Python's arithmetic on a zone's times goes by the wall clock.
         return moment.astimezone(timezone(as_at.astimezone(zone).utcoffset() or timedelta()))
 
-    return [Window(local(a, a), local(b, b - TICK)) for a, b in pairwise([start, *dict.fromkeys(inner), stop])]
-
-
-def edges_from(start: datetime, unit: str, origin: datetime | None = None) -> Iterator[datetime]:
-    """Endless, from the last edge that is not after the start. A length counts from the origin, or else the start."""
-    name = unit.strip().lower().removeprefix("@")
-    if (name := _ALIASES.get(name, name)) in _CALENDAR:
-        back, length = _CALENDAR[name]
-        first = start.replace(hour=0, minute=0, second=0, microsecond=0) + back
-        return (first + length * number for number in count())
-    if name == "hourly":
-        return _every(start.replace(minute=0, second=0, microsecond=0), 3600)
-    with suppress(ValueError):
-        if name[-1:].isalpha() and (seconds := parse_duration(name)) >= 1:
-            return _every(start - (start - (origin or start)) % timedelta(seconds=seconds), seconds)
-    from cronsim import CronSim, CronSimError
-
-    try:
-        next_second = start.replace(microsecond=0) + timedelta(seconds=1)
-        return chain(islice(CronSim(name, next_second, reverse=True), 1), CronSim(name, start))
-    except CronSimError:
-        raise ValueError(
-            f"`{unit}` is not hourly, daily, weekly, monthly, yearly, a duration like 6h, or cron."
-        ) from None
+    return Window(local(start, start), local(stop, stop - TICK))
 
 
 def _every(first: datetime, seconds: float) -> Iterator[datetime]:

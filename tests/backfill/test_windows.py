@@ -56,7 +56,7 @@ def test_the_flags_give_these_windows(duck, flags, edges):
 
 
 @pytest.mark.parametrize(
-    ("schedule", "count"), [("hourly", 168), ("@weekly", 1), ("0 */12 * * *", 14), ("continuous", 7)]
+    ("schedule", "count"), [("hourly", 168), ("weekly", 1), ("@weekly", 2), ("0 */12 * * *", 14), ("continuous", 7)]
 )
 def test_the_schedule_is_the_default_partition(duck, schedule, count):
     duck.pipeline(schedule=schedule)

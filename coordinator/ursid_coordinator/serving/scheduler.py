@@ -12,6 +12,7 @@ from ursid.project.schedule import Schedule
 from ursid.runs import RunRequest, new_run_id
 from ursid.windows import Window
 from ursid_coordinator.serving.catalog import Entry, entry_of, problems_in
+from ursid_coordinator.serving.clock import WatchedClock
 from ursid_coordinator.serving.coverage import covering_run
 from ursid_coordinator.store.orders import Order
 from ursid_coordinator.store.runs import UNFINISHED, RunStore, Status, StoredRun, Trigger
@@ -35,14 +36,17 @@ class Scheduler:
         self._watched_since: dict[str, datetime] = {}
         self._next_ticks: dict[tuple[str, str, Schedule | None], datetime] = {}
         self._said: dict[str, str] = {}
+        self._clock = WatchedClock(store.database)
 
     def next_tick(self, entry: Entry) -> datetime | None:
         return self._next_ticks.get(_key(entry))
 
     def fire_due(self, entries: list[Entry]) -> None:
-        now = datetime.fromtimestamp(self._store.database.clock(), UTC)
+        now, went_back = self._clock.read()
+        if went_back:
+            self._next_ticks = {}
         files = {each.file for each in entries if not each.settings or each.settings.period}
-        self._watched_since = {file: self._watched_since.get(file, now) for file in files}
+        self._watched_since = {file: min(now, self._watched_since.get(file, now)) for file in files}
         self._next_ticks = {_key(each): self.next_tick(each) or now for each in entries if each.schedule}
         for entry in (each for each in entries if each.schedule):
             try:
@@ -56,8 +60,7 @@ class Scheduler:
 
     def _fire_next(self, entry: Entry, entries: list[Entry], now: datetime) -> bool:
         assert entry.schedule
-        ticks = Ticks(self._store.database, entry.name, entry.variant, entry.environment)
-        latest = ticks.latest()
+        ticks, latest = self._clock.ticks_of(entry, now)
         fired_to = latest or self._latest_under_former_name(entry, entries)
         window = entry.schedule.next_interval(fired_to, self._watched_since[entry.file])
         self._next_ticks[_key(entry)] = window.stop
@@ -100,9 +103,9 @@ class Scheduler:
         return None
 
     def _missed(self, entry: Entry, start: datetime, stop: datetime) -> str:
-        command = ["ursid", "backfill", str(PurePath(entry.file).parent), "--start-date", f"{start:%FT%T}"]
-        command += ["--end-date", f"{stop:%FT%T}", "--environment", entry.environment, "--apply-interval-modifiers"]
-        command += [*["--variant", entry.variant] * bool(entry.variant), *self._flags]
+        command = ["ursid", "backfill", str(PurePath(entry.file).parent), "--start-date", _as_flag(start)]
+        command += ["--end-date", _as_flag(stop), "--environment", entry.environment, "--apply-interval-modifiers"]
+        command += [*(["--variant", entry.variant] if entry.variant else []), *self._flags]
         remedy = f"To run them, in the project's folder: {shlex.join(command)}"
         return f"Earlier intervals were missed, and `catchup` is off. {remedy}"
 
@@ -112,12 +115,16 @@ class Scheduler:
             log.warning("%s: %s", entry.id, text)
 
 
+def _as_flag(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%FT%T}Z"
+
+
 def _key(entry: Entry) -> tuple[str, str, Schedule | None]:
     return entry.id, entry.environment, entry.schedule
 
 
 def _order(entry: Entry, window: Window, now: datetime) -> Order:
-    assert entry.workspace
+    assert entry.workspace and entry.schedule
     request = RunRequest(
         created_at=now,
         window=window,
@@ -125,6 +132,7 @@ def _order(entry: Entry, window: Window, now: datetime) -> Order:
         environment=entry.environment,
         variant=entry.variant,
         apply_interval_modifiers=True,
+        timezone=entry.schedule.zone.key,
     )
     prefix = entry.workspace.config.environment(entry.environment).schema_prefix
     assets = entry.pipeline.by_name if entry.pipeline else ()

@@ -1,25 +1,44 @@
 """The ticks that a pipeline's schedule has fired. Each fires once, whichever server comes to it."""
 
+from collections.abc import Set
 from datetime import UTC, datetime
+from typing import NamedTuple
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, Select, delete, insert, select
 
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.orders import Order
 from ursid_coordinator.store.schema import logs, ticks
 
 
+class Tick(NamedTuple):
+    at: float
+    run: str
+
+
 class Ticks:
-    def __init__(self, database: Database, pipeline: str, variant: str, environment: str) -> None:
+    def __init__(
+        self, database: Database, pipeline: str, variant: str, environment: str, premature: Set[Tick] = frozenset()
+    ) -> None:
+        """The `premature` ticks were fired by a clock that was ahead, and count as not fired."""
         self._database, self._owner = database, {"pipeline": pipeline, "variant": variant, "environment": environment}
+        self._premature = premature
 
     def latest(self) -> datetime | None:
         with self._database.transaction() as db:
             return self._latest(db)
 
+    def after(self, moment: datetime) -> set[Tick]:
+        with self._database.transaction() as db:
+            rows = db.execute(self._own().where(ticks.c.at > moment.timestamp()))
+            return {Tick(*row) for row in rows}
+
+    def _own(self) -> Select[float, str]:
+        return select(ticks.c.at, ticks.c.run).filter_by(**self._owner)
+
     def _latest(self, db: Connection) -> datetime | None:
-        at = db.scalar(select(func.max(ticks.c.at)).filter_by(**self._owner))
-        return None if at is None else datetime.fromtimestamp(at, UTC)
+        rows = db.execute(self._own().order_by(ticks.c.at.desc()).limit(len(self._premature) + 1)).all()
+        return next((datetime.fromtimestamp(row.at, UTC) for row in rows if Tick(*row) not in self._premature), None)
 
     def fire(self, at: datetime, after: datetime | None, run: Order | str, notice: str = "") -> bool:
         """Orders its run, or names one that has done its work. False if `after` is no longer the latest tick."""
@@ -27,6 +46,9 @@ class Ticks:
             if self._latest(db) != after:
                 return False
             id, now = run.id if isinstance(run, Order) else run, self._database.now(db)
+            if self._premature:
+                replaced = (ticks.c.at > (after.timestamp() if after else 0), ticks.c.at <= at.timestamp())
+                db.execute(delete(ticks).filter_by(**self._owner).where(*replaced))
             db.execute(insert(ticks).values(**self._owner, at=at.timestamp(), run=id))
             if isinstance(run, Order):
                 run.write(db, now)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, NonNegativeInt, PositiveInt
 
+from ursid.partitions import Period
 from ursid.platforms import BY_CONNECTION_TYPE, Platform
 from ursid.project.asset import Asset, Kind
 from ursid.project.definition import Definition, TimeText
@@ -40,6 +41,11 @@ class PipelineFile(Definition):
             if (schedule := self.schedule.strip()).lower() in ("continuous", "@continuous", "none", "manual")
             else schedule
         )
+
+    @property
+    def default_partition(self) -> str:
+        """What cuts a backfill into the windows that its schedule gives."""
+        return Period.anchored(self.period, self.start_date) if self.period else "daily"
 
 
 class Pipeline(BaseModel, frozen=True, defer_build=True):
