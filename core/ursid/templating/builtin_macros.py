@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from ursid.sqltext import GOOGLE, STANDARD, Syntax
+from ursid.templating.sizes import limit_size, size_of
 
 # Keys that Bruin has already written to tables must keep matching, so its stand-in for NULL is ours too.
 _NULL_IN_KEYS = "'_bruin_surrogate_key_null_'"
+_MAX_COLUMNS = 100_000
 _EARTH_RADIUS_MILES = 3961
 _UNITS_PER_MILE = {"mi": 1, "km": 1.60934}
 _DATE_STEPS = {"day": "1 day", "week": "7 days", "month": "1 month", "quarter": "3 months", "year": "1 year"}
@@ -23,7 +25,9 @@ class Macros:
     _syntax, _text_type, _float_type, _integer_type = STANDARD, "varchar", "double precision", "integer"
 
     def group_by(self, n: int) -> str:
-        return "group by " + ", ".join(str(position) for position in range(1, min(int(n), 100_000) + 1))
+        if int(n) > _MAX_COLUMNS:
+            raise ValueError(f"group_by takes at most {_MAX_COLUMNS:,} columns")
+        return "group by " + ", ".join(str(position) for position in range(1, int(n) + 1))
 
     def safe_divide(self, numerator: object, denominator: object) -> str:
         return f"(({numerator}) / nullif(({denominator}), 0))"
@@ -55,6 +59,8 @@ class Macros:
         """One aggregate for each of the `values`, which are text."""
         name = self._syntax.quote_name if quote_identifiers else self.slugify
         opening = f"{agg}({'distinct ' if distinct else ''}case when {column} {cmp}"
+        values = list(values)
+        limit_size(len(values) * (len(opening) + size_of([then_value, else_value, prefix, suffix])))
         return ",\n".join(
             f"{opening} {self._syntax.quote_text(str(value))} then {then_value} else {else_value} end)"
             + (f" as {name(f'{prefix}{value}{suffix}')}" if alias else "")

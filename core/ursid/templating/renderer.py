@@ -11,7 +11,8 @@ from typing import Any
 from jinja2 import Template, TemplateSyntaxError, UndefinedError, nodes
 
 from ursid.errors import UrsidError, did_you_mean
-from ursid.templating.sandbox import Sandbox, limit_size, metered
+from ursid.templating.sandbox import Sandbox, metered
+from ursid.templating.sizes import limit_size
 
 _MARKUP = re.compile(r"\{[{%#]")
 _OWN_TEXT = "<template>"
