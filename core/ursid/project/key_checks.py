@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from functools import cache, lru_cache
 from typing import Any
 
 from ursid.errors import Problem, did_you_mean, listing
-from ursid.project.documents import Document, KeyPath, dotted
+from ursid.project.documents import Document, KeyPath
 from ursid.project.keys import Deciding, Ignored, Keys, Mistaken, Refused
 
 # By difflib's measure, about one letter in six.
@@ -22,7 +23,7 @@ def misspelt_keys(document: Document, keys: Keys, at: KeyPath = (), *, strict: b
             if isinstance(role, Ignored) and value is not None:
                 yield document.problem((*path, key), f"The key `{key}` is ignored.", warning=True)
             elif (not role or isinstance(role, Mistaken)) and (strict or value is not None):
-                roles = {name.rpartition(".")[2]: keys[name] for name in keys if name.rpartition(".")[0] == section}
+                roles = {name: keys[_within(section, name)] for name in _by_section(tuple(keys))[section]}
                 is_grave, remedy = _judge(key, roles, written, top)
                 if strict or is_grave:
                     known = listing(name for name, each in roles.items() if not isinstance(each, Mistaken))
@@ -66,7 +67,7 @@ def _judge(key: str, roles: Keys, written: dict[str, Any], top: Any) -> tuple[bo
 
 def _sections(value: Any, keys: Keys, path: KeyPath) -> Iterator[tuple[KeyPath, str, dict[str, Any]]]:
     """Each map that the table has keys for: where it stands, what the table calls it, and what it holds."""
-    described = {name.rpartition(".")[0] for name in keys}
+    described = _by_section(tuple(keys))
     found = [(path, "", value)]
     for place, section, content in found:
         if isinstance(content, list):
@@ -78,8 +79,16 @@ def _sections(value: Any, keys: Keys, path: KeyPath) -> Iterator[tuple[KeyPath, 
             found += [((*place, key), _within(section, key), written[key]) for key in inner]
 
 
+@cache
+def _by_section(paths: tuple[str, ...]) -> dict[str, list[str]]:
+    sections: dict[str, list[str]] = {}
+    for section, _, name in (path.rpartition(".") for path in paths):
+        sections.setdefault(section, []).append(name)
+    return sections
+
+
 def _within(section: str, key: str) -> str:
-    return dotted((section, key)) if section else key
+    return f"{section}.{key}" if section else key
 
 
 def _value_at(value: Any, path: KeyPath) -> Any:
@@ -99,5 +108,6 @@ def _is_idle(value: Any, idle_values: tuple[str, ...]) -> bool:
     return value is None or str(value).strip().lower() in idle_values
 
 
+@lru_cache(1024)
 def _letters(key: str) -> str:
     return re.sub(r"[\W_]", "", key.lower())

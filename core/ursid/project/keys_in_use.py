@@ -25,7 +25,7 @@ def asset_key_problems(asset: Asset, own: Document, filled: Document) -> Iterato
 def default_problems(document: Document, pipeline: Pipeline) -> Iterator[Problem]:
     """What is wrong with `default` and `default_connections`, for the assets that the pipeline has."""
     table = keys.ASSET.copy()
-    for asset in pipeline.assets:
+    for asset in pipeline.assets if pipeline.settings.default else ():
         table |= {name: role for name, role in _keys_of(asset).items() if not isinstance(role, keys.Ignored)}
     yield from misspelt_keys(document, table, ("default",))
     if isinstance(hooks := pipeline.settings.default.get("hooks"), dict):
