@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 import tarfile
 from collections.abc import Iterable, Iterator
@@ -15,6 +14,7 @@ from pathspec import GitIgnoreSpec
 from ursid import git
 from ursid.config import Config
 from ursid.errors import UrsidError
+from ursid.private_files import files_named_in, has_private_content, has_private_name
 from ursid.project.asset import Kind
 from ursid.project.documents import read_text
 from ursid.project.layout import relative
@@ -24,18 +24,7 @@ from ursid.scope import Scope
 from ursid.storage import Storage
 
 MAX_BYTES = 200_000_000
-_NEVER = GitIgnoreSpec.from_lines(
-    [
-        *(".git", ".ursid/", ".venv/", "__pycache__/", "node_modules/", ".ssh/", ".aws/"),
-        *(".bruin.y*ml", ".env", ".env.*", "*.env", ".envrc", ".netrc", ".pgpass"),
-        *("*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "id_rsa", "id_ecdsa", "id_ed25519", "*.duckdb", "*.wal"),
-    ]
-)
-# Key files and DuckDB files go by any name, but each shows what it is in its first bytes.
-_PRIVATE_CONTENT = re.compile(
-    rb'\A.{8}DUCK..\0{6}|-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\n)+[\w+/]{8}|"type":\s*"authorized_user"', re.DOTALL
-)
-_TELLING_BYTES = 16_384
+_NEVER = GitIgnoreSpec.from_lines([".git", ".ursid/", ".venv/", "__pycache__/", "node_modules/", "*.duckdb", "*.wal"])
 
 
 def upload_snapshot(run: RunSpec, root: Path, config: Config, storage: Storage, private: Iterable[Path]) -> RunSpec:
@@ -48,7 +37,7 @@ def upload_snapshot(run: RunSpec, root: Path, config: Config, storage: Storage, 
     ignored = _ignore_file(root / ".ursidignore")
     files = {name: file for name, file in files.items() if not ignored.match_file(name)}
     files |= {moved.get(name) or relative(file, root): file for name, file in seeds.items()}
-    secret = {path.resolve() for path in (*private, *_files_named_in(config))}
+    secret = {path.resolve() for path in (*private, *files_named_in(config))}
     files = {name: file for name, file in sorted(files.items()) if _may_travel(file, root, secret)}
     _check_size(files)
     with TemporaryDirectory(prefix="ursid-") as folder:
@@ -141,22 +130,12 @@ def _seed_files(run: RunSpec, root: Path) -> dict[str, Path]:
     return {name: file for name, file in files.items() if file.is_file()}
 
 
-def _files_named_in(config: Config) -> Iterator[Path]:
-    if config.file:
-        yield config.file
-    for connection in config.connections:
-        for key, value in connection.written.items():
-            if isinstance(value, str) and re.search(r"(key|account|credentials)_(file|path)$", key):
-                yield connection.config_file.parent / value
-
-
 def _may_travel(file: Path, root: Path, secret: set[Path]) -> bool:
     target = file.resolve()
-    names = [relative(path, base) for path, base in ((file, root), (target, root.resolve()))]
+    names = {relative(path, base) for path, base in ((file, root), (target, root.resolve()))}
     if not target.is_file() or target in secret or any(_NEVER.match_file(name) for name in names):
         return False
-    with target.open("rb") as opened:
-        return not _PRIVATE_CONTENT.search(opened.read(_TELLING_BYTES))
+    return not any(map(has_private_name, names)) and not has_private_content(target)
 
 
 def _check_size(files: dict[str, Path]) -> None:
