@@ -22,7 +22,10 @@ Output = Annotated[Format, Option("--output", "-o", help="The form of the result
 StartDate = Annotated[str, Option(metavar="TIME", help="The window's start: an ISO date or time. [default: yesterday]")]
 EndDate = Annotated[
     str,
-    Option(metavar="TIME", help="Its end, inclusive. A bare date is that day's midnight. [default: end of yesterday]"),
+    Option(
+        metavar="TIME",
+        help="Its last moment. The same bare date for both means that day. [default: end of yesterday]",
+    ),
 ]
 EnvironmentName = Annotated[
     str, Option("--environment", "--env", "-e", metavar="NAME", help="An environment of the config file.")
@@ -37,7 +40,11 @@ Variables = Annotated[
 Variant = Annotated[str, Option(metavar="NAME", help="A variant of the pipeline.")]
 FullRefresh = Annotated[bool, Option("--full-refresh", "-r", help="Rebuild each table from the pipeline's start date.")]
 ApplyModifiers = Annotated[
-    bool, Option("--apply-interval-modifiers", help="Shift each asset's window by its `interval_modifiers`.")
+    bool,
+    Option(
+        "--apply-interval-modifiers/--no-apply-interval-modifiers",
+        help="Shift each asset's window by its `interval_modifiers`.",
+    ),
 ]
 Tags = Annotated[list[str] | None, Option("--tag", "-t", metavar="TAG", help="Only assets with this tag.")]
 ExcludedTags = Annotated[list[str] | None, Option("--exclude-tag", metavar="TAG", help="No assets with this tag.")]

@@ -6,7 +6,7 @@ from ursid.errors import UsageError
 from ursid.partitions import partition, time_zone
 from ursid.project.pipeline import PipelineFile
 from ursid.runs import RunRequest
-from ursid.windows import Window, parse_time
+from ursid.windows import Window, is_bare_date, midnight_of, parse_time
 
 
 def new_request(start_date: str = "", end_date: str = "", **flags: object) -> RunRequest:
@@ -17,8 +17,10 @@ def new_request(start_date: str = "", end_date: str = "", **flags: object) -> Ru
         end = parse_time(end_date) if end_date else yesterday.end
         # What a full refresh rebuilds has a start of its own, so an end date alone is enough for it.
         if flags.get("full_refresh") and not start_date and end < start:
-            start = end.replace(hour=0, minute=0, second=0, microsecond=0)
+            start = midnight_of(end)
         window = Window.through(start, end)
+        if start == end and is_bare_date(start_date) and is_bare_date(end_date):
+            window = window.whole_days()
         window.start.astimezone(UTC)
     except (ValueError, OverflowError) as error:
         raise UsageError(str(error), "Check --start-date and --end-date, which both default to yesterday.") from None
@@ -42,7 +44,7 @@ def new_backfill(
         partition(span, unit, zone_name)
     except (ValueError, OverflowError) as error:
         raise UsageError(f"{source}: {error}", "Give another --partition.") from None
-    cut = {"window": span, "start_was_given": True, "partition": unit, "timezone": zone_name}
+    cut = {"window": span, "partition": unit, "timezone": zone_name, "apply_interval_modifiers": True}
     return RunRequest.model_validate({"created_at": datetime.now(UTC), **cut, **flags})
 
 
@@ -52,8 +54,7 @@ def _span(start_date: str, end_date: str, zone_name: str) -> Window:
     try:
         zone = time_zone(zone_name)
         start, stop = parse_time(start_date, zone), parse_time(end_date, zone)
-        is_bare_date = len(end_date.strip()) <= len("2024-01-31")
-        start, stop = start.astimezone(UTC), (stop + timedelta(days=is_bare_date)).astimezone(UTC)
+        start, stop = start.astimezone(UTC), (stop + timedelta(days=is_bare_date(end_date))).astimezone(UTC)
     except (ValueError, OverflowError) as error:
         raise UsageError(str(error), "Check --start-date, --end-date and --timezone.") from None
     if start >= stop:

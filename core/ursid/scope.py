@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import cached_property
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property, partial
 from pathlib import Path
 from textwrap import shorten
 from typing import Any, TypeVar
 
 from ursid.config import as_switch
 from ursid.errors import ProjectError, UrsidError, listing
-from ursid.names import TableName
+from ursid.names import TableName, match_column
+from ursid.partitions import time_zone
 from ursid.platforms import DUCKDB, Platform
 from ursid.project.asset import Asset, Column, Kind, Strategy
 from ursid.project.documents import KeyPath
@@ -25,6 +26,10 @@ from ursid.windows import Window, parse_duration, parse_shift, parse_time
 T = TypeVar("T")
 _FORMATS = {"csv": "csv", "tsv": "csv", "parquet": "parquet", "pq": "parquet", "avro": "avro"}
 _FORMATS |= {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl"}
+
+
+def has_modifiers(asset: Asset) -> bool:
+    return bool(asset.interval_modifiers.start or asset.interval_modifiers.end)
 
 
 @dataclass(frozen=True)
@@ -60,31 +65,67 @@ class Scope:
 
     @cached_property
     def history_start(self) -> datetime | None:
-        """Where a rebuild begins, if anything says."""
-        if self.run.request.start_was_given:
+        """Where a rebuild begins, if anything says. A backfill's dates are not about that."""
+        if self.run.request.start_was_given and not self.run.request.is_backfill:
             return self.run_window.start
         own = self.asset.start_date if self.asset.kind in (Kind.PYTHON, Kind.INGESTR) else None
         written = own or self.run.pipeline.settings.start_date or self.asset.start_date
         return parse_time(written) if written else None
 
+    @property
+    def rebuilds_in_backfill(self) -> bool:
+        """Whether it is rebuilt with all of its history, which is the same in each of a backfill's windows."""
+        has_history = self.history_start or self.asset.materialization.strategy.is_incremental
+        return self.run.request.is_backfill and self.rebuilds and bool(has_history)
+
+    @cached_property
+    def replaces_whole_days(self) -> bool:
+        how = self.asset.materialization
+        if not self.asset.is_materialized or how.strategy not in (Strategy.TIME_INTERVAL, Strategy.DELETE_INSERT):
+            return False
+        dates = [column.name for column in self.asset.columns if column.type.strip().lower() == "date"]
+        return how.time_granularity == "date" or bool(match_column(how.incremental_key, dates))
+
     @cached_property
     def window(self) -> Window:
-        start, end = self.run_window.start, self.run_window.end
+        """What the asset selects. One that replaces whole days gets whole days."""
+        return self._asked_window.whole_days(self._zone) if self.replaces_whole_days else self._asked_window
+
+    @property
+    def is_widened(self) -> bool:
+        return self.window != self._asked_window
+
+    @cached_property
+    def _asked_window(self) -> Window:
+        request = self.run.request
         if self.rebuilds:
-            return self._parsed(("start_date",), lambda: Window.through(self.history_start or start, end))
-        if self.run.request.full_refresh or not self.run.request.apply_interval_modifiers:
+            span = self.run_window
+            if self.rebuilds_in_backfill:
+                # As far as a plain run goes, since the days after the backfill's are in the table too.
+                span = Window(
+                    request.window.start, max(request.window.stop, Window.day_before(request.created_at).stop)
+                )
+            return self._parsed(("start_date",), lambda: Window.through(self.history_start or span.start, span.end))
+        if request.full_refresh or not request.apply_interval_modifiers or not has_modifiers(self.asset):
             return self.run_window
         return self.modified_window()
 
+    @property
+    def _zone(self) -> tzinfo | None:
+        return None if (name := self.run.request.timezone) == "UTC" else time_zone(name)
+
     def modified_window(self) -> Window:
         path, modifiers = ("interval_modifiers",), self.asset.interval_modifiers
-        renderer, window = self._renderer(self.run_window), self.run_window
-        early, late = renderer.render_all(
+        texts = self._renderer(self.run_window).render_all(
             [modifiers.start, modifiers.end], self.asset.origin.file, self.asset.line(*path)
         )
-        return self._parsed(
-            path, lambda: Window.through(window.start + parse_shift(early), window.end + parse_shift(late))
-        )
+        early, late = (self._parsed(path, partial(parse_shift, text)) for text in texts)
+        try:
+            return self.run_window.shifted(early, late, self._zone)
+        except (ValueError, OverflowError):
+            cause = f"`interval_modifiers` turn the window {self.run_window} inside out: it would end before it starts."
+            remedy = "Both are added, so a look back is written with a minus, as in `start: -5d`."
+            raise ProjectError([self.asset.problem(path, cause, remedy)]) from None
 
     @cached_property
     def table(self) -> TableName:
@@ -209,6 +250,20 @@ class Scope:
             return []
         hooks = enumerate(getattr(self.asset.hooks, moment))
         return [self.render(hook.query, "hooks", moment, index) for index, hook in hooks]
+
+    @cached_property
+    def merge_predicate(self) -> str:
+        written = self.asset.materialization.incremental_predicate
+        return str(self.render(written, "materialization", "incremental_predicate")).strip().rstrip(";")
+
+    @cached_property
+    def merge_sql(self) -> dict[str, str]:
+        """For each column that a merge updates, its own expression, which may be empty."""
+        return {
+            column.name: self.render(column.merge_sql, "columns", index, "merge_sql")
+            for index, column in enumerate(self.asset.columns)
+            if column.update_on_merge or column.merge_sql
+        }
 
     @cached_property
     def parameters(self) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Spans of time: a run's window, and the durations and shifts that users write."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from functools import cached_property
 from typing import Self
 
@@ -37,6 +38,27 @@ class Window:
         """The last instant inside, which is the end that assets see."""
         return self.stop - TICK
 
+    @property
+    def is_whole_days(self) -> bool:
+        return self.stop == midnight_of(self.stop) and self.start == midnight_of(self.start)
+
+    def whole_days(self, zone: tzinfo | None = None) -> "Window":
+        """The days that it touches. Without a zone, its ends keep their offsets."""
+        last = midnight_of(self.end)
+        with suppress(OverflowError):
+            return _by_the_clock(midnight_of(self.start), last + timedelta(days=1), zone)
+        return Window.through(midnight_of(self.start), datetime.max.replace(tzinfo=last.tzinfo))
+
+    def shifted(self, early: relativedelta, late: relativedelta, zone: tzinfo | None = None) -> "Window":
+        """In a zone, a shift by whole days keeps the time of day."""
+        # The last day of February less a month is the last of January, so that no day falls between two windows.
+        ends_a_month = self.stop == midnight_of(self.stop).replace(day=1)
+        moved = Window.through(self.start + early, (self.stop + late - TICK) if ends_a_month else self.end + late)
+        is_by_days = all(
+            each == relativedelta(years=each.years, months=each.months, days=each.days) for each in (early, late)
+        )
+        return _by_the_clock(moved.start, moved.stop, zone) if is_by_days and self.is_whole_days else moved
+
     @cached_property
     def key(self) -> str:
         """Tells it from a run's other windows, and sorts as they do."""
@@ -44,6 +66,23 @@ class Window:
 
     def __str__(self) -> str:
         return f"{timestamp(self.start)}/{timestamp(self.end)}"
+
+
+def midnight_of(moment: datetime) -> datetime:
+    return moment.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def _by_the_clock(start: datetime, stop: datetime, zone: tzinfo | None) -> Window:
+    """The window between those times on the zone's clocks."""
+    if not zone:
+        return Window(start, stop)
+    start, stop = (each.replace(tzinfo=zone).astimezone(UTC) for each in (start, stop))
+    first, last = (timezone(each.astimezone(zone).utcoffset() or timedelta()) for each in (start, stop - TICK))
+    return Window(start.astimezone(first), stop.astimezone(last))
+
+
+def is_bare_date(text: str) -> bool:
+    return 0 < len(text.strip()) <= len("2024-01-31")
 
 
 def timestamp(moment: datetime) -> str:

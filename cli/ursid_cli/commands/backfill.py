@@ -57,7 +57,7 @@ def backfill(
     variables: options.Variables = None,
     variant: options.Variant = "",
     full_refresh: Annotated[bool, Option("--full-refresh", "-r", hidden=True)] = False,
-    apply_interval_modifiers: options.ApplyModifiers = False,
+    apply_interval_modifiers: options.ApplyModifiers = True,
     downstream: options.Downstream = False,
     tags: options.Tags = None,
     excluded_tags: options.ExcludedTags = None,

@@ -65,6 +65,7 @@ def _check(
     from ursid.project.advice import advice
     from ursid.project.schedule import schedule_warnings
     from ursid.project.validation import asset_problems, graph_problems
+    from ursid.project.window_checks import modifier_problems
 
     def is_asked_for(file: str) -> bool:
         return not paths or any(Path(file).is_relative_to(path) for path in (*paths, run.pipeline.file))
@@ -81,6 +82,7 @@ def _check(
     problems = [each for each in loaded.problems if is_asked_for(each.file)]
     problems += [*graph_problems(run.pipeline), *asset_problems(loaded, run, names)]
     problems += schedule_warnings(run.pipeline.settings, workspace.document)
+    problems += modifier_problems(run, workspace.document, names)
     problems += advice(loaded, run, names, environment)
     if paths and not assets and not errors_in(problems):
         problems.append(

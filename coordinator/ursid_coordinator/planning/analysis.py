@@ -4,14 +4,17 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 
-from ursid.names import match_column
+from ursid.names import match_column, snake_case
 from ursid.project.asset import SENSORS, Kind, Strategy
 from ursid.project.graph import Graph, reach
 from ursid.project.sql_analysis import AssetFinder
+from ursid.scope import has_modifiers
 from ursid_coordinator.planning.bounds import Bounds
 from ursid_coordinator.planning.facts import Facts
 from ursid_coordinator.planning.roles import Role, Timing
 from ursid_coordinator.planning.templates import AssetTemplate
+
+_WITHOUT_ROWS = (*SENSORS, Kind.MARKER)
 
 
 def roles_in_parallel(templates: Mapping[str, AssetTemplate], graph: Graph, chosen: Collection[str]) -> dict[str, Role]:
@@ -28,8 +31,41 @@ class _Analysis:
         self._upstream = {name: list(others) for name, others in graph.upstream.items()}
         self._direct = {name: {*graph.upstream[name], *self._named(name)} - {name} for name in templates}
         self._reads = {name: self._through_views(name) for name in self._running}
+        # For each asset, the tables that it may read though its code does not name them.
+        self._unseen: dict[str, set[str]] = {}
         self._add_reads_of_side_effects(graph)
         self._looks_back = {name: self._place_reads(name) for name in self._running}
+        for name in self._running:
+            self._add_possible_reads(name)
+
+    def _blind_spot(self, name: str) -> str:
+        """Its own, or that of a view which it reads."""
+        views = (each for each in sorted(self._reads[name]) if self._is_view(each) and not self._is_free(name))
+        through = (f"it reads {each}, and {spot}" for each in views if (spot := self._facts[each].blind_spot))
+        return self._facts[name].blind_spot or next(through, "")
+
+    def _add_possible_reads(self, name: str) -> None:
+        """These give no order within a window, as they give none in a plain run. They keep the windows apart."""
+        possible = {each.asset for each in self._assets[name].depends if each.mode == "symbolic"}
+        if self._blind_spot(name) and not self._is_view(name):
+            possible = set(self._running)
+        possible = {each for each in possible & set(self._running) if self._assets[each].kind not in _WITHOUT_ROWS}
+        self._unseen[name] = possible
+        self._reads[name] |= possible
+        earlier = reach(self._upstream, self._upstream[name]) if possible else set()
+        self._looks_back[name] += sorted(possible - earlier - set(self._looks_back[name]))
+
+    def _is_free(self, name: str) -> bool:
+        """The user's word holds only while the asset's windows do not overlap."""
+        scope = self._facts[name].scope
+        return scope.asset.parallel_windows and not self._reaches_beyond_its_window(name)
+
+    def _reaches_beyond_its_window(self, name: str) -> bool:
+        scope = self._facts[name].scope
+        request = scope.run.request
+        if request.apply_interval_modifiers and has_modifiers(scope.asset):
+            return True
+        return scope.replaces_whole_days and not all(each.is_whole_days for each in request.windows())
 
     def _add_reads_of_side_effects(self, graph: Graph) -> None:
         """All that follows a script may read what it wrote, and so does whatever reads a table that it changes."""
@@ -41,13 +77,18 @@ class _Analysis:
                     self._reads[name].add(script)
 
     def _named(self, name: str) -> set[str]:
-        return self._facts[name].named if name in self._running or self._is_view(name) else set()
+        return self._facts[name].named if name in self._running or self._is_see_through(name) else set()
 
     def _is_view(self, name: str) -> bool:
         return self._assets[name].kind is Kind.SQL and self._assets[name].materialization.type == "view"
 
     def _is_see_through(self, name: str) -> bool:
-        return self._is_view(name) or self._assets[name].kind is Kind.MARKER
+        asset = self._assets[name]
+        return (
+            self._is_view(name)
+            or asset.kind is Kind.MARKER
+            or (asset.kind is Kind.SQL and self._facts[name].makes_views)
+        )
 
     def _through_views(self, name: str) -> set[str]:
         return reach(self._view_edges, self._direct[name])
@@ -71,12 +112,14 @@ class _Analysis:
         asset, facts = self._assets[name], self._facts[name]
         if facts.scope.run.request.max_parallel == 1:
             return "one window runs at a time"
-        if facts.variation or asset.kind in (*SENSORS, Kind.MARKER):
+        if facts.variation or asset.kind in _WITHOUT_ROWS:
             return facts.variation
         if not asset.is_materialized:
             return "it is a script"
-        if not self._is_view(name) and asset.materialization.strategy.is_incremental:
+        if not self._is_view(name) and asset.materialization.strategy.is_incremental and not facts.scope.rebuilds:
             return f"its strategy is {asset.materialization.strategy}"
+        if not self._is_view(name) and (spot := self._blind_spot(name)):
+            return spot
         if self._looks_back[name]:
             return f"it reads what earlier windows wrote to {self._looks_back[name][0]}"
         if facts.has_unseen_effects:
@@ -126,11 +169,11 @@ class _Analysis:
     def _writes_rows(self, name: str) -> bool:
         """Whether its next window can change what a reader sees. A view that is always the same cannot."""
         is_fixed_view = self._is_view(name) and not self._facts[name].variation
-        return self._assets[name].kind not in (*SENSORS, Kind.MARKER) and not is_fixed_view
+        return self._assets[name].kind not in _WITHOUT_ROWS and not is_fixed_view
 
     def _role(self, name: str, changing: set[str], reason: str) -> Role:
         asset, facts = self._assets[name], self._facts[name]
-        how, is_free = asset.materialization, asset.parallel_windows
+        how, is_free = asset.materialization, self._is_free(name)
         accumulates = asset.is_materialized and not self._is_view(name) and how.strategy.is_incremental
         accumulates &= not facts.scope.rebuilds
         # A table that each window replaces must be checked before the next does.
@@ -143,27 +186,29 @@ class _Analysis:
             Timing.EACH,
             tuple(self._upstream[name]),
             looks_back_at=tuple(each for each in self._looks_back[name] if not (is_free and each == name)),
-            is_ordered=asset.kind not in (*SENSORS, Kind.MARKER) and not is_free,
+            is_ordered=asset.kind not in _WITHOUT_ROWS and not is_free,
             holds_back=() if is_free else tuple(sorted(held & changing)),
             reading_checks=tuple(reading_checks),
             window_key=self._window_key(name) if is_plain else "",
             only_adds=is_plain and how.strategy is Strategy.APPEND,
             bounds=self._bounds(name, reading_checks),
             reason=reason,
+            blind_spot=self._blind_spot(name),
         )
 
     def _window_key(self, name: str) -> str:
         asset = self._assets[name]
-        how, modifiers = asset.materialization, asset.interval_modifiers
-        is_shifted = self._facts[name].scope.run.request.apply_interval_modifiers and (modifiers.start or modifiers.end)
+        how = asset.materialization
         keeps_others = {
             Strategy.APPEND: True,
             Strategy.DELETE_INSERT: True,
-            Strategy.TIME_INTERVAL: not is_shifted,
+            Strategy.TIME_INTERVAL: not self._reaches_beyond_its_window(name),
             # Otherwise a match could be a row of any window.
             Strategy.MERGE: bool(how.incremental_key and match_column(how.incremental_key, asset.primary_key)),
         }
-        return how.incremental_key if keeps_others.get(how.strategy) else ""
+        is_renamed = asset.is_staged and asset.parameters.get("schema_naming") != "direct"
+        key = how.incremental_key.strip('"`') if keeps_others.get(how.strategy) else ""
+        return snake_case(key) if key and is_renamed else key
 
     def _bounds(self, name: str, reading_checks: list[str]) -> Bounds | None:
         facts = self._facts[name]
@@ -177,4 +222,4 @@ class _Analysis:
         # A column check scans the whole table.
         if set(reading_checks) - {text.check for text in texts}:
             unseen = self._reads[name] | {name}
-        return Bounds(facts.scope, texts, self._finder, frozenset(unseen)) if texts else None
+        return Bounds(facts.scope, texts, self._finder, frozenset(unseen | self._unseen[name])) if texts else None

@@ -4,23 +4,22 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from sqlglot import exp
 
 from ursid.errors import UrsidError
-from ursid.names import match_column
 from ursid.project.asset import Asset, CustomCheck, Kind
 from ursid.project.checks import checks_of
 from ursid.project.documents import KeyPath
 from ursid.project.sql_analysis import AssetFinder, parse, tables_in
 from ursid.scope import Scope
 from ursid.statements import statements_in
-from ursid.windows import TICK, Window, parse_time
+from ursid.time_limits import UpperLimit, upper_limits
+from ursid.windows import Window, parse_time
 
 _TIME_LITERAL = re.compile(r"""(?<=['"])\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?(?=['"])""")
 _PLACEHOLDER = re.compile(r"ursid time (\d+)")
-_DAY = timedelta(days=1)
 _MOST_SHAPES = 64
 
 
@@ -43,6 +42,8 @@ def sql_texts(asset: Asset) -> list[SqlText]:
     texts = [SqlText(str(asset.parameters.get("query", "")))] if asset.kind is Kind.QUERY_SENSOR else []
     if asset.kind is Kind.SQL:
         texts += [SqlText(asset.origin.sql), *(SqlText(hook.query) for hook in (*asset.hooks.pre, *asset.hooks.post))]
+    merging = [asset.materialization.incremental_predicate, *(column.merge_sql for column in asset.columns)]
+    texts += [SqlText(f"SELECT {each}") for each in merging if each and asset.is_materialized]
     checks = checks_of(asset).items()
     return texts + [
         SqlText(each.check.query, each.path, label) for label, each in checks if isinstance(each.check, CustomCheck)
@@ -63,28 +64,14 @@ def names_in(sql: str, scope: Scope, finder: AssetFinder) -> set[str]:
     return found | finder.mentioned_in(sql) if trees is None else found
 
 
-@dataclass(frozen=True)
-class _Limit:
-    """`column <= time` or `column < time`, where the time is one of the SQL's literals."""
-
-    column: str
-    literal: int
-    inclusive: bool
-    # Whether the column is cut to its date before it is compared.
-    by_date: bool
-
-    def first_unseen(self, text: str) -> datetime:
-        moment = parse_time(text)
-        # Postgres drops a literal's offset beside a column without a zone, so the later reading counts.
-        moment = max(moment.astimezone(UTC), moment.replace(tzinfo=UTC))
-        midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
-        if self.by_date:
-            return midnight if moment == midnight and not self.inclusive else midnight + _DAY
-        return moment + TICK * self.inclusive
+def _first_unseen(limit: UpperLimit, times: list[str]) -> datetime:
+    moment = parse_time(times[int(limit.literal.rpartition(" ")[2])])
+    # Postgres drops a literal's offset beside a column without a zone, so the later reading counts.
+    return limit.first_unseen(max(moment.astimezone(UTC), moment.replace(tzinfo=UTC)))
 
 
 # For each asset that the SQL reads, the limits on each mention of its table.
-_Shape = dict[str, list[list[_Limit]]]
+_Shape = dict[str, list[list[UpperLimit]]]
 
 
 @dataclass(frozen=True)
@@ -106,10 +93,7 @@ class Bounds:
         stop = min(window.stop, window.stop.replace(tzinfo=UTC))
         with suppress(ValueError, OverflowError):
             return bool(shape and shape.get(table)) and all(
-                any(
-                    match_column(key, [each.column]) and each.first_unseen(times[each.literal]) <= stop
-                    for each in limits
-                )
+                any(each.limited.name.lower() == key.lower() and _first_unseen(each, times) <= stop for each in limits)
                 for limits in (shape or {})[table]
             )
         return False
@@ -142,7 +126,7 @@ class Bounds:
         return shape
 
 
-def _limits_on(table: exp.Table) -> Iterator[_Limit]:
+def _limits_on(table: exp.Table) -> Iterator[UpperLimit]:
     clause, select = table.parent, table.parent and table.parent.parent
     if not isinstance(clause, exp.From | exp.Join) or not isinstance(select, exp.Select):
         return
@@ -159,18 +143,13 @@ def _limits_on(table: exp.Table) -> Iterator[_Limit]:
     conditions = [where.this] if (where := select.args.get("where")) else []
     if isinstance(clause, exp.Join) and clause.side in ("", "LEFT") and clause.args.get("on"):
         conditions.append(clause.args["on"])
-    # After USING, a bare name can stand for the other side's column.
-    may_be_bare = not any(join.args.get("using") or join.method for join in joins)
-    for condition in (each for whole in conditions for each in _conjuncts(whole)):
-        for side, time, inclusive in _upper_bounds(condition):
-            column, literal = _inside(side, "date"), _inside(time, "any")
-            found = _PLACEHOLDER.fullmatch(literal.name) if isinstance(literal, exp.Literal) else None
-            is_ours = isinstance(column, exp.Column) and column.table.lower() in (
-                table.alias_or_name.lower(),
-                *[""] * may_be_bare,
-            )
-            if found and is_ours:
-                yield _Limit(column.name, int(found[1]), inclusive, by_date=column is not side.unnest())
+    # Beside another table, a bare name can be that one's column.
+    owners = [table.alias_or_name.lower(), *([] if joins or select.args.get("laterals") else [""])]
+    for limit in (each for whole in conditions for part in _conjuncts(whole) for each in upper_limits(part)):
+        column = limit.limited
+        is_ours = isinstance(column, exp.Column) and column.table.lower() in owners and column.db in ("", table.db)
+        if is_ours and _PLACEHOLDER.fullmatch(limit.literal):
+            yield limit
 
 
 def _conjuncts(condition: exp.Expr) -> Iterator[exp.Expr]:
@@ -178,24 +157,3 @@ def _conjuncts(condition: exp.Expr) -> Iterator[exp.Expr]:
         yield from (each for side in (condition.left, condition.right) for each in _conjuncts(side))
     else:
         yield condition
-
-
-def _upper_bounds(condition: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Expr, bool]]:
-    """What is bounded, by what, and whether the bound itself is let through."""
-    if isinstance(condition, exp.Between) and not condition.args.get("symmetric"):
-        yield condition.this, condition.args["high"], True
-    if isinstance(condition, exp.LT | exp.LTE | exp.EQ):
-        yield condition.left, condition.right, not isinstance(condition, exp.LT)
-    if isinstance(condition, exp.GT | exp.GTE | exp.EQ):
-        yield condition.right, condition.left, not isinstance(condition, exp.GT)
-
-
-def _inside(value: exp.Expr, allowed: str) -> exp.Expr:
-    """What a cast to a date, or with `any` to a timestamp as well, is applied to."""
-    value = value.unnest()
-    if isinstance(value, exp.Cast):
-        is_plain = value.to.is_type("date") or (allowed == "any" and value.to.is_type(*exp.DataType.TEMPORAL_TYPES))
-        return value.this.unnest() if is_plain and not value.to.expressions else value
-    has_one_argument = len([each for each in value.args.values() if isinstance(each, exp.Expr)]) == 1
-    functions = (exp.Date, exp.Timestamp) if allowed == "any" else (exp.Date,)
-    return value.this.unnest() if isinstance(value, functions) and has_one_argument else value

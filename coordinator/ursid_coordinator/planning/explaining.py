@@ -47,6 +47,9 @@ def _explanation(plan: Plan, name: str) -> Explanation:
 
 def _bottlenecks(plan: Plan, name: str) -> list[Bottleneck]:
     role, asset, found = plan.roles[name], plan.templates[name].asset, []
+    if role.blind_spot and role.looks_back_at:
+        cause = f"It may read any table, since {role.blind_spot}. So each window waits for all of the one before."
+        return [Bottleneck(cause, _YOUR_WORD)]
     if role.looks_back_at:
         tables = listing(role.looks_back_at).replace(f"`{name}`", "its own table")
         how = "names" if asset.kind is Kind.PYTHON else "reads"

@@ -1,19 +1,24 @@
 """What one asset's code shows: whether it uses the window, and what it reads and changes."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from textwrap import shorten
 
 from ursid.project.asset import Kind, Strategy
 from ursid.project.sql_analysis import AssetFinder
+from ursid.project.window_use import WINDOW_NAMES
 from ursid.scope import Scope
-from ursid.statements import statements_in
+from ursid.statements import Statement, statements_in
 from ursid_coordinator.planning.bounds import SqlText, names_in, sql_texts
+from ursid_coordinator.planning.python_reach import way_to_a_warehouse
 from ursid_coordinator.planning.templates import AssetTemplate
 
-_WINDOW_NAME = re.compile(r"(start|end)_(date|date_nodash|datetime|timestamp)|run_id")
-_WRITES = re.compile(r"(insert|update|delete|merge|truncate|drop|alter|create|copy)\b")
+# A piece of a branch may begin anywhere, so only these show that it begins a statement.
+_WRITING_VERBS = frozenset(
+    {"insert", "update", "delete", "merge", "truncate", "drop", "alter", "create", "copy", "call", "do", "execute"}
+    | {"refresh", "load"}
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Facts:
 
     def mentions_window(self, *values: object) -> bool:
         texts = (text for value in values for text in _texts_in(value) if "{" in text)
-        return any(_WINDOW_NAME.fullmatch(name) for text in texts for name in self.scope.renderer.names_used(text))
+        return any(self.scope.renderer.names_used(text) & {*WINDOW_NAMES, "run_id"} for text in texts)
 
     @cached_property
     def texts(self) -> list[SqlText]:
@@ -53,6 +58,8 @@ class Facts:
     def variation(self) -> str:
         """Why what it does depends on the window; empty if it does not."""
         asset = self.scope.asset
+        if self.scope.rebuilds_in_backfill and not self.mentions_window(asset.enabled):
+            return ""
         if asset.kind in (Kind.PYTHON, Kind.INGESTR):
             return "it is Python" if asset.kind is Kind.PYTHON else "it is an ingestr asset"
         if asset.is_materialized and asset.materialization.strategy is Strategy.TIME_INTERVAL:
@@ -62,25 +69,65 @@ class Facts:
         return ""
 
     @cached_property
-    def writing_statements(self) -> list[str]:
-        """Those besides a materialized asset's own query that change something for good."""
-        own, platform = [text for text in self.texts if not text.check], self.scope.platform
-        found = (each for text in own for each in statements_in(text.render(self.scope), platform))
-        possible = (each for text in own for each in statements_in(self._alternatives(text), platform))
-        certain = [each.text for each in found if each.may_write]
-        return certain + [each.text for each in possible if _WRITES.match(each.opening)]
+    def _statements(self) -> dict[SqlText, list[Statement]]:
+        """As the first window has them."""
+        found, last = {}, None
+        for text in self.texts:
+            found[text] = statements_in(text.render(self.scope), self.scope.platform, last)
+            last = found[text][-1] if found[text] else last
+        return found
+
+    @cached_property
+    def _possible_statements(self) -> list[Statement]:
+        """Pieces of the templates' other branches, which need not be whole statements."""
+        pieces = (piece for text in self.texts for piece in self._alternatives(text).split(";"))
+        return [each for piece in pieces for each in statements_in(piece, self.scope.platform)]
+
+    @cached_property
+    def writing_statements(self) -> list[Statement]:
+        """Those that change something for good, besides what Ursid writes for it."""
+        own = (each for text, found in self._statements.items() if not text.check for each in found)
+        # The user's word covers the functions that it calls.
+        is_vouched_for = self.scope.asset.parallel_windows
+        certain = [each for each in own if each.may_write and not (is_vouched_for and each.is_query)]
+        return certain + [each for each in self._possible_statements if _begins_a_write(each)]
+
+    @cached_property
+    def blind_spot(self) -> str:
+        """Why it may read any table, whichever its code names. Empty where it is shown to read only those."""
+        if self.scope.asset.parallel_windows:
+            return ""
+        if self.scope.asset.kind is Kind.PYTHON and (way := way_to_a_warehouse(self.template)):
+            return way
+        for statement in (each for found in self._statements.values() for each in found):
+            if not statement.tree and statement.may_write and not statement.needs_autocommit:
+                return f"Ursid cannot see into `{shorten(statement.text, 40)}`"
+            if statement.unknown_functions:
+                return f"it calls `{statement.unknown_functions[0]}`, whose code Ursid cannot see"
+        return ""
 
     @property
     def has_unseen_effects(self) -> bool:
         asset = self.scope.asset
+        if asset.kind is Kind.PYTHON:
+            return not asset.is_materialized or bool(self.blind_spot)
         has_hooks = self.writing_statements and asset.materialization.strategy is not Strategy.DDL
-        return asset.kind in (Kind.SQL, Kind.PYTHON) and (not asset.is_materialized or bool(has_hooks))
+        return asset.kind is Kind.SQL and (not asset.is_materialized or bool(has_hooks))
+
+    @property
+    def makes_views(self) -> bool:
+        """By hand, so that whoever follows it may read through them."""
+        return any({"create", "view"} <= {*each.opening.split()} for each in self.writing_statements)
 
     @cached_property
     def written_by_hand(self) -> set[str]:
         """The assets whose tables its own statements may change."""
-        heads = (re.split(r"(?i)\b(?:select|using)\b", each)[0] for each in self.writing_statements)
-        return {name for head in heads for name in self.finder.mentioned_in(head)}
+        found: set[str] = set()
+        for statement in self.writing_statements:
+            if statement.targets is None:
+                found |= self.finder.mentioned_in(statement.text)
+            found |= {name for table in statement.targets or () for name in self.finder.candidates(table)}
+        return found
 
     @cached_property
     def named(self) -> set[str]:
@@ -88,25 +135,31 @@ class Facts:
         asset = self.scope.asset
         found = {name for names in self._names_by_text.values() for name in names}
         if asset.kind is Kind.PYTHON:
-            code = self.template.python
-            words = [word for module in code.modules.values() for word in module.strings]
-            found |= self._among(words) | (
-                {asset.name} if code.imports_any("duckdb") or code.mentions("BRUIN_THIS") else set()
-            )
+            found |= self._among(word for module in self.template.python.modules.values() for word in module.strings)
         elif asset.kind is Kind.INGESTR:
-            found |= self._among([str(self.scope.parameters.get("source_table"))]) - {asset.name}
+            # A copy often has its source's name.
+            is_elsewhere = self.scope.parameters.get("source_connection") != self.scope.connection
+            found |= self._among([str(self.scope.parameters.get("source_table"))]) - (
+                {asset.name} if is_elsewhere else set()
+            )
         return found | self._among([column.foreign_key.table for column in asset.columns if column.foreign_key])
 
     @cached_property
     def reads_itself(self) -> bool:
         """Other than in its checks, which run after its commit in any case."""
         name = self.scope.asset.name
-        if self.scope.asset.kind is Kind.PYTHON:
+        if self.scope.asset.kind in (Kind.PYTHON, Kind.INGESTR):
             return name in self.named
         return any(name in names for text, names in self._names_by_text.items() if not text.check)
 
     def _among(self, texts: Iterable[str]) -> set[str]:
         return {name for text in texts for name in self.finder.mentioned_in(text)}
+
+
+def _begins_a_write(piece: Statement) -> bool:
+    return not _WRITING_VERBS.isdisjoint(piece.opening.split()[:1]) or (
+        piece.opening.startswith("with ") and not piece.is_query
+    )
 
 
 def _texts_in(value: object) -> list[str]:

@@ -1,13 +1,12 @@
 """What must be right before a run starts."""
 
-from collections.abc import Iterator
-from datetime import time
 from pathlib import Path
 
 from ursid.errors import Problem, ProjectError, UrsidError, errors_in
-from ursid.project.asset import Asset, Kind, Strategy
+from ursid.project.asset import Asset, Kind
 from ursid.project.loading import LoadedPipeline
 from ursid.project.validation import asset_problems, graph_problems, unsupported_type
+from ursid.project.window_checks import window_problems
 from ursid.runs import RunRequest, RunSpec
 from ursid.scope import Scope
 from ursid.settings import Settings
@@ -49,26 +48,9 @@ def examine(loaded: LoadedPipeline, run: RunSpec) -> tuple[set[str], list[Proble
         problems += asset_problems(loaded, run, chosen)
     assets = [each for each in pipeline.assets if each.name in chosen and each.enabled is not False]
     problems += [unsupported_type(each) for each in assets if _cannot_run(each, run)]
-    problems += _split_days(assets, run)
+    problems += window_problems(run, loaded.root, chosen)
     return chosen, list(dict.fromkeys(problems))
 
 
 def _cannot_run(asset: Asset, run: RunSpec) -> bool:
     return asset.kind is Kind.UNSUPPORTED and Scope(run, asset, run.request.window).enabled
-
-
-def _split_days(assets: list[Asset], run: RunSpec) -> Iterator[Problem]:
-    """An asset that replaces whole days would wipe, in each part of a day, what the part before had written."""
-    if not run.request.is_backfill:
-        return
-    # Not the starts: where summer time begins at midnight, a day starts at one.
-    edges = [run.request.window.start, *(window.stop for window in run.request.windows())]
-    inside = next((each for each in edges if each.time() != time()), None)
-    for asset in assets:
-        how = asset.materialization
-        if inside and how.strategy is Strategy.TIME_INTERVAL and how.time_granularity == "date":
-            yield asset.problem(
-                ("materialization", "time_granularity"),
-                f"`{asset.name}` replaces whole days, and a window of this backfill begins or ends at {inside:%F %T}.",
-                "Use whole days, as with --partition daily, or give it `time_granularity: timestamp`.",
-            )

@@ -35,6 +35,8 @@ class Role:
     bounds: "Bounds | None" = None
     # Why it runs in every window, in the user's words.
     reason: str = ""
+    # Why it may read any table, in the same.
+    blind_spot: str = ""
 
 
 def roles_in_one_window(graph: Graph, chosen: Collection[str]) -> dict[str, Role]:

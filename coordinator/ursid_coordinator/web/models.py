@@ -205,7 +205,7 @@ class NewRun(Model):
     selector: str = ""
     downstream: bool = False
     full_refresh: bool = False
-    apply_interval_modifiers: bool = False
+    apply_interval_modifiers: bool = True
     sensor_mode: SensorMode = "wait"
     one_worker: bool = False
     retries: NonNegativeInt | None = None

@@ -31,6 +31,7 @@ class SdkQuery:
 class Module:
     path: Path
     tree: ast.Module
+    is_readable: bool = True
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -55,7 +56,7 @@ def read_module(path: Path) -> Module:
     try:
         return _parsed(path, path.read_bytes())
     except (OSError, SyntaxError, ValueError, RecursionError):
-        return Module(path, ast.Module([], []))
+        return Module(path, ast.Module([], []), is_readable=False)
 
 
 @lru_cache(maxsize=512)

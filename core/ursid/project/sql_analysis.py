@@ -30,10 +30,21 @@ def parsed_body(scope: Scope) -> list[exp.Expr]:
 
 def tables_in(tree: exp.Expr) -> Iterator[exp.Table]:
     """The tables that a statement names, less its own common table expressions."""
-    local = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
-    for table in tree.find_all(exp.Table):
-        if table.name and (table.db or table.name.lower() not in local):
-            yield table
+    return (table for table in tree.find_all(exp.Table) if table.name and (table.db or not _names_a_cte(table)))
+
+
+def _names_a_cte(table: exp.Table) -> bool:
+    """Within its own definition and those above it, the name of a common table expression still means a table."""
+    node: exp.Expr = table
+    while outer := node.parent:
+        if isinstance(outer, exp.With):
+            visible = outer.expressions if outer.recursive else outer.expressions[: node.index]
+        else:
+            visible = clause.expressions if (clause := outer.args.get("with_")) and clause is not node else []
+        if any(each.alias.lower() == table.name.lower() for each in visible):
+            return True
+        node = outer
+    return False
 
 
 class AssetFinder:

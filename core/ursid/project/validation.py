@@ -39,7 +39,7 @@ def asset_problems(loaded: LoadedPipeline, run: RunSpec, names: Collection[str])
     for asset in loaded.pipeline.assets:
         if asset.name not in names:
             continue
-        scope = Scope(run, asset, run.request.window)
+        scope = Scope(run, asset, run.request.windows()[0])
         yield from _dependency_problems(asset, loaded)
         if asset.kind is not Kind.UNSUPPORTED:
             yield from _materialization_problems(asset, scope)
@@ -136,7 +136,7 @@ def _uses(scope: Scope, loaded: LoadedPipeline) -> Iterator[Callable[[], object]
     asset = scope.asset
     yield lambda: (scope.window, scope.parameters, scope.hook_texts("pre"), scope.hook_texts("post"))
     if asset.is_materialized:
-        yield lambda: scope.table
+        yield lambda: (scope.table, scope.merge_predicate, scope.merge_sql)
     if asset.kind is Kind.SQL:
         has_query = asset.is_materialized and asset.materialization.strategy is not Strategy.DDL
         yield lambda: scope.body if has_query else scope.sql

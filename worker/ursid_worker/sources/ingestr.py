@@ -1,8 +1,9 @@
 """An ingestr asset. Warehouses and files are read here; any other source by the `ingestr` program."""
 
 import re
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from ursid.names import TableName, match_column
 from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.asset import Strategy
 from ursid.project.definition import as_list
+from ursid.project.window_use import WindowUse
+from ursid.windows import TICK, midnight_of
 from ursid_worker.datatypes import INSTANT, MOMENTS, DataType, Family
 from ursid_worker.job import Job
 from ursid_worker.sources.file_stores import FileStore, GoogleFiles, LocalFiles, S3Files
@@ -36,7 +39,7 @@ def read_source(job: Job, scratch: Path) -> Iterator[Any]:
             cause = f"`{option}` is not supported for a {source.type} source."
             raise ProjectError([job.asset.problem(("parameters", option), cause, "Remove it.")])
     if not is_native:
-        return run_ingestr(job, source, table, _interval(job), scratch)
+        return _from_program(job, source, table, scratch)
     is_warehouse = source.type in BY_CONNECTION_TYPE
     return _trimmed(
         job, _from_warehouse(job, source, table) if is_warehouse else _from_files(job, source, table, scratch)
@@ -47,6 +50,25 @@ def _interval(job: Job) -> tuple[datetime, datetime] | None:
     """A full refresh with no start date anywhere takes all that the source has."""
     scope = job.scope
     return None if scope.rebuilds and not scope.history_start else (scope.window.start, scope.window.end)
+
+
+def _days(job: Job) -> tuple[datetime, datetime]:
+    """The interval for a key that is a date: whole days, and none where it ends before it starts."""
+    window = job.scope.window
+    days = window.whole_days()
+    # Rows that are appended must come once, however the day is cut up. They come with the window that ends the day.
+    reaches_the_end = days.stop - window.stop < timedelta(seconds=1)
+    names_the_day = window.start == days.start and window.end == midnight_of(window.end)
+    if _appends_whole_days(job) and not (reaches_the_end or names_the_day):
+        job.output.say(f"{window.end:%F} is left for the window that ends that day.")
+        return days.start, midnight_of(window.end) - TICK
+    return days.start, days.end
+
+
+def _appends_whole_days(job: Job) -> bool:
+    """Not so where the source itself is chosen by the time of day, as an hour's file is."""
+    is_append = job.asset.materialization.strategy is Strategy.APPEND and not job.scope.rebuilds
+    return is_append and not WindowUse(job.scope, job.root).cuts_at("start")
 
 
 def _key_in(job: Job, columns: dict[str, DataType]) -> str | None:
@@ -64,30 +86,47 @@ def _key_in(job: Job, columns: dict[str, DataType]) -> str | None:
     return None
 
 
+def _from_program(job: Job, source: Connection, table: str, scratch: Path) -> Iterator[Any]:
+    """The program applies the interval itself, and the key's type is known only if it is declared."""
+    interval, key = _interval(job), job.asset.materialization.incremental_key
+    if interval and match_column(key, [each.name for each in job.asset.columns if each.type.lower() == "date"]):
+        first, last = _days(job)
+        yield from run_ingestr(job, source, table, (first, last), scratch) if first < last else ()
+        return
+    for rows in run_ingestr(job, source, table, interval, scratch):
+        name = match_column(key, rows.column_names) if interval and key else None
+        starts_late = (start := job.scope.window.start) != midnight_of(start)
+        is_date = name and from_arrow(rows.schema.field(name).type).family is Family.DATE
+        # The day has come already, with the window that began it.
+        has_come = starts_late and is_date and _appends_whole_days(job)
+        yield rows.filter(pc.not_equal(rows[name], start.date())) if has_come else rows
+
+
 def _from_warehouse(job: Job, source: Connection, table: str) -> Iterator[Any]:
     with open_warehouse(source, job.access) as db:
-        relation = _source_relation(job, db, table)
+        relation = _source_relation(job, db, table, _interval(job))
         (shape, *_) = db.read_arrow(f"SELECT * FROM {relation} AS source LIMIT 0")
         columns = {field.name: from_arrow(field.type) for field in shape.schema}
         condition = "true"
         if (key := _key_in(job, columns)) and (interval := _interval(job)):
             value, instant = f"source.{db.dialect.name(key)}", db.dialect.spell(INSTANT)
             if columns[key].family is Family.DATE:
-                condition = f"{value} BETWEEN '{interval[0].date()}' AND '{interval[1].date()}'"
+                relation = _source_relation(job, db, table, days := _days(job))
+                condition = f"{value} BETWEEN '{days[0].date()}' AND '{days[1].date()}'"
             else:
                 start, end = (f"CAST({db.dialect.moment(each, INSTANT)} AS {instant})" for each in interval)
                 condition = f"CAST({value} AS {instant}) BETWEEN {start} AND {end}"
         yield from db.read_arrow(f"SELECT * FROM {relation} AS source WHERE {condition}")
 
 
-def _source_relation(job: Job, db: Warehouse, table: str) -> str:
+def _source_relation(job: Job, db: Warehouse, table: str, interval: tuple[datetime, datetime] | None) -> str:
     if not table.startswith("query:"):
         try:
             return db.dialect.table(db.locate(TableName.parse(table)))
         except ValueError as error:
             raise ProjectError([job.asset.problem(("parameters", "source_table"), str(error))]) from None
     window = job.scope.window
-    edges = {"start": window.start if _interval(job) else window.start.replace(year=1, day=1), "end": window.end}
+    edges = dict(zip(("start", "end"), interval or (window.start.replace(year=1, day=1), window.end), strict=True))
     query = re.sub(r":interval_(start|end)\b", lambda found: db.dialect.moment(edges[found[1]], INSTANT), table[6:])
     return f"(\n{db.require_one_query(query)}\n)"
 
@@ -98,10 +137,11 @@ def _from_files(job: Job, source: Connection, table: str, scratch: Path) -> Iter
     if not (keys := list(store.matching(glob, job.lease))):
         cause = f"No file in {store.address} matches `{glob}`."
         raise UrsidError(cause, "", job.asset.origin.file, job.asset.line("parameters", "source_table"))
+    days = cache(lambda: _days(job))
     for key in keys:
         name = f"{store.address}/{key}"
         for rows in read_file(job, store.fetch(key, scratch / "download"), name, hint):
-            yield _in_window(job, rows, name)
+            yield _in_window(job, rows, name, days)
 
 
 def _store_and_glob(source: Connection, path: str) -> tuple[FileStore, str]:
@@ -114,13 +154,13 @@ def _store_and_glob(source: Connection, path: str) -> tuple[FileStore, str]:
     return _BUCKETS[source.type](source, bucket), rest
 
 
-def _in_window(job: Job, rows: Any, file: str) -> Any:
+def _in_window(job: Job, rows: Any, file: str, days: Callable[[], tuple[datetime, datetime]]) -> Any:
     columns = {field.name: from_arrow(field.type) for field in rows.schema}
     if not ((key := _key_in(job, columns)) and (interval := _interval(job))):
         return rows
     values = rows[key].combine_chunks()
     if columns[key].family is Family.DATE:
-        start, end = interval[0].date(), interval[1].date()
+        start, end = (each.date() for each in days())
     elif fits(values, INSTANT):
         values, (start, end) = convert(values, INSTANT), interval
     else:

@@ -1,18 +1,20 @@
 """Writing a query's result or a staged file to an asset's table."""
 
+import re
 from dataclasses import replace
 from datetime import UTC
 
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Kind, Strategy
-from ursid.project.python_code import PythonCode
+from ursid.project.window_use import WindowUse
 from ursid.scope import Scope
 from ursid_worker.datatypes import INSTANT, MOMENTS, Family
 from ursid_worker.job import Job
 from ursid_worker.warehouses import Columns, Layout, Relation, Warehouse
 from ursid_worker.writing import strategies
 from ursid_worker.writing.fitting import ALIAS, Fitting
+from ursid_worker.writing.spans import refuse_parts_of_days, with_span
 from ursid_worker.writing.strategies import Batch
 
 # Staged rows carry their place in the file under this name, where the last of several must win.
@@ -30,10 +32,10 @@ def write_rows(
 
     `checked_rows` is that number, where the keys are known to have no NULL and no duplicate that matters.
     """
-    strategy = job.asset.materialization.strategy
+    strategy, use = job.asset.materialization.strategy, WindowUse(job.scope, job.root)
     replaces = old is None or old.is_view or job.scope.rebuilds or strategy is Strategy.CREATE_REPLACE
     if old and not old.is_view and job.scope.rebuilds and strategy.is_incremental:
-        _guard_history(job, table)
+        _guard_history(use, table)
     fitting = Fitting(db, job.asset, replace(source, columns=_data_columns(job, source)))
     if job.attempt.must_fit and (replaces or not old or not _fits(job, fitting, old)):
         raise DoesNotFit
@@ -42,12 +44,10 @@ def write_rows(
     selected += [ROW_NUMBER] if ROW_NUMBER in source.columns else []
     rows = f"(SELECT {', '.join(selected)} FROM {source.sql} AS {ALIAS})"
     columns = {name: value.kind for name, value in values.items()}
-    batch = Batch(job.asset, job.scope.window, db.dialect, db.dialect.table(table), rows, columns)
+    batch = Batch(job.scope, db.dialect, db.dialect.table(table), rows, columns)
     if strategy.matches_keys and checked_rows is None:
         batch = _without_duplicates(batch, db)
     batch, size = _survey(batch, db) if checked_rows is None else (batch, checked_rows)
-    if strategy is Strategy.TIME_INTERVAL:
-        _warn_of_strays(job, batch, db)
     if replaces:
         return db.replace_table(table, strategies.first_rows(batch), layout_of(job.scope), columns)
     if strategy.keeps_history and old and (lacking := [name for name in HISTORY_COLUMNS if name not in old.columns]):
@@ -56,7 +56,7 @@ def write_rows(
         )
     if strategy is Strategy.TRUNCATE_INSERT:
         db.check_emptying(table)
-    for statement in strategies.apply(batch):
+    for statement in strategies.apply(_placed_in_time(batch, db, use, size)):
         db.execute(statement)
     return size
 
@@ -67,11 +67,12 @@ def _fits(job: Job, fitting: Fitting, old: Relation) -> bool:
     key = match_column(how.incremental_key, source.columns)
     if not (key and fitting.changes_nothing_in(old)):
         return False
-    # By date, `time_interval` deletes whole days, and a window in another zone than UTC has parts of two.
-    if how.strategy is Strategy.TIME_INTERVAL and job.scope.run_window.start.utcoffset():
-        return False
     instant, window = db.dialect.spell(INSTANT), job.scope.run_window
     is_date = source.columns[key].family is old.columns[key].family is Family.DATE
+    # What `time_interval` deletes can reach beyond the window, whatever the batch holds.
+    reaches_beyond = job.scope.window != window or window.start.utcoffset() or (is_date and not window.is_whole_days)
+    if how.strategy is Strategy.TIME_INTERVAL and reaches_beyond:
+        return False
     edges = (each.replace(tzinfo=UTC) if is_date else each for each in (window.start, window.stop))
     start, stop = (f"CAST({db.dialect.moment(each, INSTANT)} AS {instant})" for each in edges)
     value = f"CAST({ALIAS}.{db.dialect.name(key)} AS {instant})"
@@ -99,9 +100,13 @@ def _survey(batch: Batch, db: Warehouse) -> tuple[Batch, int]:
     strategy = batch.asset.materialization.strategy
     if strategy is Strategy.CREATE_REPLACE:
         return batch, 0
-    path = ("columns",) if strategy.matches_keys else ("materialization", "incremental_key")
-    keys = [batch.column(name, *path) for name in batch.asset.matching_keys]
-    counts = "".join(f", count({batch.sides(key)[1]})" for key in keys)
+    keys = {key: batch.sides(key)[1] for key in batch.primary_key} if strategy.matches_keys else {}
+    if strategy is Strategy.DELETE_INSERT:
+        keys = {batch.key_name: batch.key_in("source")}
+    elif strategy is Strategy.TIME_INTERVAL:
+        # Raises if there is no such column, also before the first write.
+        batch.key_in("source")
+    counts = "".join(f", count({value})" for value in keys.values())
     ((size, *filled),) = db.rows(f"SELECT count(*){counts} FROM {batch.source} AS source")
     return replace(batch, keys_with_nulls=[key for key, count in zip(keys, filled, strict=True) if count < size]), size
 
@@ -122,33 +127,23 @@ def _without_duplicates(batch: Batch, db: Warehouse) -> Batch:
     return replace(batch, source=db.stage_query(f"{kept} WHERE _ursid_rank = 1").sql)
 
 
-def _warn_of_strays(job: Job, batch: Batch, db: Warehouse) -> None:
-    outside = f"NOT coalesce({strategies.in_window(batch, 'source')}, false)"
-    if strays := db.rows(f"SELECT count(*) FROM {batch.source} AS source WHERE {outside}")[0][0]:
-        job.output.warn(
-            f"{strays:,} of the rows have `{batch.incremental_key}` outside the window {batch.window}. "
-            "`time_interval` does not delete those first, so running this window again adds them again."
-        )
+def _placed_in_time(batch: Batch, db: Warehouse, use: WindowUse, size: int) -> Batch:
+    """Makes sure that the batch undoes nothing in the table which its asset did not select."""
+    how = batch.asset.materialization
+    if how.strategy.keeps_history and how.incremental_key and use.uses_window:
+        return replace(batch, knows_until=batch.window.stop)
+    if how.strategy not in (Strategy.TIME_INTERVAL, Strategy.DELETE_INSERT):
+        return batch
+    if batch.key_is_expression and "," not in re.sub(r"\w\(.*\)", "", batch.key_name):
+        typed = db.stage_query(f"SELECT {batch.key_in('source')} AS k FROM {batch.source} AS source LIMIT 0")
+        batch = replace(batch, expression_type=typed.columns["k"])
+    refuse_parts_of_days(batch, db, use)
+    return with_span(batch, db, use, size) if how.strategy is Strategy.TIME_INTERVAL else batch
 
 
-def _guard_history(job: Job, table: TableName) -> None:
-    """A rebuild that only selects the default window would leave yesterday and nothing else."""
-    scope = job.scope
-    # With no start date, an ingestr asset reads all that its source has.
-    if scope.history_start or job.asset.kind is Kind.INGESTR:
-        return
-    if job.asset.kind is Kind.PYTHON:
-        code = PythonCode(job.asset, job.root)
-        uses_window = code.mentions("BRUIN_START_", "BRUIN_END_") or (
-            code.imports_any("bruin", "renart") and code.mentions("start_date", "end_date", "_timestamp")
-        )
-        prepared = code.mentions("BRUIN_FULL_REFRESH", "full_refresh")
-    else:
-        names = scope.renderer.names_used(job.asset.origin.sql + str(job.asset.parameters.get("path", "")))
-        uses_window = any(name.startswith(("start_date", "start_time", "end_date", "end_time")) for name in names)
-        prepared = "full_refresh" in names
-    if uses_window and not prepared:
+def _guard_history(use: WindowUse, table: TableName) -> None:
+    if use.keeps_only_the_window:
         raise UrsidError(
-            f"A full refresh with no start date would replace all of {table} with the window {scope.window}.",
+            f"A full refresh with no start date would replace all of {table} with the window {use.scope.window}.",
             "Give --start-date, or set `start_date` in pipeline.yml.",
         )

@@ -16,7 +16,9 @@ const Choice = ({ label, options, ...more }) => html`
   <//>
 `;
 
-const Check = ({ name, label }) => html`<label class="check"><input type="checkbox" name=${name} />${label}</label>`;
+const Check = ({ name, label, checked }) => html`
+  <label class="check"><input type="checkbox" name=${name} defaultChecked=${checked} />${label}</label>
+`;
 
 const Moment = ({ name, label, required }) => html`
   <div class="moment">
@@ -91,7 +93,7 @@ const MoreOptions = ({ backfill }) => html`
       `
       }
       <${Check} name="downstream" label="With downstream assets" />
-      <${Check} name="apply_interval_modifiers" label="Apply interval modifiers" />
+      <${Check} name="apply_interval_modifiers" label="Apply interval modifiers" checked />
       <${Check} name="one_worker" label="Keep to one worker" />
       ${!backfill && html`<${Check} name="full_refresh" label="Full refresh" />`}
     </div>

@@ -1,0 +1,91 @@
+"""What is wrong with the windows that a run, or the schedule, would give its assets."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ursid.errors import Problem, UrsidError, listing
+from ursid.project.asset import Asset, Kind, Strategy
+from ursid.project.documents import Document
+from ursid.project.graph import Graph, reach
+from ursid.project.schedule import Schedule
+from ursid.project.window_use import WindowUse
+from ursid.runs import RunSpec
+from ursid.scope import Scope, has_modifiers
+from ursid.windows import Window
+
+
+def window_problems(run: RunSpec, root: Path, names: Collection[str]) -> Iterator[Problem]:
+    """For a run that is about to start."""
+    assets = [each for each in run.pipeline.assets if each.name in names and each.enabled is not False]
+    windows = _telling(run.request.windows())
+    if "main" not in run.request.parts:
+        return
+    if not (run.request.apply_interval_modifiers or run.request.full_refresh):
+        yield from _passed_over_modifiers(assets)
+    for asset in assets:
+        try:
+            for scope in (Scope(run, asset, window) for window in windows):
+                if scope.enabled and (problem := _cut_history(scope, root) or _partial_upstream(scope, root)):
+                    yield problem
+                    break
+        except UrsidError as error:
+            yield from error.problems
+
+
+def modifier_problems(run: RunSpec, document: Document, names: Collection[str]) -> Iterator[Problem]:
+    """Modifiers that would fail each scheduled run, or where there is no schedule each daily one."""
+    window = run.request.window
+    with suppress(UrsidError):
+        if schedule := Schedule.of(run.pipeline.settings, document):
+            window = schedule.next_interval(None, datetime.now(UTC))
+    for asset in run.pipeline.assets:
+        try:
+            if asset.name in names and has_modifiers(asset):
+                Scope(run, asset, window).modified_window()
+        except UrsidError as error:
+            yield from error.problems
+
+
+def _telling(windows: list[Window]) -> list[Window]:
+    """The first and the last, which may be clipped, and the shortest."""
+    return list(dict.fromkeys([windows[0], min(windows, key=lambda each: each.stop - each.start), windows[-1]]))
+
+
+def _passed_over_modifiers(assets: list[Asset]) -> Iterator[Problem]:
+    if shifted := [each for each in assets if has_modifiers(each)]:
+        names = listing(each.name for each in shifted[:5]) + (f" and {len(shifted) - 5} more" if shifted[5:] else "")
+        cause = f"This run passes over the `interval_modifiers` of {names}."
+        remedy = "Give --apply-interval-modifiers to shift their windows, as a schedule does."
+        yield shifted[0].problem(("interval_modifiers",), cause, remedy, warning=True)
+
+
+def _cut_history(scope: Scope, root: Path) -> Problem | None:
+    # Reading the window raises where the modifiers turn it inside out.
+    if scope.window and scope.rebuilds_in_backfill and WindowUse(scope, root).keeps_only_the_window:
+        cause = f"`{scope.asset.name}` is rebuilt in every run, so a backfill would cut it down to its own dates."
+        remedy = "Set `start_date` in pipeline.yml to where its history begins, or leave the asset out."
+        return scope.asset.problem(("parameters", "full_refresh"), cause, remedy)
+    return None
+
+
+def _partial_upstream(scope: Scope, root: Path) -> Problem | None:
+    """An asset that replaces a whole day cannot get that from a table which holds just a part of the day."""
+    if not scope.is_widened:
+        return None
+    pipeline, name = scope.run.pipeline, scope.asset.name
+    upstream = Graph(pipeline).upstream
+    passed_on = {each: others if _is_rebuilt(pipeline.by_name[each]) else [] for each, others in upstream.items()}
+    for other in sorted(reach(passed_on, upstream[name])):
+        source = Scope(scope.run, pipeline.by_name[other], scope.run_window)
+        if _is_rebuilt(source.asset) and not source.rebuilds and WindowUse(source, root).cuts_at("start"):
+            cause = f"`{name}` replaces whole days, but reads `{other}`, which holds only the window {source.window}."
+            remedy = f"Run whole days, or let `{other}` choose its rows by `start_date` and `end_date`."
+            return scope.asset.problem(("materialization", "time_granularity"), cause, remedy)
+    return None
+
+
+def _is_rebuilt(asset: Asset) -> bool:
+    replaces = asset.materialization.strategy in (Strategy.CREATE_REPLACE, Strategy.TRUNCATE_INSERT)
+    return asset.is_materialized and replaces and asset.kind is not Kind.SEED

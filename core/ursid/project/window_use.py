@@ -1,0 +1,69 @@
+"""How an asset's code uses its window."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ursid.project.asset import Kind
+from ursid.project.python_code import PythonCode
+from ursid.scope import Scope
+
+WINDOW_NAMES = frozenset(
+    f"{edge}_{form}" for edge in ("start", "end") for form in ("date", "date_nodash", "datetime", "timestamp")
+)
+_NAMES = (*WINDOW_NAMES, "full_refresh")
+
+
+@dataclass(frozen=True)
+class WindowUse:
+    scope: Scope
+    root: Path
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The window's names, and `full_refresh`, as far as they stand in its code."""
+        asset = self.scope.asset
+        if asset.kind is not Kind.PYTHON:
+            text = "\n".join([asset.origin.sql, *(str(asset.parameters.get(key)) for key in ("path", "source_table"))])
+            return self.scope.renderer.names_used(text).intersection(_NAMES)
+        code = PythonCode(asset, self.root)
+        lead = "(?:bruin_)?" if code.imports_any("bruin", "renart") else "bruin_"
+        words = "\n".join(word.lower() for module in code.modules.values() for word in module.words)
+        found = set(re.findall(rf"{lead}((?:start|end)_(?:datetime|date|timestamp))", words))
+        # A name that is put together at run time can be any of them.
+        if re.search(r"(?m)bruin_(start|end)_$", words):
+            found |= WINDOW_NAMES
+        return found | ({"full_refresh"} if "full_refresh" in words else set())
+
+    @property
+    def uses_window(self) -> bool:
+        return not self.names.isdisjoint(WINDOW_NAMES)
+
+    @property
+    def keeps_only_the_window(self) -> bool:
+        """Whether a rebuild with no start date would leave the run's window in the table, and nothing else."""
+        scope = self.scope
+        # With no start date, an ingestr asset reads all that its source has.
+        if scope.history_start or scope.asset.kind is Kind.INGESTR:
+            return False
+        return self.uses_window and "full_refresh" not in self.names
+
+    def cuts_at(self, edge: str) -> bool:
+        """Whether it may choose its rows by the time of day of the window's `start` or `end`, and not just the date."""
+        if self.names.isdisjoint({f"{edge}_datetime", f"{edge}_timestamp"}):
+            return False
+        if self.scope.asset.kind is not Kind.SQL or self.scope.body.before or not (tree := self.scope.body.query.tree):
+            return True
+        from sqlglot import exp
+
+        # A time that only becomes a column of the result chooses no rows.
+        shown = {id(each) for column in getattr(tree, "selects", ()) for each in column.walk(prune=_is_query)}
+        times = (each for each in tree.find_all(exp.Literal) if re.search(r"\d:\d\d|\d{8}", each.name))
+        return any(id(each) not in shown for each in times)
+
+
+def _is_query(node: object) -> bool:
+    from sqlglot import exp
+
+    return isinstance(node, exp.Query | exp.Predicate)
