@@ -104,6 +104,8 @@ def _is_damaged_config(text: str) -> bool:
     """Broken YAML or JSON, or Vim's swap file, as opposed to a document or a program that quotes a config file."""
     if text.startswith("b0VIM") or re.match(r"""\s*\{\s*["']?(default_environment|environments|connections)\b""", text):
         return True
+    # A fence on the very first line came along when the file was pasted.
+    text = text.removeprefix("```")
     return bool((key := _TOP_KEY.search(text)) and not _QUOTING.search(text, 0, key.start()))
 
 

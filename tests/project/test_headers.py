@@ -80,3 +80,12 @@ def test_validate_warns_of_a_merge_that_updates_nothing(duck, marks, warns):
     columns = [{"name": "id", "primary_key": True}, {"name": "v", **marks}]
     duck.sql("s.t", "select 1 as id, 2 as v", table("merge"), columns=columns)
     assert ("update_on_merge" in duck.ursid("validate")) is warns
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [("name: a\nschedule:\xa0daily\n", "non-breaking space"), ("```yaml\nname: a\n```", "backticks")],
+)
+def test_yaml_that_was_pasted_from_a_page_says_what_came_along(duck, text, remedy):
+    duck.write("pipeline.yml", text)
+    assert remedy in duck.ursid("validate", 1)

@@ -224,6 +224,7 @@ def test_a_connections_setting_stops_only_what_uses_the_connection(duck, setting
         ("postgres", {"user": "a"}, True),
         ("postgres", {"ssl_root_cert": "a", "ssl_cert": "b", "ssl_key": "c", "pool_max_conns": 3, "note": "d"}, False),
         ("google_cloud_platform", {"max_billable_bytes": 1000}, True),
+        ("google_cloud_platform", {"read_only": True}, True),
         ("google_cloud_platform", {"max_query_cost": 0}, True),
         ("google_cloud_platform", {"max_query_costs": 5}, True),
         ("google_cloud_platform", {"access_token": "a", "max_query_cost_soft": 1}, False),

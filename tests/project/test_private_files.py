@@ -29,6 +29,7 @@ PRIVATE = {
     "misspelt.yml": CONFIG.replace("environments", "enviroments"),
     "commented.yml": "# Notes on the set-up\n" * 10_000 + CONFIG,
     "conflict.yml": f"<<<<<<< HEAD\n{CONFIG}=======\n{CONFIG}>>>>>>> theirs\n",
+    "pasted.yml": f"```yaml\n{CONFIG}```\n",
     "tabs.yml": CONFIG.replace("  ", "\t"),
     "unquoted.yml": CONFIG.replace("made-up", "@made: up"),
     **{f"{name}.yml": f"# Café\n{CONFIG}".encode(name) for name in ("utf-8-sig", "utf-16", "utf-32-be", "cp1252")},

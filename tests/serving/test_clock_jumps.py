@@ -1,11 +1,15 @@
 """A scheduler on a real run store, under a clock that is wrong for a while."""
 
+import sqlite3
+import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 
+from support.servers import eventually
+from support.serving import served
 from ursid_coordinator.serving import clock
 from ursid_coordinator.serving.catalog import Catalog
 from ursid_coordinator.serving.scheduler import Scheduler
@@ -90,3 +94,16 @@ def test_a_clock_that_was_behind_for_a_while_repeats_nothing_when_it_is_put_righ
     assert timeline.at(3.6, error=-3) == []
     assert timeline.at(3.7) == []
     assert timeline.at(4.1) == [4]
+
+
+def test_a_server_with_a_tick_in_the_future_runs_yesterday_in_the_schedules_zone(duck):
+    duck.pipeline(schedule="CRON_TZ=Asia/Tokyo 0 0 ? * *")
+    duck.sql("s.t", "select '{{ start_timestamp }}' as start")
+    duck.run()
+    with closing(sqlite3.connect(duck.root / ".ursid/runs.sqlite", isolation_level=None)) as db:
+        db.execute("insert into ursid_ticks values ('sample', '', 'default', ?, '')", [time.time() + 10**7])
+        db.execute("delete from ursid_runs")
+    with served(duck) as server:
+        server.reaches(eventually(lambda: server.get("/runs"))[0]["id"], "succeeded")
+        assert "the clock has gone back" in server.command.output
+    assert duck.warehouse.column("select start from s.t")[0].endswith("T00:00:00.000000+09:00")

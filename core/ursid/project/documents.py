@@ -14,6 +14,13 @@ MAX_BYTES = 5_000_000
 MAX_DEPTH = 100
 _TOO_LARGE = "is larger than the limit of 5 MB"
 _TAG = "tag:yaml.org,2002:"
+# By what shows on the line that does not parse, or on the one before it.
+_REMEDIES = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"(^ *|:)\xa0": "Replace the non-breaking space with a plain one.",
+    r"^```": "Remove the lines of backticks around it.",
+    r"": "Check the indentation, and quote values with : # or {.",
+}
 
 KeyPath = tuple[str | int, ...]
 
@@ -94,8 +101,8 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Document:
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         index = error.problem_mark.line if error.problem_mark else 0
-        tabbed = any(re.match(r" *\t", line) for line in text.splitlines()[index : index + 1])
-        remedy = "Indent with spaces, not tabs." if tabbed else "Check the indentation, and quote values with : # or {."
+        nearby = "\n".join(text.splitlines()[max(0, index - 1) : index + 1])
+        remedy = next(remedy for sign, remedy in _REMEDIES.items() if re.search(sign, nearby, re.MULTILINE))
         cause = ", ".join(filter(None, (error.context, error.problem)))
         # The "tag" may well be a password that begins with an exclamation mark.
         if " the tag " in cause:

@@ -114,7 +114,8 @@ CONNECTIONS: dict[str, Keys] = {
     },
     "postgres": {
         **_WAREHOUSE,
-        **_deciding("host port username database schema ssl_mode ssl_root_cert ssl_cert ssl_key"),
+        **_deciding("host port username database schema"),
+        **_deciding("ssl_mode ssl_root_cert ssl_cert ssl_key ssl_ca_path ssl_cert_path ssl_key_path"),
         **_harmless("password pool_max_conns"),
         "hostname": Mistaken("host"),
         "user": Mistaken("username"),
@@ -125,6 +126,7 @@ CONNECTIONS: dict[str, Keys] = {
         **_GOOGLE_CREDENTIALS,
         **_deciding("project_id location endpoint"),
         **_each(Ignored(), "access_token max_billable_bytes_soft max_query_cost_soft"),
+        "read_only": Refused("statements could still write", "Remove it, and use an account that may only read."),
         "max_billable_bytes": _NO_COST_LIMIT,
         "max_query_cost": _NO_COST_LIMIT,
         "maximum_bytes_billed": Mistaken("max_billable_bytes"),
