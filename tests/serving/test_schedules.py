@@ -264,3 +264,11 @@ def test_catchup_waits_while_the_pipeline_is_broken_and_goes_on_under_a_new_name
     with served(pg) as server:
         caught_up(server)
     assert pg.warehouse.sql("select count(*), count(distinct start) from s.log") == [(4, 4)]
+
+
+def test_a_tick_rebuilds_an_asset_that_always_refreshes_from_the_start_date(duck):
+    duck.pipeline(schedule="daily", start_date="2024-01-01")
+    duck.sql("s.t", "select '{{ start_date }}' as start", table("append"), parameters={"full_refresh": True})
+    with served(duck) as server:
+        settled(server, 1)
+    assert duck.warehouse.column("select start from s.t") == ["2024-01-01"]

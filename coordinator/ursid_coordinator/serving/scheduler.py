@@ -128,7 +128,6 @@ def _order(entry: Entry, window: Window, now: datetime) -> Order:
     request = RunRequest(
         created_at=now,
         window=window,
-        start_was_given=True,
         environment=entry.environment,
         variant=entry.variant,
         apply_interval_modifiers=True,
