@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ursid.config import Config
-from ursid.errors import UrsidError, UsageError
+from ursid.errors import Problem, TransientError, UrsidError, UsageError
 from ursid.runs import RunRequest
 from ursid.settings import Settings
 from ursid.workspace import Workspace
@@ -145,8 +145,13 @@ class Launcher:
         with stop_requests(lambda: inbox.interrupt("interrupted"), lambda: sys.exit(130)) as signals:
             claim = Claim.of_order(Order.of(plan, Trigger.COMMAND, destination), store.database, self.settings)
             coordinator = Coordinator(plan, claim, dispatcher, venue.storage, inbox, report.show)
-            with report, claim.kept_alive(inbox.interrupt):
-                claim.finish(status := coordinator.drive())
+            try:
+                with report, claim.kept_alive(inbox.interrupt):
+                    claim.finish(status := coordinator.drive())
+            except TransientError as error:
+                left = Problem(f"The run {run.id} has stopped.", "What it committed stays. --continue does the rest.")
+                show_problems([*error.problems, left], stderr=True)
+                return 130 if signals else 1
         report.summarize(status, coordinator.interruption)
         if status is Status.CANCELLED:
             # Storage that has stopped answering may be the very reason. What is left goes in a later clean-up.

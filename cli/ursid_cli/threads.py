@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Sequence
 from queue import SimpleQueue
 
@@ -14,6 +15,8 @@ from ursid_coordinator.venue import Venue
 from ursid_worker.execution import Executor
 from ursid_worker.job import Site
 from ursid_worker.lease import Lease
+
+_STOP_SECONDS = 1.5
 
 
 class _ThreadLease(Lease):
@@ -36,7 +39,7 @@ class ThreadDispatcher:
         self._slots = plan.most_steps or EMBEDDED_WORKERS
         self._leases: dict[AttemptId, _ThreadLease] = {}
         self._sent: SimpleQueue[tuple[Attempt, Lease] | None] = SimpleQueue()
-        self._threads = 0
+        self._threads: list[threading.Thread] = []
 
     def open(self, deliver: Deliver) -> None:
         self._deliver = deliver
@@ -46,9 +49,9 @@ class ThreadDispatcher:
         for attempt, _ in attempts:
             self._leases[attempt.id] = lease = _ThreadLease(attempt.id, self._deliver)
             self._sent.put((attempt, lease))
-        while self._threads < len(self._leases):
-            self._threads += 1
-            threading.Thread(target=self._work, name="step", daemon=True).start()
+        while len(self._threads) < len(self._leases):
+            self._threads.append(threading.Thread(target=self._work, name="step", daemon=True))
+            self._threads[-1].start()
 
     def _work(self) -> None:
         for attempt, lease in iter(self._sent.get, None):
@@ -72,5 +75,9 @@ class ThreadDispatcher:
     def close(self) -> None:
         for lease in self._leases.values():
             lease.cancel()
-        for _ in range(self._threads):
+        for _ in self._threads:
             self._sent.put(None)
+        # The process may be about to end, and the warehouse has yet to hear of the cancellations.
+        deadline = time.monotonic() + _STOP_SECONDS
+        for thread in self._threads if self._leases else ():
+            thread.join(max(0, deadline - time.monotonic()))

@@ -34,7 +34,10 @@ _Decision = Command | Update
 class Inbox(SimpleQueue[News | Interrupted | HandOver]):
     """What wakes a coordinator. It is safe to use from a signal handler or another thread."""
 
+    is_interrupted = False
+
     def interrupt(self, reason: str) -> None:
+        self.is_interrupted = True
         self.put(Interrupted(reason))
 
 
@@ -64,6 +67,8 @@ class Coordinator:
     def drive(self) -> Status:
         """Takes the run to its end, or to where it is handed over. The caller keeps the claim alive."""
         self._time_out_at = time.monotonic() + (self._run.request.timeout or math.inf)
+        deadline = self._time_out_at
+        self._claim.is_stopping = lambda: self._inbox.is_interrupted or time.monotonic() >= deadline
         self._unfinished, machine = self._journal.begin(self._plan.written_assets), self._machine
         self._await_turn()
         self._dispatcher.open(self._inbox.put)

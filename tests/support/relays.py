@@ -1,8 +1,12 @@
 """A TCP go-between on loopback that can fall silent with its sockets left open."""
 
+import re
 import socket
 import threading
 from contextlib import suppress
+from copy import copy
+
+from support.projects import config_text
 
 
 class Relay:
@@ -73,3 +77,11 @@ class Relay:
                 client.sendall(self.rewrite_reply(data))
             if client not in self._muted:
                 client.shutdown(socket.SHUT_WR)
+
+
+def reroute(project, port, environment=None, **fields):
+    """Has the project reach its Postgres through that port, and returns the URL that leads there."""
+    warehouse = copy(project.warehouse)
+    warehouse.connection = {**warehouse.connection, "port": port, **fields}
+    project.write(".bruin.yml", config_text(warehouse, **(environment or {})))
+    return re.sub(r":\d+/", f":{port}/", warehouse.url)

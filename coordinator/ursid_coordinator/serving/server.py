@@ -73,8 +73,12 @@ class Server:
             self._round(self._notifier.send_due)
 
     def _round(self, *duties: Callable[[], None]) -> None:
+        was_stopping = self._stop_by is not None
         for duty in duties:
             self._try(duty)
+            # With a store that does not answer, each duty takes seconds.
+            if self._stop_by is not None and not was_stopping:
+                break
         self._last_round = time.monotonic()
         with suppress(Empty):
             self._alarm.get(timeout=_ROUND_SECONDS)

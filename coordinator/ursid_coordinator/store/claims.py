@@ -1,6 +1,7 @@
 """A coordinator's hold on a run. Once another has taken the run over, it can write nothing."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -16,6 +17,8 @@ from ursid_coordinator.store.runs import UNFINISHED, Status, StoredRun, is_alive
 from ursid_coordinator.store.schema import attempts, logs, runs
 
 T = TypeVar("T")
+# How long a run that has been told to stop waits for a store that is away.
+_LAST_TRY_SECONDS = 3
 _TOUCH_RUN = update(runs).where(runs.c.id == bindparam("the_run"), runs.c.epoch == bindparam("the_epoch"))
 
 
@@ -25,6 +28,7 @@ class Claim:
         self.log_numbers = count(1)
         # The steps whose attempts had not reported when the last coordinator went.
         self.cut_off: set[str] = set()
+        self.is_stopping: Callable[[], bool] = lambda: False
 
     @classmethod
     def of_order(cls, order: Order, database: Database, settings: Settings) -> Self:
@@ -58,7 +62,8 @@ class Claim:
             with self.database.transaction(exclusive=exclusive, may_be_lost=may_be_lost) as db:
                 return work(db, self.touch(db))
 
-        return patiently(once)
+        began = time.monotonic()
+        return patiently(once, is_urgent=lambda: self.is_stopping() and time.monotonic() - began > _LAST_TRY_SECONDS)
 
     def touch(self, db: Connection, **values: object) -> float:
         now = self.database.now(db)
@@ -110,4 +115,5 @@ class Claim:
             yield
         finally:
             stop.set()
-            thread.join()
+            # A beat that the store does not answer is left to end by itself.
+            thread.join(1)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Table, create_engine, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Table, create_engine, exc, inspect, text
 
 from ursid.errors import TransientError, UrsidError, UsageError
 from ursid.settings import state_folder
@@ -25,8 +25,9 @@ class Database:
                 "The run store is not a Postgres URL.", "Write URSID_STATE as postgresql://USER@HOST/NAME."
             )
         if url:
-            address = make_url(url).set(drivername="postgresql+psycopg2")
-            self._engine = create_engine(address, pool_pre_ping=True, connect_args={"connect_timeout": 5})
+            from ursid_coordinator.store.postgres import engine_for
+
+            self._engine = engine_for(url)
         else:
             from filelock import FileLock
 
@@ -57,6 +58,8 @@ class Database:
     def _errors(self) -> Iterator[None]:
         try:
             yield
+        except exc.TimeoutError:
+            raise TransientError("Every connection to the run store is in use.", "Try again.") from None
         except exc.DBAPIError as error:
             kind = (
                 TransientError

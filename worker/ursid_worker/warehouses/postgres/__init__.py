@@ -3,13 +3,12 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import psycopg2
 from psycopg2 import errorcodes
-from psycopg2.extensions import TRANSACTION_STATUS_IDLE
 
 from ursid.config import Connection
 from ursid.errors import TransientError, UrsidError
@@ -30,16 +29,16 @@ from ursid_worker.warehouses import (
 )
 from ursid_worker.warehouses.postgres.dependents import grants_on, views_set_aside
 from ursid_worker.warehouses.postgres.dialect import DIALECT, MAX_NAME_BYTES, too_long
-from ursid_worker.warehouses.postgres.sessions import SESSIONS
+from ursid_worker.warehouses.postgres.direct_session import Session
+from ursid_worker.warehouses.postgres.sessions import open_session
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
 
-_ALWAYS = {"application_name": "ursid", "client_encoding": "utf8", "connect_timeout": 10, "keepalives_idle": 30}
-_SESSION = "SET TimeZone = 'UTC'; SET DateStyle = ISO; SET standard_conforming_strings = on; SET extra_float_digits = 1"
 # The classes of error after which the same transaction may succeed: connection, deadlock, shutdown.
 _PASSING = ("08", "40", "57P", errorcodes.IDLE_IN_TRANSACTION_SESSION_TIMEOUT)
-_LASTING_REFUSAL = re.compile(r"password|authentication|does not exist|pg_hba|invalid|SSL|permission denied")
+# For a run without leases, whose client may still be cut off from a server that does not notice.
+_LONGEST_IDLE_SECONDS = 300
 _WRITING = re.compile(r"data-modifying|INTO is not allowed")
 _THERE_ALREADY = (errorcodes.DUPLICATE_SCHEMA, errorcodes.UNIQUE_VIOLATION)
 _VIEW_IN_THE_WAY = (
@@ -64,23 +63,19 @@ def _translated(error: psycopg2.Error, sql: str) -> UrsidError:
 class Postgres(Warehouse):
     dialect = DIALECT
 
-    def __init__(self, session: Any, schema: str, access: Access) -> None:
+    def __init__(self, session: Session, default_schema: str, access: Access) -> None:
         super().__init__(access)
-        self._session, self._cursor = session, session.cursor()
+        self._session, self.default_schema = session, default_schema
         self._stage_names = (f"pg_temp._ursid_stage_{number}" for number in count())
-        search = ", ".join(self.dialect.name(self.dialect.fold(each.strip())) for each in schema.split(",") if each)
-        path = f"SET search_path = {search}, public;" if search else ""
-        ((current,),) = self.rows(f"{_SESSION}; {path} SELECT current_schema()")
-        self.default_schema = self.dialect.fold(schema.split(",")[0].strip()) or current or "public"
 
     def query(self, sql: str) -> Result:
         self.access.lease.check()
         try:
-            self._cursor.execute(sql)
-            columns = [column.name for column in self._cursor.description or ()]
-            return Result(columns, self._cursor.fetchall() if columns else [])
+            self._session.execute(sql, is_users=self.has_run_scripts)
+            columns = [column.name for column in self._session.cursor.description or ()]
+            return Result(columns, self._session.cursor.fetchall() if columns else [])
         except psycopg2.Error as error:
-            raise _translated(error, sql) from None
+            raise _translated(error, self._session.last_sent) from None
 
     def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
         from ursid_worker.warehouses.postgres.reading import fetch_tables
@@ -88,14 +83,14 @@ class Postgres(Warehouse):
         query = self.require_one_query(query)
         self.run_script(session)
         try:
-            self._cursor.execute(f"BEGIN READ ONLY; SET LOCAL DateStyle = ISO; DECLARE reading CURSOR FOR\n{query}")
-            yield from fetch_tables(self._session, "reading", self.access.lease)
+            self._session.execute(f"BEGIN READ ONLY; SET LOCAL DateStyle = ISO; DECLARE reading CURSOR FOR\n{query}")
+            yield from fetch_tables(self._session.connection, "reading", self.access.lease)
         except psycopg2.Error as error:
             writes = error.pgcode == errorcodes.READ_ONLY_SQL_TRANSACTION or _WRITING.search(str(error))
             raise NotReadOnly() if writes else _translated(error, query) from None
         finally:
             with suppress(psycopg2.Error):
-                self._cursor.execute("ROLLBACK")
+                self._session.execute("ROLLBACK")
 
     def attempt(self, sql: str, tolerated: tuple[str, ...]) -> list[Row] | None:
         """The rows, or None after an error whose code begins with one of those."""
@@ -111,10 +106,10 @@ class Postgres(Warehouse):
         return self.attempt(sql, ("22", "23", errorcodes.CANNOT_COERCE, errorcodes.UNDEFINED_FUNCTION, "0A"))
 
     def in_transaction(self) -> bool:
-        return bool(self._session.get_transaction_status() != TRANSACTION_STATUS_IDLE)
+        return self._session.in_transaction()
 
     def locate(self, table: TableName) -> TableName:
-        if table.catalog and table.catalog.lower() != (database := self._session.info.dbname).lower():
+        if table.catalog and table.catalog.lower() != (database := self._session.connection.info.dbname).lower():
             raise UrsidError(f"`{table}` is not in the connection's database, `{database}`.", "Use another connection.")
         exact = TableName(table.name, table.schema or self.default_schema)
         folded = TableName(self.dialect.fold(exact.name), self.dialect.fold(table.schema) or self.default_schema)
@@ -142,8 +137,10 @@ class Postgres(Warehouse):
                 self.attempt(f"CREATE SCHEMA {self.dialect.name(table.schema)}", _THERE_ALREADY)
 
     def prefer_schema(self, schema: str) -> None:
-        path = f"{self.dialect.text(self.dialect.name(schema) + ',')} || current_setting('search_path')"
-        self.execute(f"SELECT set_config('search_path', {path}, false)")
+        try:
+            self._session.prefer_schema(schema)
+        except psycopg2.Error as error:
+            raise _translated(error, self._session.last_sent) from None
 
     @contextmanager
     def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
@@ -158,13 +155,13 @@ class Postgres(Warehouse):
             self.execute("COMMIT")
         except BaseException:
             with suppress(psycopg2.Error):
-                self._cursor.execute("ROLLBACK")
+                self._session.execute("ROLLBACK")
             raise
 
     def _against_frozen_holders(self, fence: Fence | None) -> Iterator[str]:
         """A worker that freezes inside this transaction must not keep the lock for ever."""
-        if seconds := self.access.lease.seconds:
-            yield f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 4000)}"
+        seconds = 4 * self.access.lease.seconds if self.access.lease.seconds else _LONGEST_IDLE_SECONDS
+        yield f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 1000)}"
         if fence:
             yield f"SET LOCAL application_name = 'ursid {fence.own}'"
 
@@ -176,12 +173,12 @@ class Postgres(Warehouse):
             self.attempt(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}", ("42501",))
 
     def _create_from(self, name: str, query: str, kind: str = "TABLE") -> tuple[Relation, int]:
-        self._session.notices.clear()
+        self._session.connection.notices.clear()
         self.execute(f"{self.creation(name, kind)} AS\n{query}")
-        size, created = self._cursor.rowcount, self._describe(name)
+        size, created = self._session.cursor.rowcount, self._describe(name)
         assert created
         # Postgres cuts a long name and only says so in passing.
-        for notice in self._session.notices:
+        for notice in self._session.connection.notices:
             for whole in re.findall(r'"([^"]{16,})"', notice):
                 if whole.encode()[:MAX_NAME_BYTES].decode(errors="ignore") in created.columns.keys() - {whole}:
                     raise too_long(whole)
@@ -228,7 +225,7 @@ class Postgres(Warehouse):
 
     def copy_in(self, sql: str, stream: Any) -> None:
         try:
-            self._cursor.copy_expert(sql, stream)
+            self._session.cursor.copy_expert(sql, stream)
         except psycopg2.Error as error:
             raise _translated(error, sql) from None
 
@@ -279,7 +276,7 @@ class Postgres(Warehouse):
 
     def _insert(self, name: str, rows: str) -> int:
         self.execute(f"INSERT INTO {name}\n{rows}")
-        return int(self._cursor.rowcount)
+        return int(self._session.cursor.rowcount)
 
     def _reshaping(self, old: Columns, new: Columns) -> list[str]:
         """Changes that give an empty table exactly the new columns, in their order."""
@@ -336,17 +333,11 @@ class Postgres(Warehouse):
 
 @contextmanager
 def connect(connection: Connection, access: Access) -> Iterator[Postgres]:
-    fields = connection.fields
-    given = {"host": "host", "port": "port", "user": "username", "password": "password", "sslmode": "ssl_mode"}
-    options = {ours: fields[theirs] for ours, theirs in given.items() if fields.get(theirs) not in (None, "")}
-    options |= {"dbname": connection.require("database"), **_ALWAYS}
-    with ExitStack() as stack:
-        try:
-            session = stack.enter_context(SESSIONS.borrowed(options))
-        except psycopg2.Error as error:
-            refusal = connection.error(f"failed: {' '.join(str(error).split())}".rstrip(".?"))
-            raise (refusal if _LASTING_REFUSAL.search(str(error)) else TransientError(str(refusal))) from None
+    session, default_schema = open_session(connection, access.lease)
+    db, is_reusable = Postgres(session, default_schema, access), False
+    try:
         with access.lease.stoppable(session.cancel):
-            yield (db := Postgres(session, str(fields.get("schema") or ""), access))
-        if db.has_run_scripts:
-            session.close()
+            yield db
+        is_reusable = not db.has_run_scripts
+    finally:
+        (session.give_back if is_reusable else session.close)()

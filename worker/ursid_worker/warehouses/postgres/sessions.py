@@ -1,82 +1,72 @@
-"""Postgres sessions, kept for a moment between steps: a new one costs more than a small step's own work."""
+"""Opening a step's session, of the kind that its connection needs."""
 
-import atexit
-import select
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+import re
 from typing import Any
 
 import psycopg2
 
-IDLE_SECONDS = 2
-# So that a changed role or database setting takes effect soon.
-_LIFE_SECONDS = 60
+from ursid.config import Connection
+from ursid.errors import TransientError
+from ursid.postgres.connection import WatchedConnection
+from ursid.postgres.watchdog import Patience
+from ursid_worker.lease import Lease
+from ursid_worker.warehouses.postgres.dialect import DIALECT
+from ursid_worker.warehouses.postgres.direct_session import Session
+from ursid_worker.warehouses.postgres.idle_connections import IDLE
+from ursid_worker.warehouses.postgres.options import libpq_options
+from ursid_worker.warehouses.postgres.pooled_session import PooledSession
+
+PATIENCE = Patience(connect_seconds=10, quiet_seconds=10, strikes=3)
+_SETTINGS = {"TimeZone": "UTC", "DateStyle": "ISO", "extra_float_digits": "1"}
+_LASTING_REFUSAL = re.compile(
+    r"password|authentication|does not exist|no such|pg_hba|invalid|SSL(?! SYSCALL| connection has been closed)"
+    r"|certificate|private key|permission denied"
+)
+_NAME_IN_A_PATH = re.compile(r'"((?:[^"]|"")*)"|([^,\s]+)')
 
 
-@dataclass(eq=False)
-class _Kept:
-    options: dict[str, Any]
-    session: Any
-    opened_at: float
-    idle_since: float = 0
+def open_session(entry: Connection, lease: Lease) -> tuple[Session, str]:
+    """Also gives the schema in which a name without one is created."""
+    options = libpq_options(entry)
+    given = str(entry.fields.get("schema") or "").split(",")
+    schemas = [DIALECT.fold(each.strip()) for each in given if each.strip()]
+    settings = _SETTINGS | ({"default_transaction_read_only": "on"} if entry.fields.get("read_only") else {})
+    own_path = {"search_path": ", ".join(map(DIALECT.name, [*schemas, "public"]))} if schemas else {}
+
+    def new_connection() -> WatchedConnection:
+        return lease.unless_cancelled(lambda: WatchedConnection(options, PATIENCE))
+
+    def reconnect() -> WatchedConnection:
+        _greet(connection := new_connection(), {}, lease)
+        return connection
+
+    try:
+        connection = IDLE.take(options) or new_connection()
+        current, path = _greet(connection, settings | own_path, lease)
+    except psycopg2.Error as error:
+        remedy = "Check `host` and `ssl_root_cert`." if "certificate" in str(error) else ""
+        refusal = entry.error(f"failed: {' '.join(str(error).split())}".rstrip(".?"), remedy)
+        raise (refusal if _LASTING_REFUSAL.search(str(error)) else TransientError(str(refusal))) from None
+    default_schema = schemas[0] if schemas else current or "public"
+    if connection.backend and connection.backend.is_pooled:
+        return PooledSession(connection, settings, _names(own_path.get("search_path", path)), reconnect), default_schema
+    return Session(connection), default_schema
 
 
-class Sessions:
-    def __init__(self) -> None:
-        self._idle: list[_Kept] = []
-        self._lock = threading.Lock()
-        self._is_watched = False
-
-    @contextmanager
-    def borrowed(self, options: dict[str, Any]) -> Iterator[Any]:
-        """As good as new, and in autocommit. One that ends in an error is closed."""
-        kept = self._take(options) or _Kept(options, psycopg2.connect(**options), time.monotonic())
-        try:
-            kept.session.autocommit = True
-            yield kept.session
-        except BaseException:
-            kept.session.close()
-            raise
-        if not kept.session.closed and time.monotonic() - kept.opened_at < _LIFE_SECONDS:
-            with suppress(psycopg2.Error):
-                kept.session.cursor().execute("DISCARD ALL")
-                self._put(kept)
-                return
-        kept.session.close()
-
-    def _take(self, options: dict[str, Any]) -> _Kept | None:
-        with self._lock:
-            for kept in [each for each in reversed(self._idle) if each.options == options]:
-                self._idle.remove(kept)
-                (poll := select.poll()).register(kept.session, select.POLLIN)
-                # The only thing that the server says to an idle session is goodbye.
-                if not poll.poll(0):
-                    return kept
-                kept.session.close()
-        return None
-
-    def _put(self, kept: _Kept) -> None:
-        with self._lock:
-            kept.idle_since = time.monotonic()
-            self._idle.append(kept)
-            if not self._is_watched:
-                self._is_watched = True
-                threading.Thread(target=self._watch, name="sessions", daemon=True).start()
-
-    def _watch(self) -> None:
-        while True:
-            time.sleep(IDLE_SECONDS / 4)
-            self.close_idle(IDLE_SECONDS)
-
-    def close_idle(self, seconds: float = 0) -> None:
-        with self._lock:
-            while self._idle and time.monotonic() - self._idle[0].idle_since >= seconds:
-                self._idle.pop(0).session.close()
+def _greet(connection: WatchedConnection, settings: dict[str, str], lease: Lease) -> list[Any]:
+    """One round trip finds out whether there is a pooler and, only if there is none, makes the settings last."""
+    is_pooled = f"pg_backend_pid() <> {connection.info.backend_pid}"
+    changes = [f"set_config('{name}', {DIALECT.text(value)}, {is_pooled})" for name, value in settings.items()]
+    # This one must be in force before a message is parsed, which SET LOCAL is not. Poolers keep it for each client.
+    if connection.info.parameter_status("standard_conforming_strings") != "on":
+        changes.append("set_config('standard_conforming_strings', 'on', false)")
+    try:
+        with lease.stoppable(connection.cancel):
+            return connection.greet("current_schema()", "current_setting('search_path')", *changes)[:2]
+    except BaseException:
+        connection.close()
+        raise
 
 
-SESSIONS = Sessions()
-# Postgres logs an error for a session that ends without a word.
-atexit.register(SESSIONS.close_idle)
+def _names(search_path: str) -> list[str]:
+    return [quoted.replace('""', '"') or DIALECT.fold(bare) for quoted, bare in _NAME_IN_A_PATH.findall(search_path)]

@@ -1,0 +1,1 @@
+"""Connections to Postgres, as a warehouse or as the run store."""
