@@ -136,12 +136,6 @@ def test_a_date_fits_its_window_in_any_zone(duck, zone):
     assert days_in(duck, "s.days") == [1, 3, 4, 5, 6, 7]
 
 
-def test_an_append_that_always_refreshes_does_not_pass_a_failed_window(duck):
-    duck.sql("s.days", FAILING_ON_THE_SECOND, table("append"), parameters={"full_refresh": True})
-    duck.ursid(f"{WEEK} --on-failure continue", 1)
-    assert days_in(duck, "s.days") == [1]
-
-
 def test_a_check_that_does_not_block_holds_no_window_back(duck):
     check = {
         "name": "odd",

@@ -1,5 +1,7 @@
 """Reads and writes that `depends` does not show, or that the first window does not."""
 
+import json
+
 import pytest
 
 from support.projects import table
@@ -73,3 +75,38 @@ def test_a_table_stays_as_it_is_for_a_reader_that_continue_may_run_again(pg):
     pg.warehouse.sql("alter table s.days drop constraint refusal")
     pg.ursid("backfill --continue")
     assert [day.day for day in pg.warehouse.column("select day from s.days order by day")] == [1, 2, 3, 4]
+
+
+def test_a_view_that_a_script_makes_is_read_through(duck):
+    duck.sql("s.days", f"select {DAY}", table("append"))
+    duck.sql("s.script", "create or replace view hidden as select * from s.days", False, depends=["s.days"])
+    assert read_late(duck, "s.script", "(select count(*) from hidden)") == [1, 2, 3, 4]
+
+
+def test_a_table_is_read_inside_the_cte_that_takes_its_name(duck):
+    duck.sql("days", f"select {DAY}", table("append"))
+    assert read_late(duck, "days", "(select count(*) from days)", "with days as (select * from days)") == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("code", "header", "reason"),
+    [
+        ("import os\nday = os.environ['BRUIN_START_DATE'], os.getenv('HOME'), 'CI' in os.environ", {}, None),
+        ("import requests, pandas", {"secrets": ["api-key"]}, None),
+        ("import psycopg2", {"meta": {"parallel_windows": True}}, None),
+        ("from sqlalchemy import create_engine", {}, "imports `sqlalchemy`"),
+        ("from google.cloud import bigquery", {}, "imports `bigquery`"),
+        ("import subprocess", {}, "imports `subprocess`"),
+        ("import os\nat = os.environ['duckdb-default']", {}, "can read the connection"),
+        ("import os\nat = dict(os.environ)", {}, "can read the connection"),
+        ("from os import environ as e", {}, "can read the connection"),
+        ("", {"secrets": [{"key": "duckdb-default", "inject_as": "DB"}]}, "is handed the connection"),
+        ("import sys\nsys.path.append('/opt')\nimport ours", {}, "imports `ours`"),
+        ("exec(open('more.txt').read())", {}, "runs other code"),
+        ("print 1", {}, "cannot parse"),
+    ],
+)
+def test_python_runs_side_by_side_only_where_it_is_shown_to_reach_no_warehouse(duck, code, header, reason):
+    duck.python("s.t", code, table("append"), **header)
+    (asset,) = json.loads(duck.ursid(f"{FOUR_DAYS} --dry-run -o json"))["assets"]
+    assert [reason in each["cause"] for each in asset["bottlenecks"]] == ([True] if reason else [])

@@ -27,13 +27,15 @@ class RandomPipeline:
 
     def __init__(self, project, seed):
         self.project, self.chance, self.names, self.made_first = project, random.Random(seed), [], []
+        self.functions = []
         for file in (project.root / "assets").iterdir():
             file.unlink()
         self.chance.choice([self.plain, self.late_rows, self.staging])(None)
         self.latest(None)
         kinds = [self.plain, self.look_back, self.running_total, self.late_rows, self.month_keys, self.snapshot]
         kinds += [self.self_reference, self.watermark, self.view, self.staging, self.rebuild, self.latest, self.script]
-        for kind in self.chance.sample([*kinds, self.python], 7):
+        kinds += [self.python, self.through_a_driver, self.through_a_function, self.look_alike]
+        for kind in self.chance.sample(kinds, 7):
             kind(self.chance.choice(self.names))
 
     def add(self, source, day, where, how, value="sum(v)", **header):
@@ -106,13 +108,59 @@ class RandomPipeline:
         self.project.rows(name := f"s.t{len(self.names)}", rows, table("delete+insert", **BY_DAY))
         self.names.append(name)
 
+    def through_a_driver(self, _):
+        """Python that reads its own table, with SQL from a file."""
+        name = f"s.t{len(self.names)}"
+        query = self.project.write(f"assets/{name}.txt", f"select count(*) from {name}")
+        self.project.write("requirements.txt", "psycopg2-binary\nduckdb")
+        code = f"""
+            import datetime, json, os, pathlib
+            def materialize():
+                at = json.loads(os.environ[os.environ["BRUIN_CONNECTION"]])
+                {self.connecting}
+                cursor.execute(pathlib.Path({str(query)!r}).read_text())
+                day = datetime.date.fromisoformat(os.environ["BRUIN_START_DATE"])
+                return [dict(day=day, k=0, v=cursor.fetchone()[0])]
+            """
+        self.project.python(name, code, table("append"))
+        self.names.append(name)
+        self.made_first.append(name)
+
+    @property
+    def connecting(self):
+        if self.project.warehouse.type == "duckdb":
+            return "import duckdb; cursor = duckdb.connect(at['path'])"
+        where = "host=at['host'], port=at['port'], user=at['username'], password=at['password'], dbname=at['database']"
+        return f"import psycopg2; cursor = psycopg2.connect({where}).cursor()"
+
+    def through_a_function(self, source):
+        """SQL that reads its downstream through a function."""
+        function, later = f"s.count{len(self.names)}()", f"s.t{len(self.names) + 1}"
+        count = f"(select count(*) from {later})"
+        is_duckdb = self.project.warehouse.type == "duckdb"
+        self.functions.append(
+            f"create function {function} " + (f"as {count}" if is_duckdb else f"returns bigint return {count}")
+        )
+        counted = self.add(source, START, f"day = {START}", table("append", **BY_DAY), f"sum(v) + {function}")
+        self.made_first.append(self.add(counted, "day", f"day = {START}", table("append")))
+
+    def look_alike(self, _):
+        """A bound that names another table's column, which is spelled much like this one's key."""
+        name = f"s.keyed{len(self.names)}"
+        how = table("append", incremental_key="eventDay")
+        self.project.sql(name, f'select {START} as "eventDay", 1 as v', how)
+        calendar = f"(select {START} as event_day) as calendar"
+        body = f"select {START} as day, 0 as k, count(*) as v from {name}, {calendar} where event_day <= {END}"
+        self.project.sql(reader := f"s.t{len(self.names)}", body, table("append"), depends=[name, *self.names[-2:]])
+        self.names.append(reader)
+
     def tables_after(self, commands):
         (db := self.project.warehouse).empty()
         events = [(day, day + timedelta(k % 3), k % 2, day.day * 10 + k) for day in DAYS for k in range(4)]
         values = ", ".join(f"(date '{day}', date '{arrived}', {k}, {v})" for day, arrived, k, v in events)
         made = "".join(f"create table {name} (day date, k integer, v bigint);" for name in self.made_first)
         events = f"create table src.events as select * from (values {values}) as t (day, arrived, k, v)"
-        db.sql(f"create schema s; create schema src; {made} {events}")
+        db.sql(f"create schema s; create schema src; {made} {events}; {'; '.join(self.functions)}")
         for command in commands:
             self.project.ursid(f"{command} --no-validation")
         return {name: sorted(db.sql(f"select day, k, v from {name}")) for name in self.names}
@@ -125,7 +173,7 @@ class RandomPipeline:
         slowness = {name: chance.choice([0, 0.01, 0.08]) for name in self.names}
 
         def delayed(executor, attempt, *more):
-            time.sleep(chance.random() * slowness[attempt.step.asset])
+            time.sleep(chance.random() * slowness.get(attempt.step.asset, 0))
             return work(executor, attempt, *more)
 
         with pytest.MonkeyPatch.context() as patch:

@@ -42,6 +42,13 @@ def test_a_select_that_reads_its_table_or_writes_through_a_function_waits_for_it
     assert pg.warehouse.column("select n from s.days order by day") == [1, 2, 3, 4]
 
 
+def test_a_select_that_reads_its_table_through_somebodys_view_waits_for_its_turn(pg, always_ahead):
+    pg.warehouse.sql("create schema s; create table s.days (day date, n bigint); create view hidden as table s.days")
+    pg.sql("s.days", f"select {DAY}, count(*) + 1 as n from hidden", table("append"))
+    pg.ursid(FOUR_DAYS)
+    assert pg.warehouse.column("select n from s.days order by day") == [1, 2, 3, 4]
+
+
 def test_a_bad_select_is_reported_with_its_line_and_abandoned_tables_go(pg):
     pg.warehouse.sql("create schema s; create table s._ursid_ahead_20200101_abc ()")
     pg.sql("s.days", "select " + DAY + "\n{{ ', nonsense' if start_date == '2024-01-02' }}", table("append"))

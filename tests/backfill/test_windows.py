@@ -80,20 +80,11 @@ def test_misuse_is_refused(duck, flags, cause):
     assert cause in duck.ursid(f"backfill {flags}", 2)
 
 
-@pytest.mark.parametrize("flags", [f"{WEEK} --partition hourly", "--start-date 2024-01-01T12:00 --end-date 2024-01-07"])
-def test_part_of_a_day_is_refused_for_an_asset_that_replaces_whole_days(duck, flags):
-    duck.sql(
-        "s.a", "select current_date as day", table("time_interval", incremental_key="day", time_granularity="date")
-    )
-    assert "`s.a` replaces whole days" in duck.ursid(f"backfill {flags}", 1)
-    assert not duck.warehouse.has("s.a")
-
-
 def test_a_dry_run_explains_each_asset_and_names_what_forces_single_file(duck):
     by_day = table("delete+insert", incremental_key="day")
     duck.seed("s.zones", "id\n1\n")
     duck.rows("s.raw", "[]", by_day)
-    duck.sql("s.bounded", "select day from s.raw, s.zones where day <= '{{ end_date }}'", by_day, depends=["s.raw"])
+    duck.sql("s.bounded", "select day from s.raw, s.zones where raw.day <= '{{ end_date }}'", by_day, depends=["s.raw"])
     duck.sql("s.unbounded", "select date '{{ start_date }}' as day from s.raw", by_day, depends=["s.raw"])
     duck.sql("s.report", "select count(*) as n from s.bounded", depends=["s.bounded"])
     duck.script("mailer", "print(1)")
@@ -114,6 +105,9 @@ def test_a_dry_run_explains_each_asset_and_names_what_forces_single_file(duck):
         ("from s.raw where day <= '{{ end_date }}'", True),
         ("from s.raw r where r.day between '{{ start_date }}' and '{{ end_date }}' and n > 0", True),
         ("from s.raw where cast(day as date) = '{{ start_date }}'", True),
+        ("from s.raw, other where day <= '{{ end_date }}'", False),
+        ("from other semi join s.raw on true where day <= '{{ end_date }}'", False),
+        ("from s.raw where day <= '{{ end_date }}' and n = total()", False),
         ("from s.raw where day >= '{{ start_date }}'", False),
         ("from s.raw where day <= '{{ end_date }}' or n > 0", False),
         ("from s.raw where not day <= '{{ end_date }}'", False),

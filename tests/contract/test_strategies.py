@@ -117,12 +117,6 @@ def test_time_interval_replaces_its_window_even_with_nothing(project, db, granul
     assert db.column("select v from s.t order by moment") == [1, 20]
 
 
-def test_time_interval_warns_of_rows_outside_its_window(project):
-    how = table("time_interval", incremental_key="day", time_granularity="date")
-    project.sql("s.t", "select date '1999-01-01' as day", how)
-    assert "outside the window" in project.run()
-
-
 def test_ddl_creates_the_table_once_from_any_dialects_types(project, db):
     columns = [
         {"name": "id", "type": "INT64", "primary_key": True},

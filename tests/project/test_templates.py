@@ -90,7 +90,7 @@ def test_the_window_keeps_the_flags_offset_and_a_bare_end_is_midnight(duck):
 def test_interval_modifiers_apply_only_when_asked_and_never_on_a_full_refresh(duck):
     modifiers = {"start": "{% if start_date < '2025' %}-1M{% endif %}", "end": "2h"}
     duck.sql("s.t", "select '{{ start_date }} {{ end_datetime }}'", interval_modifiers=modifiers)
-    window = "--start-date 2024-03-31 --end-date 2024-03-31"
+    window = "--start-date 2024-03-31 --end-date 2024-03-31T00:00"
     assert rendered(duck, f"{window} --apply-interval-modifiers") == "select '2024-02-29 2024-03-31T02:00:00'"
     for flags in ("", "--apply-interval-modifiers --full-refresh"):
         assert rendered(duck, f"{window} {flags}") == "select '2024-03-31 2024-03-31T00:00:00'"

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 
-from ursid.names import match_column, snake_case
+from ursid.names import match_column
 from ursid.project.asset import SENSORS, Kind, Strategy
+from ursid.project.columns import stored_name
 from ursid.project.graph import Graph, reach
 from ursid.project.sql_analysis import AssetFinder
 from ursid.scope import has_modifiers
@@ -74,7 +75,7 @@ class _Analysis:
             for name in self._running:
                 reads_change = changed & (self._reads[name] | ({name} if self._facts[name].reads_itself else set()))
                 if name != script and (name in below or reads_change):
-                    self._reads[name].add(script)
+                    self._reads[name] |= reach(self._view_edges, [script])
 
     def _named(self, name: str) -> set[str]:
         return self._facts[name].named if name in self._running or self._is_see_through(name) else set()
@@ -206,9 +207,7 @@ class _Analysis:
             # Otherwise a match could be a row of any window.
             Strategy.MERGE: bool(how.incremental_key and match_column(how.incremental_key, asset.primary_key)),
         }
-        is_renamed = asset.is_staged and asset.parameters.get("schema_naming") != "direct"
-        key = how.incremental_key.strip('"`') if keeps_others.get(how.strategy) else ""
-        return snake_case(key) if key and is_renamed else key
+        return stored_name(asset, how.incremental_key) if how.incremental_key and keeps_others.get(how.strategy) else ""
 
     def _bounds(self, name: str, reading_checks: list[str]) -> Bounds | None:
         facts = self._facts[name]

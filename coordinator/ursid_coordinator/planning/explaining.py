@@ -64,7 +64,7 @@ def _bottlenecks(plan: Plan, name: str) -> list[Bottleneck]:
             continue
         key, its = plan.roles[table].window_key, "Its checks" if table == name else "It"
         cause = f"{its} must finish with each window of `{table}` before that takes the next."
-        bound = f"Bound `{key}` from above where the SQL reads `{table}`, as in `{key} <= '{{{{ end_date }}}}'`."
+        bound = f"Bound `{key}` from above where the SQL reads `{table}`, as in `t.{key} <= '{{{{ end_date }}}}'`."
         keyed = f"Give `{table}` an `incremental_key` in time, with append, delete+insert or time_interval."
         can_be_proved = asset.kind is not Kind.PYTHON and plan.templates[table].asset.is_materialized
         found.append(Bottleneck(cause, f"{bound if key else keyed} {_YOUR_WORD}" if can_be_proved else _YOUR_WORD))

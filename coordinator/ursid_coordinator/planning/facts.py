@@ -1,8 +1,10 @@
 """What one asset's code shows: whether it uses the window, and what it reads and changes."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from textwrap import shorten
 
 from ursid.project.asset import Kind, Strategy
@@ -14,6 +16,8 @@ from ursid_coordinator.planning.bounds import SqlText, names_in, sql_texts
 from ursid_coordinator.planning.python_reach import way_to_a_warehouse
 from ursid_coordinator.planning.templates import AssetTemplate
 
+# Built-in functions that are not harmless, but have no code of a user's in them.
+_READS_NO_TABLE = re.compile(r"(next|set|curr|last)val|set_config|setseed|pg_(try_)?advisory_\w+|pg_(notify|sleep_\w+)")
 # A piece of a branch may begin anywhere, so only these show that it begins a statement.
 _WRITING_VERBS = frozenset(
     {"insert", "update", "delete", "merge", "truncate", "drop", "alter", "create", "copy", "call", "do", "execute"}
@@ -87,9 +91,12 @@ class Facts:
     def writing_statements(self) -> list[Statement]:
         """Those that change something for good, besides what Ursid writes for it."""
         own = (each for text, found in self._statements.items() if not text.check for each in found)
-        # The user's word covers the functions that it calls.
-        is_vouched_for = self.scope.asset.parallel_windows
-        certain = [each for each in own if each.may_write and not (is_vouched_for and each.is_query)]
+        # The functions of an asset's query serve to make its rows, unless Ursid cannot see what they do.
+        makes_rows = self.scope.asset.is_materialized and not self.blind_spot
+        queries = (
+            [each for each in self._statements[self.texts[0]] if each.is_query] if makes_rows and self.texts else []
+        )
+        certain = [each for each in own if each.may_write and each not in queries]
         return certain + [each for each in self._possible_statements if _begins_a_write(each)]
 
     @cached_property
@@ -102,8 +109,8 @@ class Facts:
         for statement in (each for found in self._statements.values() for each in found):
             if not statement.tree and statement.may_write and not statement.needs_autocommit:
                 return f"Ursid cannot see into `{shorten(statement.text, 40)}`"
-            if statement.unknown_functions:
-                return f"it calls `{statement.unknown_functions[0]}`, whose code Ursid cannot see"
+            if name := next(filterfalse(_READS_NO_TABLE.fullmatch, statement.unknown_functions), None):
+                return f"it calls `{name}`, whose code Ursid cannot see"
         return ""
 
     @property

@@ -96,13 +96,20 @@ def _blind_calls(module: Module) -> Iterator[str]:
             yield name
 
 
+def _is_spelled_out(name: ast.AST) -> bool:
+    """A name of the window's, such as f"BRUIN_{edge}_DATE", counts."""
+    if isinstance(name, ast.JoinedStr):
+        return str(getattr(name.values[-1], "value", "")).endswith(("_DATE", "_DATETIME", "_TIMESTAMP"))
+    return isinstance(name, ast.Constant)
+
+
 def _may_read(module: Module, variables: set[str]) -> bool:
     """Whether it names one of those variables, or looks one up by a name that it does not spell out."""
     if not variables.isdisjoint(module.strings):
         return True
     spelled_out: set[ast.AST] = set()
     for node in module.nodes:
-        if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+        if isinstance(node, ast.Subscript) and _is_spelled_out(node.slice):
             spelled_out.add(node.value)
         elif isinstance(node, ast.Call) and _first_text(node) is not None:
             spelled_out |= {node.func, getattr(node.func, "value", node.func)}

@@ -8,8 +8,7 @@ from sqlglot import MappingSchema, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 
-from ursid.names import snake_case
-from ursid.project.asset import Asset
+from ursid.project.columns import stored_name
 from ursid.project.graph import Graph
 from ursid.project.sql_analysis import AssetFinder, dialect_of, parsed_body, tables_in
 from ursid.runs import RunSpec
@@ -40,7 +39,7 @@ class ColumnLineage:
         sources = self._inferred(scope)
         for column in asset.columns:
             declared = [ColumnId(each.table, each.column.lower()) for each in column.upstreams]
-            sources.setdefault(_stored_name(asset, column.name), []).extend(declared)
+            sources.setdefault(stored_name(asset, column.name), []).extend(declared)
         self.columns[asset.name] = list(sources)
         for name, found in sources.items():
             for source in dict.fromkeys(found):
@@ -73,8 +72,3 @@ class ColumnLineage:
                     if column != "*" and not found.get(column.lower()):
                         found[column.lower()] = sorted(sources)
         return found
-
-
-def _stored_name(asset: Asset, column: str) -> str:
-    is_renamed = asset.is_staged and asset.parameters.get("schema_naming") != "direct"
-    return snake_case(column) if is_renamed else column.lower()

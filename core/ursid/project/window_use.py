@@ -60,7 +60,9 @@ class WindowUse:
         # A time that only becomes a column of the result chooses no rows.
         shown = {id(each) for column in getattr(tree, "selects", ()) for each in column.walk(prune=_is_query)}
         times = (each for each in tree.find_all(exp.Literal) if re.search(r"\d:\d\d|\d{8}", each.name))
-        return any(id(each) not in shown for each in times)
+        window = self.scope.window
+        other_edge = f"{window.end if edge == 'start' else window.start:%FT%T}"
+        return any(id(each) not in shown and not each.name.startswith(other_edge) for each in times)
 
 
 def _is_query(node: object) -> bool:

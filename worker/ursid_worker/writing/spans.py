@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ursid.errors import ProjectError, UrsidError
 from ursid.project.window_use import WindowUse
@@ -12,6 +12,9 @@ from ursid.windows import TICK, Window, midnight_of, parse_time
 from ursid_worker.datatypes import TEXT, Family
 from ursid_worker.warehouses import Warehouse
 from ursid_worker.writing.strategies import Batch
+
+if TYPE_CHECKING:
+    from ursid.time_limits import UpperLimit
 
 _CONVERTS_ZONES = re.compile(r"(?i)\bat\s+time\s+zone\b|\b(convert_)?timezone\s*\(|'[a-z]+/[a-z_/]+'")
 _READS_OFFSETS = re.compile(r"(?i)\btimestamptz\b|\bwith\s+time\s+zone\b")
@@ -60,7 +63,8 @@ def _likeliest(local: _Reading, utc: _Reading, batch: Batch, use: WindowUse) -> 
     """Outside UTC a key can hold local times or UTC. The rows tell which, else the SQL, else both must agree."""
     if local is utc or local.rows != utc.rows:
         return local if local.rows > utc.rows else utc
-    if use.uses_window and not _CONVERTS_ZONES.search(use.scope.sql):
+    is_limited = any(each.limited.name.lower() == batch.key_name.lower() for each, _ in _limits(use))
+    if is_limited and not _CONVERTS_ZONES.search(use.scope.sql):
         if use.names.isdisjoint({"start_timestamp", "end_timestamp"}):
             return local
         if batch.key_type.zoned or _READS_OFFSETS.search(use.scope.sql):
@@ -78,7 +82,7 @@ def _left_unselected(batch: Batch, use: WindowUse, reading: _Reading) -> timedel
     passes_midnight = reached is not None and reached > (midnight if is_date else midnight + TICK)
     if passes_midnight and (is_date or "end_datetime" not in use.names):
         return timedelta()
-    limits = [each for each in _limits(use) if each >= midnight and not (reached and each < reached)]
+    limits = [each for _, each in _limits(use) if each >= midnight and not (reached and each < reached)]
     if is_date:
         return window.stop - midnight if midnight in limits else timedelta()
     if not limits and not passes_midnight and use.scope.replaces_whole_days:
@@ -94,8 +98,8 @@ def _as_moment(value: date | datetime | str) -> datetime:
     return datetime.min.replace(year=2, tzinfo=UTC)
 
 
-def _limits(use: WindowUse) -> list[datetime]:
-    """For each comparison with a time, the earliest that it keeps out, by the window's clock."""
+def _limits(use: WindowUse) -> list[tuple["UpperLimit", datetime]]:
+    """Each comparison with a time, and the earliest that it keeps out, by the window's clock."""
     if not any(name.startswith("end_") for name in use.names) or not (tree := use.scope.body.query.tree):
         return []
     from sqlglot import exp
@@ -106,7 +110,7 @@ def _limits(use: WindowUse) -> list[datetime]:
     for comparison in tree.find_all(exp.Between, exp.LT, exp.LTE, exp.GT, exp.GTE):
         for limit in upper_limits(comparison) if comparison.find_ancestor(exp.Where, exp.Join) else ():
             with suppress(ValueError, OverflowError):
-                found.append(limit.first_unseen(parse_time(limit.literal).replace(tzinfo=UTC)))
+                found.append((limit, limit.first_unseen(parse_time(limit.literal).replace(tzinfo=UTC))))
     return found
 
 

@@ -7,6 +7,7 @@ from datetime import UTC
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Kind, Strategy
+from ursid.project.columns import stored_name
 from ursid.project.window_use import WindowUse
 from ursid.scope import Scope
 from ursid_worker.datatypes import INSTANT, MOMENTS, Family
@@ -65,7 +66,9 @@ def _fits(job: Job, fitting: Fitting, old: Relation) -> bool:
     """Whether the batch touches only its own window's rows, and leaves the table's columns as they are."""
     db, source, how = fitting.db, fitting.source, job.asset.materialization
     key = match_column(how.incremental_key, source.columns)
-    if not (key and fitting.changes_nothing_in(old)):
+    # Readers were spared for their bounds on a column of just this name.
+    is_as_planned = key and db.dialect.fold(key) == key and key.lower() == stored_name(job.asset, how.incremental_key)
+    if not (key and is_as_planned and fitting.changes_nothing_in(old)):
         return False
     instant, window = db.dialect.spell(INSTANT), job.scope.run_window
     is_date = source.columns[key].family is old.columns[key].family is Family.DATE
