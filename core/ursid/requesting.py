@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from ursid.errors import UsageError
-from ursid.partitions import partition, time_zone
+from ursid.partitions import Period, partition, time_zone
 from ursid.project.pipeline import PipelineFile
 from ursid.runs import RunRequest
 from ursid.windows import Window, is_bare_date, midnight_of, parse_time
@@ -35,11 +35,15 @@ def new_backfill(
     if flags.get("full_refresh"):
         cause = "A backfill cannot be a full refresh: each window would throw away those before it."
         raise UsageError(cause, "Use `ursid run --full-refresh` for the first window, then backfill the rest.")
+    if own_zone := Period.parse(unit or pipeline.period).zone_name:
+        if zone_name not in ("UTC", own_zone):
+            raise UsageError(f"These windows are cut in {own_zone}.", "Leave out --timezone, or give a --partition.")
+        zone_name = own_zone
     span = _span(start_date, end_date, zone_name)
     source = (
         "--partition" if unit else f"The pipeline's schedule, `{pipeline.period}`" if pipeline.period else "--end-date"
     )
-    unit = unit or pipeline.period or "daily"
+    unit = unit or pipeline.default_partition
     try:
         partition(span, unit, zone_name)
     except (ValueError, OverflowError) as error:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ursid.config import as_switch
 from ursid.errors import ProjectError, UrsidError, listing
 from ursid.names import TableName, match_column
-from ursid.partitions import time_zone
+from ursid.partitions import Period, time_zone
 from ursid.platforms import DUCKDB, Platform
 from ursid.project.asset import Asset, Column, Kind, Strategy
 from ursid.project.documents import KeyPath
@@ -70,7 +70,7 @@ class Scope:
             return self.run_window.start
         own = self.asset.start_date if self.asset.kind in (Kind.PYTHON, Kind.INGESTR) else None
         written = own or self.run.pipeline.settings.start_date or self.asset.start_date
-        return parse_time(written) if written else None
+        return parse_time(written, Period.parse(self.run.pipeline.settings.period).zone()) if written else None
 
     @property
     def rebuilds_in_backfill(self) -> bool:

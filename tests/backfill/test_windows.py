@@ -123,3 +123,14 @@ def test_only_a_real_upper_bound_frees_the_upstream(duck, query, is_proved):
     duck.rows("s.raw", "[]", table("append", incremental_key="day"))
     duck.sql("s.reader", f"select 1 as n {query}", table("append"), depends=["s.raw"])
     assert (not planned(duck, WEEK)["assets"][-1]["bottlenecks"]) == is_proved
+
+
+@pytest.mark.parametrize(
+    ("schedule", "second"),
+    [("@every 7h", "2024-01-02T04:00:00+00:00"), ("CRON_TZ=Asia/Tokyo @daily", "2024-01-03T00:00:00+09:00")],
+)
+def test_the_default_partition_has_the_schedules_origin_and_zone(duck, schedule, second):
+    duck.pipeline(schedule=schedule, start_date="2024-01-01")
+    duck.sql("s.a", "select 1 as n")
+    windows = planned(duck, "--start-date 2024-01-02 --end-date 2024-01-03")["windows"]
+    assert (windows[0]["start"][:19], windows[1]["start"]) == ("2024-01-02T00:00:00", second)

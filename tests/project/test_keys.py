@@ -292,3 +292,13 @@ def test_connections_in_bruins_variable_are_not_passed_over(duck):
     assert "BRUIN_CONFIG_FILE_CONTENT is set" in duck.fails()
     duck.variables["BRUIN_CONFIG_FILE_CONTENT"] = (duck.root / ".bruin.yml").read_text()
     duck.run()
+
+
+def test_a_refused_setting_stops_a_run_before_it_begins_and_only_if_the_run_takes_the_asset(duck):
+    duck.configure(more={"duckdb": [{"name": "lake", "path": "lake.duckdb", "lakehouse": {"format": "ducklake"}}]})
+    duck.sql("s.a", "select 1 as n")
+    duck.sql("s.b", "select 1 as n", connection="lake", depends=["s.a"], tags=["lake"])
+    assert "lakehouse" in duck.fails()
+    assert not duck.warehouse.has("s.a")
+    duck.seed("s.c", "n\n1\n", parameters={"trim_whitespace": True}, tags=["lake"])
+    duck.run("--exclude-tag lake")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ursid.errors import Problem, ProjectError, UrsidError, errors_in
 from ursid.project.asset import Asset, Kind
+from ursid.project.keys_in_use import connection_problems
 from ursid.project.loading import LoadedPipeline
 from ursid.project.validation import asset_problems, graph_problems, unsupported_type
 from ursid.project.window_checks import window_problems
@@ -23,9 +24,12 @@ def checked_plan(
     if earlier:
         run = run.model_copy(update={"id": earlier.id, "epoch": earlier.epoch + 1})
     chosen, warnings = examine(loaded, run)
-    if errors := errors_in(warnings):
-        raise ProjectError(errors)
     connections = workspace.config.environment(request.environment).connections
+    for asset in run.pipeline.assets:
+        if asset.name in chosen and asset.enabled is not False:
+            warnings += errors_in(connection_problems(run.pipeline, asset, connections))
+    if errors := errors_in(dict.fromkeys(warnings)):
+        raise ProjectError(errors)
     return Plan(run, workspace.root, chosen, connections, on_cluster=bool(settings.broker)), warnings
 
 
@@ -44,6 +48,8 @@ def examine(loaded: LoadedPipeline, run: RunSpec) -> tuple[set[str], list[Proble
         if not errors_in(problems):
             raise
         chosen = set()
+    left_out = {each.origin.file for each in pipeline.assets if chosen and each.name not in chosen}
+    problems = [each for each in problems if each.file not in left_out or each not in loaded.problems]
     if run.request.validates:
         problems += asset_problems(loaded, run, chosen)
     assets = [each for each in pipeline.assets if each.name in chosen and each.enabled is not False]
