@@ -1,6 +1,7 @@
 """Column types, read from any dialect's spelling."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from functools import lru_cache
@@ -29,6 +30,7 @@ class Family(StrEnum):
 
 NUMBERS = {Family.INTEGER, Family.DECIMAL, Family.FLOAT}
 MOMENTS = {Family.DATE, Family.TIMESTAMP}
+NESTED = {Family.LIST, Family.STRUCT, Family.JSON}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,26 @@ class DataType:
     @property
     def element(self) -> "DataType":
         return self.members[0][1]
+
+    @property
+    def has_nanoseconds(self) -> bool:
+        return self.family in (Family.TIME, Family.TIMESTAMP) and self.size == 9
+
+    @property
+    def leaves(self) -> list["DataType"]:
+        """The types in it that have no members."""
+        return [leaf for _, member in self.members for leaf in member.leaves] if self.members else [self]
+
+    def with_leaves(self, change: Callable[["DataType"], "DataType"]) -> "DataType":
+        """Itself, spelling and all, if no leaf changes."""
+        if not self.members:
+            return change(self)
+        return self.with_members({name: member.with_leaves(change) for name, member in self.members})
+
+    def with_members(self, members: dict[str, "DataType"]) -> "DataType":
+        own = dict(self.members)
+        is_same = members.keys() == own.keys() and all(members[name] is own[name] for name in own)
+        return self if is_same else DataType(self.family, members=tuple(members.items()))
 
 
 NULL, TEXT, DOUBLE = DataType(Family.NULL), DataType(Family.TEXT), DataType(Family.FLOAT, 64)
@@ -123,8 +145,26 @@ def _fields(text: str) -> list[tuple[str, str]]:
     return fields
 
 
+def unspelled(kind: DataType) -> DataType:
+    """For a warehouse to spell in its own way."""
+    members = tuple((name, unspelled(member)) for name, member in kind.members)
+    return kind if kind.family is Family.OTHER else replace(kind, members=members, written="")
+
+
+def in_microseconds(kind: DataType) -> DataType:
+    return kind.with_leaves(lambda leaf: replace(leaf, size=6, written="") if leaf.has_nanoseconds else leaf)
+
+
+def floats_as_text(old: DataType, new: DataType) -> DataType:
+    """The new type, with text wherever it would make a decimal of a float."""
+    if old.family is Family.FLOAT and new.family is Family.DECIMAL:
+        return TEXT
+    had = {name.lower(): member for name, member in old.members}
+    return new.with_members({name: floats_as_text(had.get(name.lower(), NULL), each) for name, each in new.members})
+
+
 def wider_types(old: DataType, new: DataType) -> list[DataType]:
-    """Types that might hold the values of both, the best first."""
+    """Types that might hold the values of both, the best first. The caller compares the members of lists or structs."""
     families = {old.family, new.family}
     if Family.NULL in families or (old == new and old.family is not Family.OTHER):
         return [new if old.family is Family.NULL else old]
@@ -139,14 +179,7 @@ def wider_types(old: DataType, new: DataType) -> list[DataType]:
     if families <= MOMENTS or families == {Family.TIME}:
         family = Family.TIME if Family.TIME in families else Family.TIMESTAMP
         return [DataType(family, max(old.size or 0, new.size or 0, 6), zoned=old.zoned or new.zoned)]
-    if families in ({Family.LIST}, {Family.STRUCT}):
-        mine, theirs = dict(old.members), dict(new.members)
-        members = tuple(
-            (name, next(iter(wider_types(mine.get(name, NULL), theirs.get(name, NULL))), mine.get(name, NULL)))
-            for name in mine | theirs
-        )
-        return [DataType(old.family, members=members)]
-    return []
+    return [DataType(Family.JSON)] if families <= NESTED else []
 
 
 def _wider_numbers(*both: DataType) -> list[DataType]:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ursid.errors import UrsidError, listing
 from ursid.names import match_column
 from ursid.project.asset import Column, Strategy
-from ursid_worker.datatypes import NULL, TEXT, DataType, Family, parse_type, wider_types
+from ursid_worker.datatypes import NULL, TEXT, DataType, Family, in_microseconds, parse_type, wider_types
 from ursid_worker.job import Job
 from ursid_worker.staging.arrow_file import DECLARED, write_file
 from ursid_worker.staging.arrow_types import from_arrow, to_arrow
@@ -22,7 +22,6 @@ from ursid_worker.staging.written import as_written, value_names, written_name
 
 # The most that BigQuery's NUMERIC has before the point.
 _USUAL_WHOLE_DIGITS = 29
-_NESTED = {Family.LIST, Family.STRUCT, Family.JSON}
 _LEFT_AS_GIVEN = (Family.OTHER, Family.STRUCT, Family.NULL)
 
 
@@ -49,7 +48,9 @@ def declared_types(columns: Sequence[Column], names: Collection[str]) -> dict[st
     declared = {}
     for column in columns:
         kind = parse_type(column.full_type, staged=True)
-        inner = kind.element if kind.family is Family.LIST else kind
+        inner = kind
+        while inner.family is Family.LIST:
+            inner = inner.element
         if (name := match_column(column.name, names)) and inner.family not in _LEFT_AS_GIVEN:
             declared[name] = kind
     return declared
@@ -122,26 +123,20 @@ def _column_types(job: Job, parts: Parts, origin: str, enforced: Sequence[Column
 
 
 def _common(old: DataType, new: DataType) -> DataType:
-    families = {old.family, new.family}
-    if families in ({Family.LIST}, {Family.STRUCT}):
+    if old.family is new.family and old.members:
         mine, theirs = dict(old.members), dict(new.members)
-        members = [(name, _common(mine.get(name, NULL), theirs.get(name, NULL))) for name in mine | theirs]
-        return DataType(old.family, members=tuple(members))
-    if wider := wider_types(old, new):
-        return wider[0]
-    return DataType(Family.JSON) if families <= _NESTED else TEXT
+        members = {name: _common(mine.get(name, NULL), theirs.get(name, NULL)) for name in mine | theirs}
+        # A struct's fields cannot differ only in their case.
+        if len(set(map(str.lower, members))) == len(members):
+            return old.with_members(members)
+    return next(iter(wider_types(old, new)), TEXT)
 
 
 def _settled(kind: DataType, parts: Parts, name: str) -> DataType:
     """Not every warehouse keeps nanoseconds, so they stay only where a value has any."""
-    finest, coarse = _leaves_changed(kind, 9), _leaves_changed(kind, 6)
+    finest = kind.with_leaves(lambda leaf: TEXT if leaf == NULL else leaf) if kind.members else kind
+    coarse = in_microseconds(finest)
     return coarse if coarse == finest or all(fits(array, coarse) for array in parts.column(name)) else finest
-
-
-def _leaves_changed(kind: DataType, digits: int) -> DataType:
-    members = ((name, TEXT if each == NULL else _leaves_changed(each, digits)) for name, each in kind.members)
-    is_fine = kind.family in (Family.TIME, Family.TIMESTAMP) and kind.size == 9
-    return replace(kind, size=digits if is_fine else kind.size, members=tuple(members))
 
 
 def with_digits(kind: DataType, arrays: Iterator[Any]) -> DataType:

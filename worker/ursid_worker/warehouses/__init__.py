@@ -16,13 +16,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ursid.config import Connection
 from ursid.errors import UrsidError, listing
-from ursid.names import TableName
+from ursid.names import TableName, unquoted
 from ursid.platforms import BY_CONNECTION_TYPE, Platform
 from ursid.sqltext import Syntax
 from ursid.statements import Statement, statements_in
 from ursid.windows import timestamp
-from ursid_worker.datatypes import TEXT, DataType, Family, base_name, parse_type
+from ursid_worker.datatypes import TEXT, DataType, Family, base_name, floats_as_text, parse_type, unspelled
 from ursid_worker.lease import Lease
+from ursid_worker.sql_fragments import is_self_contained
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
@@ -132,8 +133,8 @@ class Dialect(ABC):
         return ".".join(map(self.name, table.parts))
 
     def fold(self, name: str) -> str:
-        """The name that the warehouse sees when the user's SQL writes it without quotes."""
-        return name
+        """The name that the warehouse sees when the user's SQL writes it so."""
+        return unquoted(name)
 
     @abstractmethod
     def spell(self, kind: DataType) -> str:
@@ -142,14 +143,18 @@ class Dialect(ABC):
     def type(self, kind: DataType) -> str:
         return kind.written or self.spell(kind)
 
+    def stored(self, kind: DataType) -> DataType:
+        """The type that a table gets for values of this one."""
+        return kind
+
     def declared_type(self, text: str) -> str:
         """A user's type: as written if the warehouse knows it, else translated."""
-        if not re.fullmatch(r"""[\w\s,.<>()\[\]]+""", text) or text.count("(") != text.count(")"):
+        if not is_self_contained(text, self.syntax):
             raise UrsidError(f"`{text}` is not a column type.")
-        return self.spell(parse_type(text)) if self.is_foreign(text) else text
+        return self.spell(unspelled(parse_type(text))) if self.is_foreign(text) else text
 
     def is_foreign(self, text: str) -> bool:
-        return base_name(text) in self.foreign_types or "<" in text or "(max)" in text.lower()
+        return base_name(text) in self.foreign_types or bool(re.match(r"\s*\w+\s*(<|\(max\))", text, re.IGNORECASE))
 
     def cast(self, value: str, old: DataType, new: DataType, function: str = "CAST") -> str:
         if old.family is Family.NULL:
@@ -157,9 +162,13 @@ class Dialect(ABC):
         elif new.family is Family.JSON and old.family not in (Family.JSON, Family.TEXT):
             value = f"to_json({value})"
         # Only the text of a float has the digits that a person wrote, no more and no fewer.
-        if old.family is Family.FLOAT and new.family is Family.DECIMAL:
-            value = f"CAST({value} AS {self.spell(TEXT)})"
+        if (between := floats_as_text(old, new)) is not new:
+            value = f"CAST({value} AS {self.type(between)})"
         return f"{function}({value} AS {self.type(new)})"
+
+    def items(self, lists: str, rows: str) -> str:
+        """A query for all the items of the lists in those rows, as the column `item`."""
+        return f"SELECT unnest({lists}) AS item FROM {rows}"
 
     def trial_cast(self, value: str, old: DataType, new: DataType) -> str:
         """A cast for use in `Warehouse.trial`."""

@@ -17,7 +17,7 @@ from ursid.names import TableName
 from ursid.platforms import DUCKDB
 from ursid.sqltext import STANDARD, edited
 from ursid.statements import Effect, Statement
-from ursid_worker.datatypes import DataType, Family, parse_type
+from ursid_worker.datatypes import TEXT, DataType, Family, parse_type
 from ursid_worker.warehouses import (
     Access,
     Columns,
@@ -62,14 +62,29 @@ class DuckDBDialect(Dialect):
             case Family.TIMESTAMP | Family.TIME:
                 return kind.family.upper() + ("TZ" if kind.zoned else "") + nanoseconds
             case Family.LIST:
-                return f"{self.spell(kind.element)}[]"
+                return f"{self.type(kind.element)}[]"
             case Family.STRUCT:
-                return f"STRUCT({', '.join(f'{self.name(name)} {self.spell(each)}' for name, each in kind.members)})"
+                return f"STRUCT({', '.join(f'{self.name(name)} {self.type(each)}' for name, each in kind.members)})"
             case Family.OTHER:
                 return kind.written
         return {Family.NULL: "VARCHAR", Family.TEXT: "VARCHAR", Family.BINARY: "BLOB"}.get(
             kind.family, kind.family.upper()
         )
+
+    def stored(self, kind: DataType) -> DataType:
+        """A column of TIMESTAMPTZ_NS keeps every DuckDB 1.x from opening the file, and one of TIME_NS some."""
+
+        def readable(leaf: DataType) -> DataType:
+            if leaf.has_nanoseconds and leaf.family is Family.TIME:
+                return TEXT
+            return replace(leaf, zoned=False, written="") if leaf.has_nanoseconds and leaf.zoned else leaf
+
+        return kind.with_leaves(readable)
+
+    def is_foreign(self, text: str) -> bool:
+        # Here a time with a zone takes no precision.
+        is_sized = re.fullmatch(r"\s*timestamp(tz\s*\([0-6]\)|\s*\([0-6]\)\s*with time zone)\s*", text, re.IGNORECASE)
+        return super().is_foreign(text) or bool(is_sized)
 
     def trial_cast(self, value: str, old: DataType, new: DataType) -> str:
         # DuckDB has no savepoints, so a cast that raised would end the transaction.

@@ -25,7 +25,7 @@ def create_table(scope: Scope, target: str, dialect: Dialect) -> str:
     asset = scope.asset
 
     def name(declared: str) -> str:
-        return dialect.name(dialect.fold(declared) if unquoted(declared) == declared else unquoted(declared))
+        return dialect.name(dialect.fold(declared))
 
     lines = []
     for place, column in enumerate(asset.columns):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ursid.names import TableName, match_column, unquoted
 from ursid.platforms import BIGQUERY
-from ursid_worker.datatypes import TEXT, DataType, Family, base_name, parse_type
+from ursid_worker.datatypes import NULL, TEXT, DataType, Family, base_name, parse_type
 from ursid_worker.warehouses import Columns, Dialect, Layout
 
 _NATIVE = {"int64", "float64", "numeric", "bignumeric", "bool", "string", "bytes", "json", "geography", "interval"}
@@ -41,9 +41,9 @@ class GoogleDialect(Dialect):
                 # A time without a zone is a TIMESTAMP in UTC, which is what SQL written for Bruin expects.
                 return "DATETIME" if base_name(kind.written) == "datetime" else "TIMESTAMP"
             case Family.LIST:
-                return "JSON" if kind.element.family is Family.LIST else f"ARRAY<{self.spell(kind.element)}>"
+                return "JSON" if kind.element.family is Family.LIST else f"ARRAY<{self.type(kind.element)}>"
             case Family.STRUCT:
-                return f"STRUCT<{', '.join(f'{self.name(name)} {self.spell(each)}' for name, each in kind.members)}>"
+                return f"STRUCT<{', '.join(f'{self.name(name)} {self.type(each)}' for name, each in kind.members)}>"
             case Family.OTHER:
                 return kind.written
         return _SPELLED.get(kind.family, kind.family.upper())
@@ -52,7 +52,9 @@ class GoogleDialect(Dialect):
         return text.endswith("]") or not (base_name(text) in _NATIVE or "<" in text)
 
     def cast(self, value: str, old: DataType, new: DataType, function: str = "CAST") -> str:
-        if self.type(old) == self.type(new):
+        if old.family is Family.NULL:
+            return f"CAST(NULL AS {self.type(new)})"
+        if self.type(old) == self.type(new) and NULL not in old.leaves:
             return value
         if old.family is new.family is Family.LIST:
             item = f"item{value.count('UNNEST') + value.count('item')}"
@@ -74,6 +76,9 @@ class GoogleDialect(Dialect):
         if new.family is Family.TEXT and old.family in (*_UNCOMPARABLE, Family.BINARY):
             return f"IF({value} IS NULL, NULL, TO_JSON_STRING({value}))"
         return super().cast(value, old, new, function)
+
+    def items(self, lists: str, rows: str) -> str:
+        return f"SELECT item FROM {rows} CROSS JOIN UNNEST({lists}) AS item"
 
     def trial_cast(self, value: str, old: DataType, new: DataType) -> str:
         # CAST takes no parameters, and a column that has them rounds what it is given.

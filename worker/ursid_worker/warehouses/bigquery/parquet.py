@@ -55,7 +55,7 @@ def staged_columns(file: ArrowFile) -> list[StagedColumn]:
 
 
 def _storable(kind: DataType, column: str) -> DataType:
-    if kind.family in (Family.TIME, Family.TIMESTAMP) and kind.size == 9:
+    if kind.has_nanoseconds:
         cause = f"The column `{column}` has nanoseconds, and BigQuery keeps only microseconds."
         raise UrsidError(cause, "Round it in the asset, or return it as text.")
     if kind.family is Family.DECIMAL and (kind.scale > 38 or (kind.size or 0) - kind.scale > 38):

@@ -30,8 +30,7 @@ _BYTES = pa.large_binary()
 def column_types(schema: Any) -> dict[str, DataType]:
     types = {field.name: from_arrow(field.type) for field in schema}
     for name, kind in types.items():
-        inner = kind.element if kind.family is Family.LIST else kind
-        if inner.family in (Family.TIME, Family.TIMESTAMP) and inner.size == 9:
+        if (kind.element if kind.family is Family.LIST else kind).has_nanoseconds:
             cause = f"The column `{name}` has nanoseconds, and Postgres keeps only microseconds."
             raise UrsidError(cause, "Round it in the asset, or return it as text.")
     return types

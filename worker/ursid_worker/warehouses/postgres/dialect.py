@@ -51,7 +51,10 @@ class PostgresDialect(Dialect):
 
     def fold(self, name: str) -> str:
         is_plain = re.fullmatch(r"[^\W\d][\w$]*", name)
-        return re.sub("[A-Z]+", lambda found: found[0].lower(), name) if is_plain else name
+        return re.sub("[A-Z]+", lambda found: found[0].lower(), name) if is_plain else super().fold(name)
+
+    def is_foreign(self, text: str) -> bool:
+        return super().is_foreign(text) or bool(re.match(r"\s*(struct|list|array)\s*\(", text, re.IGNORECASE))
 
     def spell(self, kind: DataType) -> str:
         """As the catalog does."""
@@ -65,7 +68,7 @@ class PostgresDialect(Dialect):
             case Family.TIMESTAMP | Family.TIME:
                 return f"{kind.family} {'with' if kind.zoned else 'without'} time zone"
             case Family.LIST if kind.element.family not in (Family.LIST, Family.STRUCT, Family.JSON):
-                return f"{self.spell(kind.element)}[]"
+                return f"{self.type(kind.element)}[]"
             case Family.LIST | Family.STRUCT | Family.JSON:
                 return "jsonb"
             case Family.OTHER:
