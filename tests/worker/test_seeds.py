@@ -151,6 +151,7 @@ def test_an_ambiguous_or_bad_value_is_named(duck, declared, values, message):
         ("name,city\nAda,London,UK\nGrace,Arlington,US\n", ":2: This row has 3 fields"),
         ('a,b\n1,"open\n2,x\n', ":2: The quotes"),
         ("Full name\nSmith; John\nDoe; Jane\n", ":1: “Full name” could be a title"),
+        ("Where,,How,\nzip,city,n,rate\n1,a,2,3\n", ":1: The header seems to have two rows"),
         ("a,a\n1,2\n", ": The header has `a` more than once"),
         ("\n", ": The file is empty"),
         (b"PK\3\4\0\0\0", ": This is not text"),
@@ -173,6 +174,11 @@ def test_one_column_and_no_rows_are_tables_too(duck):
 def test_a_stray_word_among_numbers_is_pointed_out(duck):
     duck.seed("s.t", "id,amount\n1,10\n2,20\nTotal,30\n")
     assert "s.t.csv:4: `Total` makes `id` text" in duck.run()
+
+
+def test_a_row_of_totals_is_pointed_out(duck):
+    duck.seed("s.t", "item,amount\ntea,10\nrice,20\nTotal,30\n")
+    assert "s.t.csv:4: this row is loaded like the others" in duck.run()
 
 
 def test_declared_names_find_a_header_below_another(duck):

@@ -66,6 +66,12 @@ class CsvTable:
         used = max(max((at for at, cell in enumerate(row) if cell.strip()), default=0) for row in self._found.sample)
         header = header[: used + 1]
         self.names = [name or f"column_{place}" for place, name in enumerate(header, 1)]
+        if _heads_groups(header, self._found.sample[1:]) and not any(
+            match_column(name, declared) for name in self.names
+        ):
+            cause = "The header seems to have two rows: names of groups, and below them the columns' own."
+            remedy = "Declare the asset's `columns`, or keep one row that names each column."
+            raise UrsidError(cause, remedy, file, len(self._found.above) + 1)
 
     def rows(self) -> Iterator[tuple[int, Cells]]:
         """Each row with its line number."""
@@ -126,7 +132,7 @@ class CsvTable:
         if not 2 * sum(len(row) > 1 for row in rows) >= len(rows) > 0:
             return False
         # What is left could also be one column, whose values happen to hold the separator.
-        has_numbers = any(cell.strip() and _NUMBER.fullmatch(cell) for row in rows for cell in row)
+        has_numbers = any(map(_has_number, rows))
         is_even = all(len(row) == len(header) for row in rows)
         if len(unbroken) < len(above) or len(above[0]) > 1 or has_numbers or (is_even and len(header) > 2):
             return True
@@ -134,6 +140,17 @@ class CsvTable:
             cause = f"“{above[0][0]}” could be a title, or the header of a file with one column."
             raise UrsidError(cause, "Declare the asset's `columns`, or put a blank line below a title.", self.file, 1)
         return False
+
+
+def _heads_groups(header: Cells, rows: list[Cells]) -> bool:
+    """Whether it has gaps, as merged cells leave, above a full row of words with numbers below them."""
+    if len(rows) < 2 or header[1:].count("") < 2 or _filled(rows[0]) < len(header):
+        return False
+    return not _has_number(rows[0]) and all(_has_number(row) for row in rows[1:] if _filled(row))
+
+
+def _has_number(row: Cells) -> bool:
+    return any(cell.strip() and _NUMBER.fullmatch(cell) for cell in row)
 
 
 def _is_one_cell(row: Cells) -> bool:

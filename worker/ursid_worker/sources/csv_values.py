@@ -35,6 +35,7 @@ _PLAIN_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i)[+-]?(nan|inf|infini
 _FRACTION = rf"{_WHOLE}|({_WHOLE}|-?)\.\d+([eE][+-]?\d+)?|{_WHOLE}[eE][+-]\d+"
 _GROUPED = "(\\d+|[1-9]\\d{{0,2}}([{0} '\u2019\u00a0\u202f]\\d{{3}})+)"
 _POINT_STYLE, _COMMA_STYLE = (rf"[+-]?{_GROUPED.format(group)}(\{mark}\d+)?" for group, mark in (",.", ".,"))
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _STYLES = {".": _POINT_STYLE, ",": _COMMA_STYLE}
 _AMBIGUOUS = "is ambiguous: its mark could set off decimals or thousands"
 _MARK_REMEDY = 'Set `parameters.decimal_mark` to "." or ",".'
@@ -118,12 +119,15 @@ def _decimal_mark(given: object) -> str:
 
 
 def _text_tables(job: Job, table: CsvTable) -> Iterator[Any]:
-    rows = table.rows()
+    rows, last = table.rows(), None
     while chunk := list(islice(rows, _ROWS_PER_BATCH)):
         job.lease.check()
+        last = chunk[-1]
         lines, cells = zip(*chunk, strict=True)
         columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip(*cells, strict=True)]
         yield pa.table([*columns, pa.array(lines)], names=[*table.names, _LINES])
+    if last and _TOTAL.fullmatch(last[1][0].strip()):
+        job.output.warn(f"{table.file}:{last[0]}: this row is loaded like the others. If it sums them, remove it.")
 
 
 def _matching(texts: Any, pattern: str) -> Any:
