@@ -27,6 +27,20 @@ class Platform:
     # Whether a user's function is always called with its schema, so that a bare name is a built-in one.
     qualifies_functions: bool = False
     functions_can_write: bool = True
+    # Matches the functions, built in or from a common extension, that write where no transaction can take it back.
+    unconfined_functions: str = "(?!)"
+    # Where a name without a schema goes, unless the connection says otherwise; empty if nowhere.
+    default_schema: str = ""
+    # What names a temporary object beyond doubt.
+    temporary_schema: str = ""
+    # Whether a name without quotes stands for its lower case.
+    lowers_names: bool = False
+    # Whether other databases can be attached, so that `a.b` can be a database and a table.
+    attaches_databases: bool = False
+    # Whether `SET search_path` takes all its schemas in one string.
+    path_is_one_string: bool = False
+    # Whether a script can hold BEGIN … END, IF and loops.
+    has_blocks: bool = False
 
     def has_builtin(self, function: str) -> bool:
         """Whether that is one of its own functions, which change nothing and read no table."""
@@ -41,7 +55,19 @@ class Platform:
 
 
 DUCKDB = Platform(
-    "duckdb", "duckdb", "duckdb", "duckdb-default", outside_transactions=r"((force )?checkpoint|vacuum|attach|detach)\b"
+    "duckdb",
+    "duckdb",
+    "duckdb",
+    "duckdb-default",
+    outside_transactions=r"((force )?checkpoint|vacuum|attach|detach)\b",
+    unconfined_functions=(
+        r"(postgres|mysql|sqlite|odbc|bigquery|mssql)_(execute|exec|attach)|dbgen|dsdgen"
+        r"|ducklake_(add|cleanup|delete|expire|flush|merge|rewrite|set)_\w+"
+    ),
+    default_schema="main",
+    temporary_schema="temp.main",
+    attaches_databases=True,
+    path_is_one_string=True,
 )
 POSTGRES = Platform(
     "postgres",
@@ -54,6 +80,10 @@ POSTGRES = Platform(
         r"|reindex (\(.*\) )?(database|schema|system)\b|(create|drop|reindex|alter) [^']*\bconcurrently\b"
     ),
     function_namespaces=("pg_catalog",),
+    unconfined_functions=r"dblink(_exec|_open|_send_query)?|pg_background_launch|lo_(export|unlink|put)",
+    default_schema="public",
+    temporary_schema="pg_temp",
+    lowers_names=True,
 )
 BIGQUERY = Platform(
     "bigquery",
@@ -65,6 +95,7 @@ BIGQUERY = Platform(
     function_namespaces=("safe", "net", "hll_count", "kll_quantiles", "keys", "aead", "ml", "ai", "obj"),
     qualifies_functions=True,
     functions_can_write=False,
+    has_blocks=True,
 )
 PLATFORMS = (DUCKDB, POSTGRES, BIGQUERY)
 BY_NAME = {platform.name: platform for platform in PLATFORMS}

@@ -1,19 +1,20 @@
 """Just enough of SQL's lexical rules to split statements and find names, in text that no parser need accept."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+# The range in a name holds the accents and vowel signs, which \w leaves out.
 _STANDARD_TOKEN = r"""
-      (?P<blank>  \s+ | --[^\n]* )
+      (?P<blank>  \s+ | --[^\r\n]* )
     | (?P<block>  /\* )
     | (?P<string> [eE]'(?:[^'\\]++|\\.|'')*+' | '(?:[^']++|'')*+' | (?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag) )
-    | (?P<name>   "(?:[^"]++|"")*+" | \w[\w$]* )
+    | (?P<name>   "(?:[^"]++|"")*+" | \w[\w$\u0300-\u1dff]* )
     | (?P<symbol> . )
 """
 _GOOGLE_TOKEN = r"""
-      (?P<blank>  \s+ | (?:--|\#)[^\n]* | /\*.*?\*/ )
+      (?P<blank>  \s+ | (?:--|\#)[^\r\n]* | /\*.*?\*/ )
     | (?P<string> [rRbB]{0,2} (?P<quote>'{3}|"{3}|'|") (?:\\.|[^\\])*? (?P=quote) )
     | (?P<path>   `(?:[^`\\]++|\\.)++` )
     | (?P<name>   \w++(?:-\w++)++(?=\.[\w`]++\.) | \w+ )
@@ -37,6 +38,34 @@ class Token(NamedTuple):
     def unquoted(self) -> str:
         quote = self.text[0]
         return self.text[1:-1].replace(quote * 2, quote) if quote in "\"'" else self.text.strip("`")
+
+
+class Word(NamedTuple):
+    """A token, or a name with all its dotted parts."""
+
+    parts: tuple[Token, ...]
+    # What could be a keyword, in lower case; a symbol; ' for any string; " for any other name.
+    shape: str
+
+    @property
+    def is_name(self) -> bool:
+        return self.parts[0].kind == "name"
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(part.unquoted.lower() for part in self.parts)
+
+
+def words_of(tokens: Sequence[Token]) -> list[Word]:
+    words, at = [], 0
+    while at < len(tokens):
+        parts = [first := tokens[at]]
+        while at + 2 < len(tokens) and tokens[at + 1].text == "." and tokens[at + 2].kind == first.kind == "name":
+            parts.append(tokens[at := at + 2])
+        at += 1
+        is_plain = first.kind == "symbol" or (len(parts) == 1 and first.text.isascii() and first.text[0] not in '"`')
+        words.append(Word(tuple(parts), "'" if first.kind == "string" else first.word if is_plain else '"'))
+    return words
 
 
 _SEMICOLON = Token("symbol", ";", 0, 0)

@@ -13,10 +13,12 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from ursid.platforms import Platform
-from ursid.sqltext import Token
+from ursid.sqltext import Token, words_of
 
 if TYPE_CHECKING:
     from sqlglot import exp
+
+    from ursid.statement_forms import Form
 
 # sqlglot logs each statement that it does not know, and the warehouse is the judge of those.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -57,6 +59,11 @@ class Statement:
 
     def __str__(self) -> str:
         return self.text
+
+    @property
+    def span(self) -> Token:
+        """All of it as one token, for an edit of the SQL that it came from."""
+        return Token("statement", self.text, self.start, self.start + len(self.text))
 
     @cached_property
     def tokens(self) -> list[Token]:
@@ -147,6 +154,13 @@ class Statement:
             elif isinstance(node, exp.DML | exp.Create | exp.Into | exp.LoadData) and isinstance(node.this, exp.Expr):
                 found += islice(node.this.find_all(exp.Table), 1)
         return [each for each in found if isinstance(each, exp.Table)]
+
+    @cached_property
+    def forms(self) -> "list[Form]":
+        """Where in its text it names what it writes, for itself or each part of a block. Raises `Unclear`."""
+        from ursid.statement_forms import forms_of
+
+        return forms_of(words_of(self.tokens), self.platform)
 
     @property
     def _into(self) -> "exp.Expr | None":
