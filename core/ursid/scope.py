@@ -1,7 +1,7 @@
 """An asset within a run: the window that it sees, and its templates filled in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property, partial
 from pathlib import Path
@@ -46,6 +46,8 @@ class Scope:
     run: RunSpec
     asset: Asset
     run_window: Window
+    # The connection's own, for one who has it open. Otherwise its platform's stands in.
+    default_schema: str = ""
 
     @cached_property
     def restricted(self) -> bool:
@@ -129,11 +131,14 @@ class Scope:
 
     @cached_property
     def table(self) -> TableName:
-        return self._parsed(("name",), lambda: TableName.parse(self.asset.name)).prefixed(self.run.schema_prefix)
+        table, prefix = self._parsed(("name",), lambda: TableName.parse(self.asset.name)), self.run.schema_prefix
+        if prefix and not table.schema:
+            table = replace(table, schema=self.default_schema or self.platform.default_schema)
+        return table.prefixed(prefix)
 
     @cached_property
     def this(self) -> str:
-        is_table = 1 <= self.asset.name.count(".") <= 2
+        is_table = self.asset.name.count(".") <= 2
         return str(self.table) if self.run.schema_prefix and is_table else self.asset.name
 
     @property

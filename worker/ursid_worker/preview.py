@@ -15,7 +15,7 @@ from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.steps.extract import extract
 from ursid_worker.steps.load import column_names
-from ursid_worker.writing.prefixes import with_prefix
+from ursid_worker.writing.user_sql import user_sql
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ def preview(job: Job, limit: int) -> Preview:
 
 
 def _query(job: Job, limit: int) -> list[Any]:
-    setup, own = job.scope.for_reading()
     with job.warehouse() as db:
-        query = f"SELECT * FROM (\n{with_prefix(own.text, db, reading=True)}\n) AS previewed LIMIT {limit}"
-        return list(db.read_arrow(query, [with_prefix(each.text, db, reading=True) for each in setup]))
+        setup, own = (sql := user_sql(job.scope, db, reading=True)).scope.for_reading()
+        session = [sql.text(each.text) for each in setup]
+        return list(db.read_arrow(f"SELECT * FROM (\n{sql.text(own.text)}\n) AS previewed LIMIT {limit}", session))
 
 
 def _first_rows(batches: Iterable[Any], limit: int) -> Preview:

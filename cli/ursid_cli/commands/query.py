@@ -1,12 +1,16 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from ursid.errors import UrsidError, UsageError
 from ursid_cli import options
+
+if TYPE_CHECKING:
+    from ursid.scope import Scope
+    from ursid_worker.warehouses import Result, Warehouse
 
 
 class RowFormat(StrEnum):
@@ -35,7 +39,6 @@ def query(
 ) -> None:
     """Run SQL on a connection, from this machine, and show the rows."""
     from ursid.config import Config
-    from ursid.project.asset import Kind, Strategy
     from ursid.project.layout import find_config, find_root
     from ursid.requesting import new_request
     from ursid.scope import Scope
@@ -45,45 +48,25 @@ def query(
     from ursid_cli.terminal.wording import counted
     from ursid_worker.masking import Mask, known_secrets
     from ursid_worker.warehouses import Access, open_warehouse
-    from ursid_worker.writing.prefixes import enter_prefix, with_prefix
 
     if not asset and not (connection and sql):
         raise UsageError("There is nothing to run.", "Give --connection and --query, or --asset.")
     load_env_file(env_file)
-    # Set for an asset's own query, which is run read-only.
-    setup = None
+    scope = None
     if asset:
         request = new_request(start_date, end_date, environment=environment, variant=variant, overrides=variables or [])
         workspace = Workspace.around(place_of(asset), config_file)
         loaded, run = workspace.load(request)
         scope = Scope(run, find_asset(loaded, asset), request.window)
         config, root, connection = workspace.config, workspace.root, connection or scope.connection
-        if sql:
-            sql = scope.renderer.render(sql, "--query")
-        elif scope.asset.kind is Kind.SQL and scope.asset.materialization.strategy is not Strategy.DDL:
-            setup, own = scope.for_reading()
-            sql = own.text
-        else:
-            sql = f"SELECT * FROM {scope.this}"
     else:
         config, root = Config.read(config_file or find_config(Path.cwd())), find_root(Path.cwd())
     chosen = config.environment(environment)
-    access = Access(
-        root, say=lambda text: print(text, file=sys.stderr), schema_prefix=chosen.schema_prefix * bool(asset)
-    )
+    prefix = chosen.schema_prefix if scope else ""
+    access = Access(root, say=lambda text: print(text, file=sys.stderr), schema_prefix=prefix)
     try:
         with open_warehouse(chosen.connection(connection), access) as db:
-            enter_prefix(db)
-            if not (found := db.dialect.statements(sql)):
-                raise UrsidError("The query is empty.")
-            parts = [each.text for each in found]
-            if limit is not None and found[-1].is_query:
-                parts[-1] = f"SELECT * FROM (\n{parts[-1]}\n) AS answer LIMIT {limit}"
-            if setup is None:
-                result = db.query(with_prefix(";\n".join(parts), db))
-            else:
-                session = [with_prefix(each.text, db, reading=True) for each in setup]
-                result = db.read(with_prefix(parts[-1], db, reading=True), session)
+            result = _ask_as_asset(scope, db, sql, limit) if scope else db.query(_limited(sql, db, limit))
     except UrsidError as error:
         raise UrsidError(Mask(known_secrets(config, Settings.read(broker="")))(str(error))) from None
     if output is RowFormat.JSON:
@@ -93,3 +76,27 @@ def query(
     elif result.columns:
         print_table(result.columns, result.rows)
         print(f"({counted(len(result.rows), 'row')})")
+
+
+def _ask_as_asset(scope: "Scope", db: "Warehouse", template: str, limit: int | None) -> "Result":
+    """Without a template, the asset's own rows are read, and nothing is written."""
+    from ursid.project.asset import Kind, Strategy
+    from ursid_worker.writing.user_sql import user_sql
+
+    sql = user_sql(scope, db, reading=not template, templates=[template])
+    if template:
+        return sql.query(_limited(sql.scope.renderer.render(template, "--query"), db, limit))
+    if scope.asset.kind is not Kind.SQL or scope.asset.materialization.strategy is Strategy.DDL:
+        return db.query(_limited(f"SELECT * FROM {sql.scope.this}", db, limit))
+    setup, own = sql.scope.for_reading()
+    session = [sql.text(each.text) for each in setup]
+    return db.read(sql.text(_limited(own.text, db, limit)), session)
+
+
+def _limited(sql: str, db: "Warehouse", limit: int | None) -> str:
+    if not (found := db.dialect.statements(sql)):
+        raise UrsidError("The query is empty.")
+    parts = [each.text for each in found]
+    if limit is not None and found[-1].is_query:
+        parts[-1] = f"SELECT * FROM (\n{parts[-1]}\n) AS answer LIMIT {limit}"
+    return ";\n".join(parts)

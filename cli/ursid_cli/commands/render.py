@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ursid.errors import ProjectError, UrsidError, errors_in
+from ursid.errors import ProjectError, errors_in
 from ursid_cli import options
 
 
@@ -21,26 +21,23 @@ def render(
     output: options.Output = options.Format.PLAIN,
 ) -> None:
     """Show the SQL that an asset would run."""
-    from ursid.project.asset import Kind
     from ursid.project.validation import asset_problems
     from ursid.requesting import new_request
     from ursid.scope import Scope
     from ursid.workspace import Workspace, find_asset, place_of
     from ursid_cli.terminal.tables import print_json
-    from ursid_worker.writing.rendering import rendered_sql
+    from ursid_worker.writing.showing import shown_sql
 
     flags = {"full_refresh": full_refresh, "apply_interval_modifiers": apply_interval_modifiers}
     request = new_request(
         start_date, end_date, environment=environment, variant=variant, overrides=variables or [], **flags
     )
-    loaded, run = Workspace.around(place_of(asset), config_file).load(request)
+    workspace = Workspace.around(place_of(asset), config_file)
+    loaded, run = workspace.load(request)
     scope = Scope(run, found := find_asset(loaded, asset), request.window)
     if errors := errors_in(asset_problems(loaded, run, [found.name])):
         raise ProjectError(dict.fromkeys(errors))
-    if found.kind is Kind.QUERY_SENSOR or (found.kind is Kind.SQL and not raw_query):
-        sql = rendered_sql(scope)
-    elif not (sql := scope.sql.strip()):
-        raise UrsidError(f"An asset of type `{found.type}` has no SQL to show.", file=found.origin.file)
+    sql = shown_sql(scope, workspace.config.environment(environment), workspace.root, raw=raw_query)
     if output is options.Format.JSON:
         print_json({"asset": found.name, "query": sql})
     elif sys.stdout.isatty():

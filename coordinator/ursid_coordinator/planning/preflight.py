@@ -6,7 +6,7 @@ from ursid.errors import Problem, ProjectError, UrsidError, errors_in
 from ursid.project.asset import Asset, Kind
 from ursid.project.keys_in_use import connection_problems
 from ursid.project.loading import LoadedPipeline
-from ursid.project.validation import asset_problems, graph_problems, unsupported_type
+from ursid.project.validation import asset_problems, graph_problems, prefix_problems, unsupported_type
 from ursid.project.window_checks import window_problems
 from ursid.runs import RunRequest, RunSpec
 from ursid.scope import Scope
@@ -53,6 +53,9 @@ def examine(loaded: LoadedPipeline, run: RunSpec) -> tuple[set[str], list[Proble
     if run.request.validates:
         problems += asset_problems(loaded, run, chosen)
     assets = [each for each in pipeline.assets if each.name in chosen and each.enabled is not False]
+    if run.schema_prefix and not run.request.validates:
+        first = run.request.windows()[0]
+        problems += [problem for each in assets for problem in prefix_problems(Scope(run, each, first))]
     problems += [unsupported_type(each) for each in assets if _cannot_run(each, run)]
     problems += window_problems(run, loaded.root, chosen)
     return chosen, list(dict.fromkeys(problems))

@@ -10,6 +10,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from ursid.errors import UrsidError
 from ursid.messages import StepKind
+from ursid.prefixing.showing import as_run
 from ursid.project.asset import CustomCheck, Kind
 from ursid.project.checks import checks_of
 from ursid.scope import Scope
@@ -61,9 +62,9 @@ def _sql_of(step: StoredStep, run: StoredRun, backend: Backend) -> str:
     scope = Scope(spec, asset, next(each for each in run.request.windows() if each.key == step.window))
     try:
         if (placed := checks_of(asset).get(step.check)) and isinstance(placed.check, CustomCheck):
-            return str(scope.render(placed.check.query, *placed.path, "query")).strip()
+            return as_run(scope, str(scope.render(placed.check.query, *placed.path, "query")).strip())
         has_sql = asset.kind in (Kind.SQL, Kind.QUERY_SENSOR) and step.kind not in (StepKind.CHECK, StepKind.METADATA)
-        return backend.render(scope) if has_sql else ""
+        return as_run(scope, backend.render(scope)) if has_sql else ""
     except UrsidError:
         # The step fails with this error, and shows it.
         return ""

@@ -45,6 +45,19 @@ def asset_problems(loaded: LoadedPipeline, run: RunSpec, names: Collection[str])
             yield from _materialization_problems(asset, scope)
             yield from _check_problems(asset, scope)
             yield from _template_problems(scope, loaded)
+            yield from prefix_problems(scope)
+
+
+def prefix_problems(scope: Scope) -> list[Problem]:
+    """What a `schema_prefix` could not keep out of the real schemas. A template's own errors are reported apart."""
+    if not scope.run.schema_prefix:
+        return []
+    from ursid.prefixing.assets import PrefixedAsset
+
+    try:
+        return list(PrefixedAsset(scope, scope.platform).problems()) if scope.enabled else []
+    except UrsidError:
+        return []
 
 
 def unsupported_type(asset: Asset, *, warning: bool = False) -> Problem:

@@ -26,7 +26,7 @@ from ursid_worker.lease import Lease
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.combining import combine
 from ursid_worker.warehouses import NotReadOnly, open_warehouse
-from ursid_worker.writing.prefixes import with_prefix
+from ursid_worker.writing.user_sql import user_sql
 
 UPSTREAM_PATIENCE = 30 * 60
 # A step that stays queued may be waiting for the very slot that the asking asset holds.
@@ -119,7 +119,7 @@ class _Queries:
             self._await_upstream(request["sql"], name)
             (parts := scratch / "parts").mkdir()
             with open_warehouse(connection, replace(job.access, lease=self.lease)) as db:
-                write_parts(db.read_arrow(with_prefix(request["sql"], db, reading=True)), str(parts))
+                write_parts(db.read_arrow(user_sql(job.scope, db, reading=True).text(request["sql"])), str(parts))
             combine(job, parts, file := scratch / "rows.arrow", "")
         except UrsidError as error:
             raise Refusal(

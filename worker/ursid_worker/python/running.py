@@ -15,6 +15,7 @@ from ursid.project.python_code import PythonCode
 from ursid_worker import child
 from ursid_worker.job import Job
 from ursid_worker.python.environments import PythonEnvironment, environment_for
+from ursid_worker.python.own_table import with_own_table
 from ursid_worker.python.processes import run_process
 from ursid_worker.python.variables import bruin_variables, inherited_variables
 from ursid_worker.warehouses.duckdb_files import close_idle_files, file_of
@@ -27,7 +28,7 @@ def run_python(job: Job, scratch: Path, parts: Path) -> None:
     """If the asset is materialized, its rows are left in `parts`."""
     code = PythonCode(job.asset, job.root)
     with environment_for(job, code.requirements, _added_packages(job, code)) as environment:
-        _run_in(environment, job, code, scratch, parts)
+        _run_in(environment, with_own_table(job, code), code, scratch, parts)
 
 
 def _run_in(environment: PythonEnvironment, job: Job, code: PythonCode, scratch: Path, parts: Path) -> None:

@@ -24,7 +24,8 @@ from ursid_worker.sources.files import read_file
 from ursid_worker.sources.ingestr_program import run_ingestr
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.casting import convert, fits
-from ursid_worker.warehouses import Warehouse, open_warehouse
+from ursid_worker.warehouses import open_warehouse
+from ursid_worker.writing.user_sql import UserSql, user_sql
 
 _BUCKETS = {"s3": S3Files, "aws": S3Files, "gcs": GoogleFiles}
 _FOLDER = "local"
@@ -104,14 +105,15 @@ def _from_program(job: Job, source: Connection, table: str, scratch: Path) -> It
 
 def _from_warehouse(job: Job, source: Connection, table: str) -> Iterator[Any]:
     with open_warehouse(source, job.access) as db:
-        relation = _source_relation(job, db, table, _interval(job))
+        sql = user_sql(job.scope, db, reading=True)
+        relation = _source_relation(job, sql, table, _interval(job))
         (shape, *_) = db.read_arrow(f"SELECT * FROM {relation} AS source LIMIT 0")
         columns = {field.name: from_arrow(field.type) for field in shape.schema}
         condition = "true"
         if (key := _key_in(job, columns)) and (interval := _interval(job)):
             value, instant = f"source.{db.dialect.name(key)}", db.dialect.spell(INSTANT)
             if columns[key].family is Family.DATE:
-                relation = _source_relation(job, db, table, days := _days(job))
+                relation = _source_relation(job, sql, table, days := _days(job))
                 condition = f"{value} BETWEEN '{days[0].date()}' AND '{days[1].date()}'"
             else:
                 start, end = (f"CAST({db.dialect.moment(each, INSTANT)} AS {instant})" for each in interval)
@@ -119,16 +121,17 @@ def _from_warehouse(job: Job, source: Connection, table: str) -> Iterator[Any]:
         yield from db.read_arrow(f"SELECT * FROM {relation} AS source WHERE {condition}")
 
 
-def _source_relation(job: Job, db: Warehouse, table: str, interval: tuple[datetime, datetime] | None) -> str:
+def _source_relation(job: Job, sql: UserSql, table: str, interval: tuple[datetime, datetime] | None) -> str:
+    db = sql.db
     if not table.startswith("query:"):
         try:
-            return db.dialect.table(db.locate(TableName.parse(table)))
+            return db.dialect.table(sql.readable(TableName.parse(table)))
         except ValueError as error:
             raise ProjectError([job.asset.problem(("parameters", "source_table"), str(error))]) from None
     window = job.scope.window
     edges = dict(zip(("start", "end"), interval or (window.start.replace(year=1, day=1), window.end), strict=True))
     query = re.sub(r":interval_(start|end)\b", lambda found: db.dialect.moment(edges[found[1]], INSTANT), table[6:])
-    return f"(\n{db.require_one_query(query)}\n)"
+    return f"(\n{sql.text(db.require_one_query(query))}\n)"
 
 
 def _from_files(job: Job, source: Connection, table: str, scratch: Path) -> Iterator[Any]:

@@ -12,8 +12,8 @@ from ursid.project.definition import as_list
 from ursid_worker.datatypes import NUMBERS, TEXT, DataType
 from ursid_worker.job import Job
 from ursid_worker.steps.reading import select_from
-from ursid_worker.warehouses import Dialect, Relation, Warehouse
-from ursid_worker.writing.prefixes import enter_prefix, readable
+from ursid_worker.warehouses import Dialect, Relation
+from ursid_worker.writing.user_sql import UserSql, user_sql
 
 _SIGNS = {
     "positive": ("<= 0", "not positive"),
@@ -26,13 +26,13 @@ def run(job: Job) -> Succeeded:
     label = job.attempt.step.check
     placed = checks_of(job.asset)[label]
     with job.warehouse() as db:
-        enter_prefix(db)
+        sql = user_sql(job.scope, db)
         try:
             if isinstance(placed.check, CustomCheck):
-                fault = _custom_check(db, placed.check, job.scope.render(placed.check.query, *placed.path, "query"))
+                fault = _custom_check(sql, placed.check, sql.scope.render(placed.check.query, *placed.path, "query"))
             else:
                 assert placed.column
-                fault = _column_check(job, db, placed.column, placed.check)
+                fault = _column_check(job, sql, placed.column, placed.check)
         except TransientError:
             raise
         except UrsidError as error:
@@ -42,11 +42,11 @@ def run(job: Job) -> Succeeded:
     return Succeeded(job.attempt.id)
 
 
-def _custom_check(db: Warehouse, check: CustomCheck, sql: str) -> str | None:
+def _custom_check(sql: UserSql, check: CustomCheck, query: str) -> str | None:
     if check.count is not None:
-        ((count,),) = select_from(db, sql, "count(*)")
+        ((count,),) = select_from(sql, query, "count(*)")
         return None if count == check.count else f"its query returned {_rows(count)}, not {check.count:,}"
-    rows, wanted = select_from(db, sql, "*", limit=2), 0 if check.value is None else check.value
+    rows, wanted = select_from(sql, query, "*", limit=2), 0 if check.value is None else check.value
     if len(rows) != 1 or len(rows[0]) != 1:
         shape = "no rows" if not rows else "several rows" if len(rows) > 1 else "several columns"
         return f"its query must return one value, and returned {shape}. To count rows instead, give `count`"
@@ -71,8 +71,8 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"
 
 
-def _column_check(job: Job, db: Warehouse, column: Column, check: Check) -> str | None:
-    table = readable(TableName.parse(job.asset.name), db)
+def _column_check(job: Job, sql: UserSql, column: Column, check: Check) -> str | None:
+    db, table = sql.db, sql.readable(TableName.parse(job.asset.name))
     relation = db.describe(table)
     if not relation and job.asset.is_staged and "main" in job.scope.run.request.parts:
         job.output.say(f"{job.attempt.step.check} has nothing to check: no rows have been loaded yet.")
@@ -83,7 +83,7 @@ def _column_check(job: Job, db: Warehouse, column: Column, check: Check) -> str 
         ((count,),) = db.rows(f"SELECT count({value}) - count(DISTINCT {value}) FROM {relation.sql} AS checked")
         return f"{_rows(count)} with a value that another row already has" if count else None
     if check.name == "relationships":
-        broken, meaning = _orphaned(db, column, value)
+        broken, meaning = _orphaned(sql, column, value)
     else:
         broken, meaning = _breach(db.dialect, check, value, relation.columns[name])
     sample = db.dialect.cast(value, relation.columns[name], TEXT)
@@ -101,9 +101,9 @@ def _find_column(table: TableName, relation: Relation | None, declared: str) -> 
     return relation, name
 
 
-def _orphaned(db: Warehouse, column: Column, value: str) -> tuple[str, str]:
+def _orphaned(sql: UserSql, column: Column, value: str) -> tuple[str, str]:
     assert column.foreign_key
-    table = readable(TableName.parse(column.foreign_key.table), db)
+    db, table = sql.db, sql.readable(TableName.parse(column.foreign_key.table))
     parent, name = _find_column(table, db.describe(table), column.foreign_key.column)
     found = f"SELECT 1 FROM {parent.sql} AS parent WHERE parent.{db.dialect.name(name)} = {value}"
     return f"{value} IS NOT NULL AND NOT EXISTS ({found})", f"missing from {column.foreign_key.table}.{name}"

@@ -9,7 +9,7 @@ from ursid_worker.job import Job
 from ursid_worker.sources.file_stores import S3Files, is_exact
 from ursid_worker.steps.reading import select_from
 from ursid_worker.warehouses import QueryError
-from ursid_worker.writing.prefixes import enter_prefix, readable
+from ursid_worker.writing.user_sql import user_sql
 
 
 def run(job: Job) -> Succeeded | NotReady:
@@ -21,14 +21,15 @@ def run(job: Job) -> Succeeded | NotReady:
 def _table(job: Job) -> tuple[bool, str]:
     table = TableName.parse(job.scope.parameter("table", str))
     with job.warehouse() as db:
-        return db.describe(readable(table, db)) is not None, f"the table {table}"
+        readable = user_sql(job.scope, db, reading=True).readable(table)
+        return db.describe(readable) is not None, f"the table {table}"
 
 
 def _query(job: Job) -> tuple[bool, str]:
     with job.warehouse() as db:
-        enter_prefix(db)
+        sql = user_sql(job.scope, db)
         try:
-            rows = select_from(db, job.scope.parameter("query", str), "*", limit=2)
+            rows = select_from(sql, sql.scope.parameter("query", str), "*", limit=2)
         except QueryError as error:
             raise ProjectError([job.asset.problem(("parameters", "query"), str(error))]) from None
     return rows not in ([], [(None,)], [(0,)]), "its query to say yes"

@@ -8,21 +8,23 @@ from ursid.messages import Staged, Succeeded
 from ursid.names import TableName
 from ursid.project.asset import Strategy
 from ursid_worker.job import Job
-from ursid_worker.warehouses import Fence, QueryError, Warehouse
+from ursid_worker.warehouses import Fence, QueryError
 from ursid_worker.writing import ahead
-from ursid_worker.writing.commit import commit_once, run_statements, target_of
+from ursid_worker.writing.commit import commit_once, run_statements
 from ursid_worker.writing.ddl import create_table
-from ursid_worker.writing.prefixes import enter_prefix, with_prefix
 from ursid_worker.writing.tables import layout_of, write_rows
+from ursid_worker.writing.user_sql import UserSql, user_sql
 
 
 def run(job: Job) -> Succeeded:
     with job.warehouse() as db:
-        enter_prefix(db)
+        sql = user_sql(job.scope, db)
+        job = replace(job, scope=sql.scope)
         try:
             if job.asset.is_materialized:
-                return Succeeded(job.attempt.id, commit_once(job, db, lambda table: _materialize(job, db, table)))
-            _run_script(job, db)
+                rows = commit_once(job, db, lambda table: _materialize(job, sql, table), sql)
+                return Succeeded(job.attempt.id, rows)
+            _run_script(job, sql)
         except QueryError as error:
             raise UrsidError(str(error), "", job.asset.origin.code_file, _line_of(error, job)) from None
     return Succeeded(job.attempt.id)
@@ -31,26 +33,28 @@ def run(job: Job) -> Succeeded:
 def select_ahead(job: Job) -> Succeeded:
     """Where this stages nothing, the commit runs the SELECT, and reports what is wrong with it."""
     with job.warehouse() as db, suppress(QueryError, ProjectError):
-        enter_prefix(db)
-        if not (job.scope.body.before or job.scope.body.after):
-            db.ensure_schema(table := target_of(job, db))
+        body = (sql := user_sql(job.scope, db)).scope.body
+        if not (body.before or body.after):
+            db.ensure_schema(table := sql.target)
             with db.transaction(place := ahead.place_beside(table, job), Fence(job.attempt.fence)):
-                rows = db.select_ahead(place, with_prefix(job.scope.body.query.text, db), table)
+                with sql.guarded():
+                    rows = db.select_ahead(place, sql.text(body.query.text), table)
                 job.lease.confirm()
             return Succeeded(job.attempt.id, rows, None if rows is None else Staged(place.name, 0, rows))
     job.lease.check()
     return Succeeded(job.attempt.id)
 
 
-def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
-    how = job.asset.materialization
+def _materialize(job: Job, sql: UserSql, table: TableName) -> int | None:
+    db, how = sql.db, job.asset.materialization
     if how.type == "table" and how.strategy is Strategy.DDL:
-        db.execute(create_table(job.scope, db.dialect.table(table), db.dialect))
+        db.execute(sql.text(create_table(job.scope, db.dialect.table(table), db.dialect)))
+        sql.note_built()
         return None
     body, rows = job.scope.body, None
-    run_statements(db, body.before)
+    run_statements(sql, body.before)
     selected = ahead.intact(db, table, job.attempt.staged)
-    query = f"SELECT * FROM {selected}" if selected else with_prefix(body.query.text, db)
+    query = f"SELECT * FROM {selected}" if selected else sql.text(body.query.text)
     if how.type == "view":
         if job.scope.restricted and (old := db.describe(table)) and not old.is_view:
             cause = f"{table} is a table, and `full_refresh_restricted` keeps it from being dropped for a view."
@@ -62,19 +66,19 @@ def _materialize(job: Job, db: Warehouse, table: TableName) -> int | None:
         rows = write_rows(job, db, table, db.stage_query(query), db.describe(table))
     if job.attempt.staged:
         ahead.drop(db, replace(table, name=job.attempt.staged.key))
-    run_statements(db, body.after)
+    sql.note_built()
+    run_statements(sql, body.after)
     return rows
 
 
-def _run_script(job: Job, db: Warehouse) -> None:
-    name = job.asset.name
+def _run_script(job: Job, sql: UserSql) -> None:
+    db, name = sql.db, job.asset.name
     # A script that creates the table it is named for can count on the schema, as a materialized asset can.
     if name.count(".") == 1 and name.lower() in job.scope.sql.lower().replace('"', "").replace("`", ""):
-        db.ensure_schema(db.locate(job.scope.table))
+        db.ensure_schema(sql.target)
     texts = (*job.scope.hook_texts("pre"), job.scope.sql, *job.scope.hook_texts("post"))
-    texts = tuple(with_prefix(text, db) for text in texts if db.dialect.statements(text))
     try:
-        db.run_script(texts)
+        sql.run_script([text for text in texts if db.dialect.statements(text)])
     except TransientError as error:
         # Part of it may have taken effect, so only the asset's own `retries` may repeat it.
         raise UrsidError(str(error), "Its outcome is unknown.", job.asset.origin.code_file) from None

@@ -27,6 +27,7 @@ from ursid_worker.sql_fragments import is_self_contained
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
+    from ursid_worker.warehouses.inspection import Inspector
 
 Columns = dict[str, DataType]
 # For each column, its type as it is and as it is to be.
@@ -269,6 +270,10 @@ class Warehouse(ABC):
     @abstractmethod
     def ensure_schema(self, table: TableName) -> None:
         """Creates the table's schema if it is missing, however many sessions try at once."""
+
+    @abstractmethod
+    def inspector(self) -> "Inspector":
+        """For a run under a `schema_prefix`."""
 
     def prefer_schema(self, schema: str) -> None:
         """Names without a schema are looked for, and created, there first. Needed where there is a `default_schema`."""

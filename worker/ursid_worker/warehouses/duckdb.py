@@ -32,6 +32,7 @@ from ursid_worker.warehouses import (
     Warehouse,
 )
 from ursid_worker.warehouses.duckdb_files import DuckDBFile, file_of, holding
+from ursid_worker.warehouses.duckdb_inspection import DuckDBInspector
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
@@ -166,6 +167,9 @@ class DuckDB(Warehouse):
     def ensure_schema(self, table: TableName) -> None:
         with _creating_schema:
             self.execute(f"CREATE SCHEMA IF NOT EXISTS {self.dialect.table(replace(table, name=''))}")
+
+    def inspector(self) -> DuckDBInspector:
+        return DuckDBInspector(self)
 
     def prefer_schema(self, schema: str) -> None:
         path = ",".join(self.dialect.table(TableName(each, self._catalog)) for each in (schema, "main"))

@@ -14,7 +14,7 @@ from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
 from ursid_worker.job import Job
 from ursid_worker.warehouses import Fence, QueryError, Warehouse
 from ursid_worker.writing.ahead import drop_abandoned
-from ursid_worker.writing.prefixes import with_prefix
+from ursid_worker.writing.user_sql import UserSql, user_sql
 
 RECEIPTS = "_ursid_commits"
 _RECEIPT_COLUMNS = {
@@ -27,17 +27,18 @@ _RECEIPT_COLUMNS = {
 _pruned_on: dict[tuple[str, str, TableName], date] = {}
 
 
-def target_of(job: Job, db: Warehouse) -> TableName:
-    table = db.locate(job.scope.table)
-    return table if job.scope.table.schema else db.locate(table.prefixed(job.scope.run.schema_prefix))
+def commit_once(
+    job: Job, db: Warehouse, write: Callable[[TableName], int | None], sql: UserSql | None = None
+) -> int | None:
+    """Calls `write` unless an earlier attempt has committed. Returns the number of rows that either wrote.
 
-
-def commit_once(job: Job, db: Warehouse, write: Callable[[TableName], int | None]) -> int | None:
-    """Calls `write` unless an earlier attempt has committed. Returns the number of rows that either wrote."""
-    pre = job.scope.hooks("pre")
+    Give `sql` if `write` runs the user's SQL through it, so that the hooks share its session.
+    """
+    sql = sql or user_sql(job.scope, db)
+    pre = sql.scope.hooks("pre")
     first = next((at + 1 for at in reversed(range(len(pre))) if db.needs_autocommit(pre[at])), 0)
-    _run_hooks(job, db, "pre", pre[:first])
-    table, dialect = target_of(job, db), db.dialect
+    _run_hooks(sql, "pre", pre[:first])
+    table, dialect = sql.target, db.dialect
     # A name that the warehouse cannot hold is refused before anything is created for it.
     dialect.table(table)
     receipts = _receipts_beside(table, db)
@@ -47,34 +48,34 @@ def commit_once(job: Job, db: Warehouse, write: Callable[[TableName], int | None
         if found := db.rows(f"SELECT row_count FROM {receipts} WHERE {same}"):
             job.output.say("An earlier attempt has committed this already.")
             return None if found[0][0] is None else int(found[0][0])
-        _run_hooks(job, db, "pre", pre[first:])
-        rows = write(table)
-        post = job.scope.hooks("post")
-        last = next((at for at, statement in enumerate(post) if db.needs_autocommit(statement)), len(post))
-        _run_hooks(job, db, "post", post[:last])
+        with sql.guarded(table):
+            _run_hooks(sql, "pre", pre[first:])
+            rows = write(table)
+            post = sql.scope.hooks("post")
+            last = next((at for at, statement in enumerate(post) if db.needs_autocommit(statement)), len(post))
+            _run_hooks(sql, "post", post[:last])
         values = [*map(dialect.text, key.values()), "NULL" if rows is None else str(rows), "CURRENT_TIMESTAMP"]
         db.execute(f"INSERT INTO {receipts} ({', '.join(_RECEIPT_COLUMNS)}) VALUES ({', '.join(values)})")
         job.lease.confirm()
-    _run_hooks(job, db, "post", post[last:])
+    _run_hooks(sql, "post", post[last:])
     _prune_now_and_then(job, db, replace(table, name=RECEIPTS))
     how = job.asset.materialization
     has_rows = job.asset.is_staged or (how.type == "table" and how.strategy is not Strategy.DDL)
     return db.size_of(table) if rows is None and has_rows else rows
 
 
-def run_statements(db: Warehouse, statements: Iterable[Statement]) -> None:
+def run_statements(sql: UserSql, statements: Iterable[Statement]) -> None:
     """Runs the user's statements inside the commit, less any BEGIN or COMMIT, which would break it in two."""
     for statement in statements:
         if statement.effect is not Effect.TRANSACTION:
-            db.has_run_scripts = True
-            db.execute(with_prefix(statement.text, db))
+            sql.execute(statement)
 
 
-def _run_hooks(job: Job, db: Warehouse, moment: str, statements: list[Statement]) -> None:
+def _run_hooks(sql: UserSql, moment: str, statements: list[Statement]) -> None:
     try:
-        run_statements(db, statements)
+        run_statements(sql, statements)
     except QueryError as error:
-        raise ProjectError([job.asset.problem(("hooks", moment), f"A {moment} hook failed: {error}")]) from None
+        raise ProjectError([sql.scope.asset.problem(("hooks", moment), f"A {moment} hook failed: {error}")]) from None
 
 
 def _prune_now_and_then(job: Job, db: Warehouse, receipts: TableName) -> None:

@@ -1,138 +1,180 @@
-"""`schema_prefix`: SQL writes to prefixed schemas only, and reads the prefixed copy of a table where there is one."""
+"""A session under a `schema_prefix`.
+
+Three things keep it out of the real schemas. Each statement is rewritten or refused. The stored code that it sets off
+is read beforehand. And where the warehouse has a guard, that looks at what the transaction did before it commits.
+"""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
+from ursid.errors import ProjectError, UrsidError
 from ursid.names import TableName
-from ursid.sqltext import Token, edited
-from ursid_worker.warehouses import Warehouse
+from ursid.prefixing.assets import OPT_OUT_REMEDY, PrefixedAsset, opts_out
+from ursid.project.asset import Kind
+from ursid.scope import Scope
+from ursid.sqltext import edited
+from ursid.statement_forms import Unclear
+from ursid.statements import Statement
+from ursid_worker.warehouses import QueryError, Result, Warehouse
+from ursid_worker.warehouses.inspection import TRESPASS
+from ursid_worker.writing.stored_code import StoredCodeReader
+from ursid_worker.writing.user_sql import UserSql
+from ursid_worker.writing.warehouse_catalog import WarehouseCatalog
 
-_BEFORE_A_TARGET = {"table", "view", "into", "update", "truncate", "insert", "merge", "delete"}
-_PASSED_OVER = {"if", "not", "exists", "only"}
-
-
-@dataclass(frozen=True)
-class _Mention:
-    parts: list[Token]
-    # The words before it in its statement.
-    lead: list[str]
-    is_target: bool
-
-
-def enter_prefix(db: Warehouse) -> None:
-    """Gives names without a schema a prefixed home too."""
-    if (prefix := db.access.schema_prefix) and db.default_schema:
-        home = db.locate(TableName("_", prefix + db.default_schema))
-        db.ensure_schema(home)
-        db.prefer_schema(home.schema)
+_COMMITS = re.compile(r"(commit|end)\b")
+_ENDS_A_TRANSACTION = re.compile(r"(commit|end|rollback|abort)( work| transaction)?( and no chain)?")
 
 
-def readable(table: TableName, db: Warehouse) -> TableName:
-    """The table's prefixed copy if there is one, else the table."""
-    plain, prefix = db.locate(table), db.access.schema_prefix
-    return copy if prefix and db.describe(copy := db.locate(plain.prefixed(prefix))) else plain
+def _attaches(statement: Statement) -> bool:
+    return statement.platform.attaches_databases and statement.opening.startswith("attach ")
 
 
-def with_prefix(sql: str, db: Warehouse, *, reading: bool = False) -> str:
-    """Unless it is only `reading`, creates the prefixed schemas that the SQL writes to."""
-    if not db.access.schema_prefix:
-        return sql
-    rewriting = _Rewriting(db, db.access.schema_prefix, reading)
-    for mention in _mentions(list(db.dialect.syntax.tokens(sql))):
-        rewriting.visit(mention)
-    return edited(sql, rewriting.edits)
+class PrefixedSql(UserSql):
+    def __init__(self, scope: Scope, db: Warehouse, reading: bool, templates: Sequence[str]) -> None:
+        super().__init__(replace(scope, default_schema=db.default_schema), db)
+        self._asset = PrefixedAsset(self.scope, db.dialect.platform, templates)
+        # What only reads is held to that by the warehouse.
+        self._is_strict = not (reading or opts_out(scope.asset))
+        if not (reading or templates) and (problems := list(self._asset.problems())):
+            raise ProjectError(problems)
+        self._catalog = WarehouseCatalog(db, may_create=not reading)
+        self._rewriter = self._asset.rewriter(self._catalog)
+        self._stored_code = StoredCodeReader(self._rewriter, self._catalog.code_behind, self._is_copy)
+        self._is_guarded = False
+        homes = self._rewriter.homes if db.default_schema else []
+        # A sensor or a load has no need of that schema, and its role may have no right to make one.
+        if homes and scope.asset.kind is Kind.SQL:
+            self._catalog.provide(homes[0])
+        for home in filter(self._catalog.has_schema, reversed(homes)):
+            db.prefer_schema(home.schema)
 
+    def readable(self, table: TableName) -> TableName:
+        real = self.db.locate(table)
+        copy = self.db.locate(real.prefixed(self._asset.prefix))
+        return copy if not self._asset.is_copy(real.schema) and self._catalog.has(copy) else real
 
-@dataclass
-class _Rewriting:
-    db: Warehouse
-    prefix: str
-    reading: bool
-    edits: dict[Token, str] = field(default_factory=dict)
-    # What the SQL itself has made so far, as (schema, table). The schema of a temporary table is empty.
-    _made: set[tuple[str, str]] = field(default_factory=set)
-    _last_schema: str = ""
+    def note_built(self) -> None:
+        self._rewriter.note_made(self.target)
 
-    def visit(self, mention: _Mention) -> None:
-        parts, lead = mention.parts, mention.lead
-        name = parts[-1].unquoted.lower()
-        if lead[-2:] in (["create", "schema"], ["drop", "schema"]):
-            self._add_prefix(parts[-1])
-            self._made.add((name, ""))
-        elif lead[-2:] == ["rename", "to"]:
-            self._made.add((self._last_schema, name))
-        elif len(parts) > 1:
-            self._visit_qualified(mention)
-        elif mention.is_target and {"temp", "temporary"} & {*lead[:4]}:
-            self._made.add(("", name))
-        elif mention.is_target and ("", name) not in self._made and self._is_real(parts[0]):
-            # With no prefixed copy, the search path would lead the write to the real table.
-            schema = self.db.dialect.fold(self.prefix) + self.db.default_schema
-            self.edits[parts[0]] = f"{self.db.dialect.name(schema)}.{parts[0].text}"
+    def text(self, sql: str) -> str:
+        return edited(sql, {each.span: self._rewritten(each) for each in self.db.dialect.statements(sql)})
 
-    def _is_real(self, name: Token) -> bool:
-        return bool(self.db.default_schema and self.db.describe(self.db.locate(TableName(name.unquoted))))
+    def execute(self, statement: Statement) -> None:
+        self.db.has_run_scripts = True
+        is_part = self._is_guarded and self.db.in_transaction()
+        with self._explaining():
+            self.db.execute(self._with_guards([statement], ends=not is_part)[0])
+        if _attaches(statement):
+            self._catalog.forget()
 
-    def _visit_qualified(self, mention: _Mention) -> None:
-        parts, db = mention.parts, self.db
-        # schema.table may follow a database's name, and a column's may follow it.
-        for schema, name in list(pairwise(parts))[-1 if mention.is_target else 0 :]:
-            key = (schema.unquoted.lower(), name.unquoted.lower())
-            if schema.unquoted.startswith(self.prefix) or schema.word in ("temp", "pg_temp"):
-                continue
-            # On BigQuery, what comes before the dataset is a project, which may not be the connection's.
-            project = parts[0].unquoted if len(parts) == 3 and schema is parts[1] and not db.default_schema else ""
-            copy = db.locate(TableName(name.unquoted, self.prefix + schema.unquoted, project))
-            if mention.is_target:
-                if not self.reading and (key[0], "") not in self._made:
-                    db.ensure_schema(copy)
-                self._made.add(key)
-                self._last_schema = key[0]
-            if key in self._made or db.describe(copy):
-                self._add_prefix(schema)
-                return
+    def query(self, sql: str) -> Result:
+        sql = self._after_attaching(sql)
+        if not self._guard or any(each.needs_autocommit for each in self.db.dialect.statements(sql)):
+            return self.db.query(self._script(sql, ends=False))
+        # The last result must be the user's, so the last guard is sent apart, in a transaction that is kept open.
+        text = self._script(sql, ends=False, reopens=True)
+        self.db.execute("BEGIN")
+        try:
+            with self.guarded():
+                result = self.db.query(text)
+        except BaseException:
+            with suppress(UrsidError):
+                self.db.execute("ROLLBACK")
+            raise
+        self.db.execute("COMMIT")
+        return result
 
-    def _add_prefix(self, name: Token) -> None:
-        """Keeps the name's quotes as they are, since in `project.dataset.table` it shares them with its neighbours."""
-        prefix, dialect = self.prefix, self.db.dialect
-        if name.unquoted.startswith(prefix):
-            return
-        if not re.fullmatch(r"\w+", prefix):
-            self.edits[name] = dialect.name(prefix + name.unquoted)
-        elif name.text[0] in '"`':
-            self.edits[name] = name.text[0] + dialect.fold(prefix) + name.text[1:]
-        else:
-            self.edits[name] = prefix + name.text
+    def run_script(self, texts: Sequence[str]) -> None:
+        if any(_attaches(each) for text in texts for each in self.db.dialect.statements(text)):
+            texts = [self._after_attaching("\n;".join(texts))]
+        texts = [self._script(text, ends=True) for text in texts]
+        with self._explaining():
+            self.db.run_script(texts)
 
+    @contextmanager
+    def guarded(self, table: TableName | None = None) -> Iterator[None]:
+        if table and self._guard and (old := self.db.describe(table)) and not old.is_view:
+            with self._refusing(Statement(f"INSERT INTO {table}", self._asset.platform)):
+                self._stored_code.check([], [table])
+        self._is_guarded = bool(self._guard)
+        with self._explaining():
+            try:
+                yield
+            finally:
+                self._is_guarded = False
+            if guard := self._guard:
+                self.db.execute(guard)
 
-def _mentions(words: list[Token]) -> Iterator[_Mention]:
-    """Each name, dotted or not, and whether its statement writes to it."""
-    lead: list[str] = []
-    at = 0
-    while at < len(words):
-        parts = [words[at]]
-        while at + 2 < len(words) and words[at + 1].text == "." and words[at + 2].kind == parts[0].kind == "name":
-            at += 2
-            parts.append(words[at])
-        at += 1
-        if parts[0].text == ";":
-            lead = []
-        elif parts[0].word not in _PASSED_OVER:
-            if parts[0].kind == "name":
-                is_target = _precedes_a_target(lead) or (lead == ["copy"] and _copies_in(words[at:]))
-                yield _Mention(parts, lead, is_target)
-            lead.append(parts[0].word)
+    def _after_attaching(self, sql: str) -> str:
+        """Runs it as far as its last ATTACH, since what follows depends on that database. Returns the rest."""
+        statements = self.db.dialect.statements(sql)
+        last = max((at for at, each in enumerate(statements) if _attaches(each)), default=None)
+        if last is None:
+            return sql
+        for statement in statements[: last + 1]:
+            self.execute(statement)
+        return sql[statements[last].span.end :]
 
+    def _rewritten(self, statement: Statement) -> str:
+        with self._refusing(statement):
+            text = self._rewriter.rewrite(statement)
+            if self._is_strict:
+                self._stored_code.check_statement(Statement(text, statement.platform), self._rewriter.targets)
+            return text
+        return statement.text
 
-def _precedes_a_target(lead: list[str]) -> bool:
-    if not lead:
-        return False
-    is_listed = lead[-1] == "," and lead[0] in ("drop", "truncate")
-    is_indexed = lead[-1] == "on" and lead[0] == "create" and "index" in lead[:3]
-    return lead[-1] in _BEFORE_A_TARGET or lead[-2:] == ["delete", "from"] or is_listed or is_indexed
+    def _script(self, sql: str, *, ends: bool, reopens: bool = False) -> str:
+        statements = self.db.dialect.statements(sql)
+        texts = self._with_guards(statements, ends=ends, reopens=reopens)
+        return edited(sql, {each.span: text for each, text in zip(statements, texts, strict=True)})
 
+    def _with_guards(self, statements: list[Statement], *, ends: bool, reopens: bool = False) -> list[str]:
+        """Rewritten, with a guard wherever a transaction commits. Statements that are sent together are one.
 
-def _copies_in(rest: list[Token]) -> bool:
-    return next((word.word for word in rest if word.word in ("from", "to")), "") == "from"
+        `ends` if the transaction commits after the last of them. `reopens` begins another where they end one.
+        """
+        texts = [self._rewritten(each) for each in statements]
+        guard = self._guard
+        for at, statement in enumerate(statements if guard else ()):
+            following = statements[at + 1] if at + 1 < len(statements) else None
+            if _COMMITS.match(statement.opening):
+                texts[at] = f"{guard};\n{texts[at]}"
+            elif not statement.needs_autocommit and (following.needs_autocommit if following else ends):
+                texts[at] += f";\n{guard}"
+            if reopens and _ENDS_A_TRANSACTION.fullmatch(statement.opening):
+                texts[at] += ";\nBEGIN"
+        return texts
+
+    @property
+    def _guard(self) -> str:
+        real = self._asset.real_schemas
+        written = self._rewriter.written_schemas | {self._asset.prefix.lower() + each for each in real}
+        return self._catalog.inspector.guard(self._is_copy, written - real) if self._is_strict else ""
+
+    def _is_copy(self, schema: str) -> bool:
+        """For a name that stored code holds, and that no template has marked."""
+        if self._asset.is_copy(schema) or schema.lower() in self._rewriter.written_schemas:
+            return True
+        prefix = self._asset.prefix.lower()
+        is_prefixed = schema.lower().startswith(prefix) and schema.lower() not in (prefix, *self._asset.real_schemas)
+        return is_prefixed and self._catalog.has_schema(TableName("", schema[len(prefix) :]))
+
+    @contextmanager
+    def _refusing(self, statement: Statement) -> Iterator[None]:
+        try:
+            yield
+        except Unclear as unclear:
+            if self._is_strict:
+                raise ProjectError([self._asset.refusal(statement, str(unclear))]) from None
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except QueryError as error:
+            if not (found := re.search(f"{TRESPASS}.*", str(error))):
+                raise
+            cause = f"{found[0]}, which the `schema_prefix` {self._asset.prefix} forbids, so it was rolled back."
+            raise UrsidError(cause, OPT_OUT_REMEDY, self.scope.asset.origin.code_file) from None

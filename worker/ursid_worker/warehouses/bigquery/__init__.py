@@ -33,6 +33,7 @@ from ursid_worker.warehouses import (
     Widened,
 )
 from ursid_worker.warehouses.bigquery.dialect import DIALECT, from_field
+from ursid_worker.warehouses.bigquery.inspection import BigQueryInspector
 from ursid_worker.warehouses.bigquery.jobs import ONCE, Jobs, fresh_id
 
 if TYPE_CHECKING:
@@ -128,6 +129,9 @@ class BigQuery(Warehouse):
     def _dataset(self, table: TableName) -> Any:
         with suppress(NotFound):
             return self._jobs.call(lambda: self._client.get_dataset(f"{table.catalog}.{table.schema}", **ONCE))
+
+    def inspector(self) -> BigQueryInspector:
+        return BigQueryInspector(self, self._client, self._jobs)
 
     def ensure_schema(self, table: TableName) -> None:
         if not self._dataset(table):

@@ -30,6 +30,7 @@ from ursid_worker.warehouses import (
 from ursid_worker.warehouses.postgres.dependents import grants_on, views_set_aside
 from ursid_worker.warehouses.postgres.dialect import DIALECT, MAX_NAME_BYTES, too_long
 from ursid_worker.warehouses.postgres.direct_session import Session
+from ursid_worker.warehouses.postgres.inspection import PostgresInspector
 from ursid_worker.warehouses.postgres.sessions import open_session
 
 if TYPE_CHECKING:
@@ -135,6 +136,9 @@ class Postgres(Warehouse):
         if not self.rows(f"SELECT 1 FROM pg_namespace WHERE nspname = {self.dialect.text(table.schema)}"):
             with nullcontext() if self.in_transaction() else self.transaction(TableName("", table.schema)):
                 self.attempt(f"CREATE SCHEMA {self.dialect.name(table.schema)}", _THERE_ALREADY)
+
+    def inspector(self) -> PostgresInspector:
+        return PostgresInspector(self)
 
     def prefer_schema(self, schema: str) -> None:
         try:

@@ -1,0 +1,60 @@
+"""What a run under a `schema_prefix` asks of a warehouse. Nothing else does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ursid.names import TableName
+
+if TYPE_CHECKING:
+    from ursid_worker.warehouses import Warehouse
+
+# Begins the error of a guard. The name of the real object follows, up to the end of the line.
+TRESPASS = "It would change the real "
+
+
+@dataclass(frozen=True)
+class Uses:
+    """The objects that some SQL names. One without a schema is looked for on the search path."""
+
+    called: set[TableName] = field(default_factory=set)
+    named: set[TableName] = field(default_factory=set)
+    written: set[TableName] = field(default_factory=set)
+    # Tables whose column defaults are taken over.
+    imitated: set[TableName] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class StoredCode:
+    owner: str
+    sql: str
+
+
+class Inspector(ABC):
+    """It only reads."""
+
+    def __init__(self, db: "Warehouse") -> None:
+        self._db = db
+
+    @abstractmethod
+    def has_object(self, name: TableName) -> bool:
+        """Whether there is a table, view, function, type or sequence of that name."""
+
+    @abstractmethod
+    def has_schema(self, schema: TableName) -> bool: ...
+
+    def databases(self) -> Mapping[str, bool] | None:
+        """Each one's name in lower case, and whether it can be written. None unless others can be attached."""
+        return None
+
+    def code_behind(self, uses: Uses) -> list[StoredCode]:
+        """The functions, views, defaults and triggers that run in turn, where those can write."""
+        return []
+
+    def guard(self, is_copy: Callable[[str], bool], written_schemas: Collection[str]) -> str:
+        """A statement that fails if its transaction has changed a real schema. Empty where stored code tells all.
+
+        It must first be asked for before the session has changed anything.
+        """
+        return ""

@@ -1,0 +1,58 @@
+"""The one way by which SQL that a user wrote reaches a warehouse."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ursid.names import TableName
+from ursid.scope import Scope
+from ursid.statements import Statement
+from ursid_worker.warehouses import Result, Warehouse
+
+
+class UserSql:
+    """For one session, whose statements it must see in order. This one, for a run with no prefix, changes nothing."""
+
+    def __init__(self, scope: Scope, db: Warehouse) -> None:
+        # Templates are rendered with this one, whose `this` is the table on this warehouse.
+        self.scope, self.db = scope, db
+
+    @property
+    def target(self) -> TableName:
+        """The asset's table."""
+        return self.db.locate(self.scope.table)
+
+    def readable(self, table: TableName) -> TableName:
+        """The table that a query which names that one reads."""
+        return self.db.locate(table)
+
+    def note_built(self) -> None:
+        """From here on, statements that name the asset's table mean the one that was just written."""
+
+    def text(self, sql: str) -> str:
+        """For the caller to run, either read-only or in a `guarded` block."""
+        return sql
+
+    def execute(self, statement: Statement) -> None:
+        """Runs it by itself, or as a part of a `guarded` block."""
+        self.db.has_run_scripts = True
+        self.db.execute(statement.text)
+
+    def query(self, sql: str) -> Result:
+        return self.db.query(sql)
+
+    def run_script(self, texts: Sequence[str]) -> None:
+        self.db.run_script(texts)
+
+    @contextmanager
+    def guarded(self, table: TableName | None = None) -> Iterator[None]:
+        """For the inside of a transaction, which may write that table. Raises if it changes what it must not."""
+        yield
+
+
+def user_sql(scope: Scope, db: Warehouse, *, reading: bool = False, templates: Sequence[str] = ()) -> UserSql:
+    """If it is only for `reading`, nothing is created. `templates` are any that the asset's file does not hold."""
+    if not scope.run.schema_prefix:
+        return UserSql(scope, db)
+    from ursid_worker.writing.prefixes import PrefixedSql
+
+    return PrefixedSql(scope, db, reading, templates)
