@@ -47,7 +47,7 @@ class Job:
         prefix, expected = self.environment.schema_prefix, self.attempt.duckdb_ids
         asset, hooks = self.asset, self.asset.hooks
         alone = self.attempt.step.kind is StepKind.SQL and bool(hooks.pre or hooks.post or not asset.is_materialized)
-        return Access(self.root, self.lease, self.output.say, prefix, alone, expected, self.findings)
+        return Access(self.root, self.lease, self.output.say, prefix, alone, expected, self.findings, asset.timeout)
 
     @contextmanager
     def warehouse(self) -> Iterator[Warehouse]:

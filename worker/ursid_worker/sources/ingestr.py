@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -143,7 +143,8 @@ def _from_files(job: Job, source: Connection, table: str, scratch: Path) -> Iter
     days = cache(lambda: _days(job))
     for key in keys:
         name = f"{store.address}/{key}"
-        for rows in read_file(job, store.fetch(key, scratch / "download"), name, hint):
+        file = job.lease.unless_cancelled(partial(store.fetch, key, scratch / "download"))
+        for rows in read_file(job, file, name, hint):
             yield _in_window(job, rows, name, days)
 
 

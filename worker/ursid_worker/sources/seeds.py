@@ -1,13 +1,14 @@
 """A seed: one file in the project, or at a URL."""
 
-import shutil
 import urllib.request
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ursid.errors import TransientError, UrsidError
 from ursid_worker.job import Job
+from ursid_worker.lease import Lease
 from ursid_worker.sources.files import read_file
 
 _DOWNLOAD_TIMEOUT = 60
@@ -17,17 +18,20 @@ def read_seed(job: Job, scratch: Path) -> Iterator[Any]:
     path = job.scope.parameter("path", str)
     # A URL's query may be a signature.
     name = path.partition("?")[0]
-    file = job.scope.seed_file(job.root) or _download(path, name, scratch / "download")
+    download = partial(_download, path, name, scratch / "download", job.lease)
+    file = job.scope.seed_file(job.root) or job.lease.unless_cancelled(download)
     if not file.is_file():
         origin, line = job.asset.origin.file, job.asset.line("parameters", "path")
         raise UrsidError(f"There is no file {name}.", "The path is relative to the asset's file.", origin, line)
     return read_file(job, file, name)
 
 
-def _download(url: str, name: str, target: Path) -> Path:
+def _download(url: str, name: str, target: Path, lease: Lease) -> Path:
     try:
         with urllib.request.urlopen(url, timeout=_DOWNLOAD_TIMEOUT) as reply, target.open("wb") as file:
-            shutil.copyfileobj(reply, file)
+            while piece := reply.read1(1 << 20):
+                lease.check()
+                file.write(piece)
             missing = reply.length
     except OSError as error:
         raise UrsidError(f"{name} cannot be fetched: {error}") from None

@@ -73,6 +73,8 @@ class Access:
     alone: bool = False
     expected_duckdb_ids: Mapping[str, str] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
+    # The asset's own, for a warehouse that is connected to over a network.
+    timeout: float | None = None
 
 
 @dataclass(frozen=True)

@@ -337,7 +337,8 @@ class Postgres(Warehouse):
 
 @contextmanager
 def connect(connection: Connection, access: Access) -> Iterator[Postgres]:
-    session, default_schema = open_session(connection, access.lease)
+    with access.lease.time_limit(access.timeout):
+        session, default_schema = open_session(connection, access.lease)
     db, is_reusable = Postgres(session, default_schema, access), False
     try:
         with access.lease.stoppable(session.cancel):
