@@ -136,6 +136,7 @@ REWRITTEN = {
     ],
     "pg": [
         ("select 3 as id into s.t", ROWS, [3]),
+        ("select 3 as id into pg_temp.k; update k set id = 4; select * into s.t from k", ROWS, [4]),
         (f"{OWN} create table o.t (id int); truncate only o.t, s.t restart identity", ROWS, []),
         (f"drop table if exists o.t, s.t cascade; drop schema if exists p, o cascade; {OWN}", ROWS, [5]),
         (f"{OWN} alter schema s rename to p; create table o.t as table p.t", "select id from dev_o.t", [5]),

@@ -166,7 +166,9 @@ class Rewriter:
             if not name.schema:
                 return {}
         if self.is_temporary(name) and (name.schema or role is not Role.MADE):
-            if role is Role.DROPPED:
+            if role is Role.MADE:
+                self._temporary.add(name.name.lower())
+            elif role is Role.DROPPED:
                 self._temporary.discard(name.name.lower())
             # By its bare name, one that has gone with its transaction would give way to a real table.
             is_bare = not name.schema and self.platform.temporary_schema

@@ -24,10 +24,10 @@ class _Foreseen(Catalog):
         real = TableName(name.name, name.schema[len(self._asset.prefix) :], name.catalog)
         is_asset = (real.schema.lower(), real.name.lower()) in self._asset.tables
         if not self._warehouse:
-            self.notes.append(
-                "A run reads the prefixed copy of a table if there is one, and else the real table. The warehouse was"
-                " not asked which: the pipeline's own tables are shown as copies."
-            )
+            self.notes += [
+                "A run reads a table's prefixed copy if there is one, and else the real table.",
+                "The warehouse was not asked, so the pipeline's own tables are shown as copies.",
+            ]
             return is_asset
         if self._warehouse.has(name):
             return True
