@@ -48,6 +48,8 @@ class Scope:
     run_window: Window
     # The connection's own, for one who has it open. Otherwise its platform's stands in.
     default_schema: str = ""
+    # What a `schema_prefix` makes of an expression in the header, for the same.
+    rewrite_expression: Callable[[str], str] = str
 
     @cached_property
     def restricted(self) -> bool:
@@ -259,13 +261,14 @@ class Scope:
     @cached_property
     def merge_predicate(self) -> str:
         written = self.asset.materialization.incremental_predicate
-        return str(self.render(written, "materialization", "incremental_predicate")).strip().rstrip(";")
+        rendered = str(self.render(written, "materialization", "incremental_predicate"))
+        return self.rewrite_expression(rendered.strip().rstrip(";"))
 
     @cached_property
     def merge_sql(self) -> dict[str, str]:
         """For each column that a merge updates, its own expression, which may be empty."""
         return {
-            column.name: self.render(column.merge_sql, "columns", index, "merge_sql")
+            column.name: self.rewrite_expression(self.render(column.merge_sql, "columns", index, "merge_sql"))
             for index, column in enumerate(self.asset.columns)
             if column.update_on_merge or column.merge_sql
         }

@@ -92,6 +92,19 @@ def test_a_post_hook_reads_the_table_that_was_just_built(project, db):
 
 
 @not_on_bigquery
+def test_the_expressions_of_a_merge_use_the_copies(project, db):
+    in_dev(project, "create schema s; create sequence s.q; create table s.least as select 9 as id")
+    before = real_contents(db, {"dev_s", copy_schema(db)})
+    project.sql("s.least", "select 1 as id", hooks={"pre": ["create sequence if not exists s.q start 7"]})
+    how = table("merge", incremental_predicate="target.id >= (select min(id) from s.least)")
+    columns = [{"name": "id", "primary_key": True}, {"name": "n", "merge_sql": "nextval('s.q')"}]
+    project.sql("s.t", "select 1 as id, 0 as n", how, columns=columns, depends="s.least")
+    project.run()
+    project.run()
+    assert (db.sql("table dev_s.t"), real_contents(db, {"dev_s", copy_schema(db)})) == ([(1, 7)], before)
+
+
+@not_on_bigquery
 def test_a_default_of_a_ddl_table_uses_the_copy_of_a_sequence(project, db):
     in_dev(project, "create schema s; create sequence s.q")
     before = real_contents(db, {"dev_s", copy_schema(db)})

@@ -147,6 +147,9 @@ def _sessions(scope: Scope) -> Iterator[list[_Text]]:
 
     if asset.kind is Kind.SQL:
         yield [*hooks("pre"), _Text(scope.sql), *hooks("post")]
+    if asset.is_materialized:
+        expressions = filter(None, [scope.merge_predicate, *scope.merge_sql.values()])
+        yield [_Text(f"SELECT {each}", asset.line("materialization")) for each in expressions]
     if asset.kind is Kind.QUERY_SENSOR:
         yield [_Text(scope.parameter("query", str), asset.line("parameters", "query"))]
     for placed in checks_of(asset).values():

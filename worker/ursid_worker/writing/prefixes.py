@@ -33,8 +33,9 @@ def _attaches(statement: Statement) -> bool:
 
 class PrefixedSql(UserSql):
     def __init__(self, scope: Scope, db: Warehouse, reading: bool, templates: Sequence[str]) -> None:
-        super().__init__(replace(scope, default_schema=db.default_schema), db)
-        self._asset = PrefixedAsset(self.scope, db.dialect.platform, templates)
+        scope = replace(scope, default_schema=db.default_schema)
+        super().__init__(replace(scope, rewrite_expression=self._expression), db)
+        self._asset = PrefixedAsset(scope, db.dialect.platform, templates)
         # What only reads is held to that by the warehouse.
         self._is_strict = not (reading or opts_out(scope.asset))
         if not (reading or templates) and (problems := list(self._asset.problems())):
@@ -116,6 +117,9 @@ class PrefixedSql(UserSql):
         for statement in statements[: last + 1]:
             self.execute(statement)
         return sql[statements[last].span.end :]
+
+    def _expression(self, sql: str) -> str:
+        return sql and self.text(f"SELECT {sql}").removeprefix("SELECT ")
 
     def _rewritten(self, statement: Statement) -> str:
         with self._refusing(statement):
