@@ -47,6 +47,7 @@ def test_postgres_takes_its_own_forms(pg):
         ("bigint", "nextval('public.numbers'::regclass)", 1),
         ("text[]", "{}", []),
         ("text[]", "{a,b}", ["a", "b"]),
+        ("float8[]", "{1.5,2}", [1.5, 2]),
         ("jsonb", '{"a": "it\'s"}', {"a": "it's"}),
         ("jsonb", "'[]'::jsonb", []),
         ("boolean", "(now() at time zone 'utc') is not null", True),

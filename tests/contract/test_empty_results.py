@@ -54,6 +54,14 @@ def test_a_first_day_without_rows_makes_the_table_from_the_declared_columns(proj
     assert db.columns("s.after") == {"id": "bigint", "due_on": "date"}
 
 
+@pytest.mark.parametrize(("key", "expected"), [("day", ["id", "day"]), ("id % 7", ["id"])])
+def test_the_new_table_has_its_key_if_that_is_a_column(duck, key, expected):
+    duck.rows("s.t", "[]", table("delete+insert", incremental_key=key), columns=KEY)
+    duck.run()
+    duck.run()
+    assert list(duck.warehouse.columns("s.t")) == expected
+
+
 def test_without_declared_columns_there_is_no_table_yet(duck):
     duck.rows("s.t", "[]")
     assert "there is no table yet" in duck.run()

@@ -34,11 +34,19 @@ def test_keys_that_are_equal_as_numbers_stay_apart_in_an_empty_table_made_for_te
     assert duck.warehouse.column("select version from s.t order by 1") == ["1.1", "1.10"]
 
 
-def test_a_column_that_was_only_blank_so_far_still_becomes_a_number(duck):
-    for content in ("id,price\n1,\n", "id,price\n2,1.50\n"):
-        duck.seed("s.t", content, materialization=table("append"))
+@pytest.mark.parametrize("first", ["id,price\n1,\n", "id,price\n"])
+def test_a_column_that_has_had_no_values_so_far_still_becomes_a_number(project, db, first):
+    for content in (first, "id,price\n2,1.50\n"):
+        project.seed("s.t", content, materialization=table("append"), columns=[{"name": "id", "type": "integer"}])
+        project.run()
+    assert db.column("select price from s.t where id = 2") == [1.5]
+
+
+def test_a_day_without_rows_does_not_undo_a_text_column(duck):
+    for rows in ("beta,01\n", "", "1.10,12\n"):
+        duck.seed("s.t", f"version,zip\n{rows}", materialization=table("truncate+insert"))
         duck.run()
-    assert duck.warehouse.column("select price from s.t order by id") == [None, 1.5]
+    assert duck.warehouse.sql("from s.t") == [("1.10", "12")]
 
 
 @pytest.mark.parametrize("words_in", ["a.csv", "z.csv"])

@@ -20,7 +20,7 @@ _APPLIED = (
     | {"native-tls", "system-certs", "allow-insecure-host", "http-proxy", "https-proxy", "no-proxy"}
     | {"constraint-dependencies", "override-dependencies", "exclude-dependencies", "build-constraint-dependencies"}
     | {"resolution", "prerelease", "fork-strategy", "exclude-newer", "exclude-newer-package", "dependency-metadata"}
-    | {"no-build", "no-build-package", "no-binary", "no-binary-package", "only-binary"}
+    | {"no-build", "no-build-package", "no-binary", "no-binary-package", "only-binary", "no-build-isolation-package"}
     | {"config-settings", "config-settings-package", "extra-build-dependencies", "extra-build-variables"}
 )
 # uv reads these from pyproject.toml as part of the project, whichever file it takes its settings from.

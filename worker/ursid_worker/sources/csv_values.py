@@ -19,7 +19,6 @@ from ursid_worker.child.frames import write_parts
 from ursid_worker.datatypes import DOUBLE, INSTANT, MOMENTS, NULL, NUMBERS, TEXT, DataType, Family
 from ursid_worker.job import Job
 from ursid_worker.sources.csv_layout import CsvTable
-from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
 from ursid_worker.staging.combining import Parts, declared_types, with_digits
 from ursid_worker.staging.written import written_name
@@ -68,20 +67,10 @@ def typed_tables(job: Job, table: CsvTable, folder: Path) -> Iterator[Any]:
             cause = f"{table.file}:{odd[1]}: `{odd[0][:80]}` makes `{column.name}` text, though most of it is numbers."
             job.output.warn(f"{cause} Correct the value, or declare the column's type.")
     yield pa.table([convert(pa.nulls(0), column.kind) for column in columns], names=table.names)
+    inferred = [each.name for each in columns if each.name not in declared and each.kind not in (TEXT, NULL)]
     for batch in parts.batches():
-        typed = {column.name: column.typed(batch) for column in columns}
-        texts = {
-            written_name(name): batch[name]
-            for name, values in typed.items()
-            if name not in declared and not _spell_as(values, batch[name])
-        }
-        yield pa.table(typed | texts)
-
-
-def _spell_as(values: Any, texts: Any) -> bool:
-    """Whether every warehouse would turn the values back into just these texts."""
-    is_plain = from_arrow(values.type).family in (Family.NULL, Family.TEXT, Family.INTEGER, Family.DATE)
-    return is_plain and bool(convert(values, TEXT).equals(texts))
+        texts = {written_name(name): batch[name] for name in inferred}
+        yield pa.table({column.name: column.typed(batch) for column in columns} | texts)
 
 
 def _settle_decimal_marks(job: Job, table: CsvTable, columns: list["_Column"]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ursid.errors import UrsidError, listing
@@ -14,7 +15,7 @@ from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.keys import has_nulls, is_surely_unique
 from ursid_worker.warehouses import Relation, Warehouse
-from ursid_worker.writing.commit import commit_once
+from ursid_worker.writing.commit import RECEIPTS, commit_once
 from ursid_worker.writing.fitting import text_columns
 from ursid_worker.writing.tables import ROW_NUMBER, write_rows
 
@@ -55,7 +56,7 @@ def _load(job: Job, db: Warehouse, table: TableName, staged: Staged, fetched: Pa
         return _load_no_rows(job, db, table, old)
     file, how = file.renamed(names := column_names(job, file.schema.names, old)), job.asset.materialization
     replaces = how.strategy is Strategy.CREATE_REPLACE
-    as_text = text_columns(db, job.asset, old, file.with_texts) if old and not _is_replaced(job, old) else []
+    as_text = _text_columns(job, db, table, old, file.with_texts) if old and not _is_replaced(job, old) else []
     file = file.renamed(names, as_text=as_text)
     is_plain = (replaces or (how.strategy is Strategy.APPEND and not job.scope.rebuilds)) and not job.attempt.must_fit
     if is_plain and db.load_as_it_is(table, file, old, replace=replaces):
@@ -73,24 +74,35 @@ def _is_replaced(job: Job, old: Relation) -> bool:
     return old.is_view or job.scope.rebuilds or job.asset.materialization.strategy is Strategy.CREATE_REPLACE
 
 
+def _text_columns(job: Job, db: Warehouse, table: TableName, old: Relation, names: list[str]) -> list[str]:
+    """Those of the columns that the table holds as text, and that will stay so."""
+    stand_ins, texts = text_columns(db, job.asset, old, names)
+    if not stand_ins or db.rows(f"SELECT 1 FROM {old.sql} LIMIT 1"):
+        return texts
+    # A table without rows has its text on purpose, unless all that this asset ever gave it was no rows.
+    own = f"{db.dialect.table(replace(table, name=RECEIPTS))} WHERE asset = {db.dialect.text(job.asset.name)}"
+    ((commits, most_rows),) = db.rows(f"SELECT count(*), max(row_count) FROM {own}")
+    return texts if commits and not most_rows else texts + stand_ins
+
+
 def _load_no_rows(job: Job, db: Warehouse, table: TableName, old: Relation | None) -> int | None:
     """A result without rows or columns is written as one without rows that has the table's, or the declared ones."""
-    asset = job.asset
-    keys = [name for name in (*asset.primary_key, asset.materialization.incremental_key) if name]
+    asset, how = job.asset, job.asset.materialization
     if old:
-        own = [
-            name
-            for name in old.columns
-            if not (asset.materialization.strategy.keeps_history and name in HISTORY_COLUMNS)
-        ]
-        # A table that stays may have columns that cannot be written, such as generated ones.
-        names = own if _is_replaced(job, old) else [name for name in own if match_column(name, keys)] or own[:1]
+        names = [name for name in old.columns if not (how.strategy.keeps_history and name in HISTORY_COLUMNS)]
+        if not (_is_replaced(job, old) or how.strategy.keeps_history):
+            if how.strategy.is_incremental:
+                return 0
+            # Some columns cannot be written, such as generated ones.
+            names = names[:1]
     elif asset.columns:
-        names = column_names(job, [unquoted(column.name) for column in asset.columns], None)
+        declared = [unquoted(column.name) for column in asset.columns]
+        key = unquoted(how.incremental_key)
+        is_missing = (key != how.incremental_key or key.isidentifier()) and not match_column(key, declared)
+        names = column_names(job, [*declared, key] if is_missing else declared, None)
     else:
         job.output.warn(f"There are no rows, and no `columns` to make {table} from, so there is no table yet.")
         return 0
-    names += column_names(job, [unquoted(key) for key in dict.fromkeys(keys) if not match_column(key, names)], None)
     nulls = ", ".join(f"NULL AS {db.dialect.name(name)}" for name in names)
     return write_rows(job, db, table, Relation(f"(SELECT {nulls} LIMIT 0)", dict.fromkeys(names, NULL)), old, 0)
 

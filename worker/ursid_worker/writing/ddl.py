@@ -18,6 +18,8 @@ _SQL_WORD = re.compile(
 )
 # What plain text hardly has: a quoted text, a call, a cast, or a word like CURRENT_DATE.
 _SIGN_OF_SQL = re.compile(r"'|\w\(|::|\$\$|\b(current_|localtime|array\[|case\s+when\b)", re.IGNORECASE)
+# Postgres's `{1,2}` and JSON's `["a"]`, unlike DuckDB's `{'a': 1}`.
+_ARRAY_AS_TEXT = re.compile(r"""\{(?!\s*('[^']*'|[^\W\d]\w*)\s*:)|\[\s*\"""")
 _SURELY_SQL = re.compile(r"'[^']*'::.*|[\w.]+\(.*(\(\)|'|::).*\)", re.DOTALL)
 
 
@@ -67,7 +69,7 @@ def _is_expression(text: str, family: Family, scope: Scope) -> bool:
     # `555-1234`, `2024-01-01` and `[1, 2]` are expressions only for a column that could hold what they give.
     is_likely = (
         family in (*NUMBERS, Family.BOOLEAN)
-        or (family in (Family.LIST, Family.STRUCT) and not re.match(r'\{\s*([^\'\w]|\w+\s*[,}])|\[\s*"', text))
+        or (family in (Family.LIST, Family.STRUCT) and not _ARRAY_AS_TEXT.match(text))
         or (text.lower().startswith("interval ") and family is Family.INTERVAL)
         or (bool(_SIGN_OF_SQL.search(text)) and not (family is Family.JSON and text[0] in '[{"'))
     )

@@ -96,18 +96,15 @@ class Fitting:
         return self.db.dialect.stored(unspelled(declared)) if is_known else TEXT
 
 
-def text_columns(db: Warehouse, asset: Asset, target: Relation, names: list[str]) -> list[str]:
-    """Those of the columns that the table holds as text, and that will stay so."""
-    found = []
+def text_columns(db: Warehouse, asset: Asset, target: Relation, names: list[str]) -> tuple[list[str], list[str]]:
+    """Those of the columns that the table holds as text: first any that have had no values yet, then the others."""
+    stand_ins, texts = list[str](), list[str]()
     for name, partner in _partners(names, target.columns).items():
-        if not partner or target.columns[partner].family not in (Family.TEXT, Family.OTHER):
-            continue
-        values = Values.of(db, target, partner)
-        # Rows with nothing in the column are why it is text. A table without rows may have been made so on purpose.
-        could_change = values.kind == TEXT and not (_declared_type(asset, partner) or values.exist())
-        if not (could_change and db.rows(f"SELECT 1 FROM {target.sql} LIMIT 1")):
-            found.append(name)
-    return found
+        if partner and target.columns[partner].family in (Family.TEXT, Family.OTHER):
+            values = Values.of(db, target, partner)
+            is_settled = values.kind != TEXT or _declared_type(asset, partner) or values.exist()
+            (texts if is_settled else stand_ins).append(name)
+    return stand_ins, texts
 
 
 def _partners(names: Collection[str], existing: Columns) -> dict[str, str | None]:
