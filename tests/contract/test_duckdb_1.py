@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from uv import find_uv_bin
 
@@ -66,8 +68,19 @@ def test_a_column_that_widens_to_nanoseconds_can_be_read(duck, read):
     assert read(duck.warehouse.path, "select seen::text from s.t") == str([(FIRST[:-3],), (FIRST,)])
 
 
-def test_a_query_that_gives_nanoseconds_without_using_them_keeps_its_zone(duck, read):
-    duck.sql("s.t", "select '2024-01-01 00:00:00+00'::timestamptz_ns as seen", table("append"))
+@pytest.mark.parametrize("kind", ["table", "view"])
+def test_a_querys_nanoseconds_can_be_read(duck, read, kind):
+    file = duck.root / "from_pandas.parquet"
+    pyarrow.parquet.write_table(pa.table({"seen": pa.array([123456789], pa.timestamp("ns", "UTC"))}), file)
+    duck.sql("s.t", f"select * from '{file}'", {"type": kind})
+    duck.run()
+    assert read(duck.warehouse.path, "select count(*) from duckdb_columns() where column_name = 'seen'") == "[(1,)]"
+    assert duck.warehouse.column("select seen::text from s.t") == [FIRST]
+
+
+@pytest.mark.parametrize("strategy", ["append", "create+replace"])
+def test_a_query_that_gives_nanoseconds_without_using_them_keeps_its_zone(duck, read, strategy):
+    duck.sql("s.t", "select '2024-01-01 00:00:00+00'::timestamptz_ns as seen", table(strategy))
     duck.run()
     assert read(duck.warehouse.path, "select typeof(seen) from s.t") == "[('TIMESTAMP WITH TIME ZONE',)]"
 

@@ -17,7 +17,7 @@ from ursid.names import TableName
 from ursid.platforms import DUCKDB
 from ursid.sqltext import STANDARD, edited
 from ursid.statements import Effect, Statement
-from ursid_worker.datatypes import TEXT, DataType, Family, parse_type
+from ursid_worker.datatypes import TEXT, DataType, Family, in_microseconds, parse_type
 from ursid_worker.warehouses import (
     Access,
     Columns,
@@ -204,12 +204,27 @@ class DuckDB(Warehouse):
         return Relation(name, {row[0]: parse_type(row[1]) for row in self.rows(f"DESCRIBE {name}")})
 
     def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int:
-        name = self._make_way(table, "TABLE")
-        self.execute(f"CREATE OR REPLACE TABLE {name} AS\n{query}")
+        self._create(table, "TABLE", query)
         return self.size_of(table)
 
     def replace_view(self, table: TableName, query: str) -> None:
-        self.execute(f"CREATE OR REPLACE VIEW {self._make_way(table, 'VIEW')} AS\n{query}")
+        self._create(table, "VIEW", query)
+
+    def _create(self, table: TableName, kind: str, query: str) -> None:
+        """Made a second time if it got a type that DuckDB 1.x cannot read, as `read_parquet` can give."""
+        name = self._make_way(table, kind)
+        self.execute(f"CREATE OR REPLACE {kind} {name} AS\n{query}")
+        made, casts = self.describe(table), []
+        for column, own in made.columns.items() if made else ():
+            if (stored := DIALECT.stored(own)) is not own:
+                value, coarse = DIALECT.name(column), in_microseconds(own)
+                is_cut = DIALECT.differs(DIALECT.cast(DIALECT.cast(value, own, coarse), coarse, own), value, own)
+                # A view's later rows may have nanoseconds.
+                is_fine = kind == "VIEW" or self.rows(f"SELECT 1 FROM {name} WHERE {is_cut} LIMIT 1")
+                casts.append(f"{DIALECT.cast(value, own, stored if is_fine else coarse)} AS {value}")
+        if casts:
+            rows = name if kind == "TABLE" else f"(\n{query}\n)"
+            self.execute(f"CREATE OR REPLACE {kind} {name} AS SELECT * REPLACE ({', '.join(casts)}) FROM {rows}")
 
     def _make_way(self, table: TableName, kind: str) -> str:
         """Drops a view that is to become a table, or the reverse."""
