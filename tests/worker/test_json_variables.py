@@ -29,3 +29,11 @@ def test_variables_and_connections_are_compact_and_in_bruins_order(duck):
     assert seen["BRUIN_VARS"] == '{"a":1,"b":"ü"}'
     assert seen["BRUIN_VARS_SCHEMA"] == '{"a":{"type":"integer"},"b":{"type":"string"}}'
     assert seen["shop"] == '{"name":"shop","username":"u","host":"h","port":5432,"database":"d"}'
+
+
+def test_a_password_is_escaped_as_go_does_and_masked_in_that_form(duck):
+    duck.configure(more={"postgres": [{"name": "shop", "password": "sält&pepper"}]})
+    code = "import os; print(os.environ['shop']); open('seen', 'w', encoding='utf-8').write(os.environ['shop'])"
+    duck.script("t", code, secrets=["shop"])
+    assert '{"name":"shop","password":"***"}' in duck.run()
+    assert r'"sält\u0026pepper"' in (duck.root / "seen").read_text(encoding="utf-8")

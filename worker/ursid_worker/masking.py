@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus, unquote, urlsplit
 from ursid.config import Config, expand
 from ursid.errors import UrsidError
 from ursid.settings import Settings
+from ursid_worker.python.go_json import go_json
 
 MASK = "***"
 # Masking anything shorter would garble ordinary output, and would give the value away by doing so.
@@ -63,7 +64,7 @@ def _forms(secret: str) -> Iterator[str]:
     if len(secret) < _SHORTEST:
         return
     yield from (secret, quote(secret), quote(secret, safe=""), quote_plus(secret))
-    yield from (json.dumps(secret)[1:-1], repr(secret)[1:-1])
+    yield from (json.dumps(secret)[1:-1], go_json(secret)[1:-1], repr(secret)[1:-1])
     # Inside longer base64, such as a Basic header, a value reads differently at each of three offsets.
     data = secret.encode(errors="replace")
     for encode in (base64.b64encode, base64.urlsafe_b64encode):

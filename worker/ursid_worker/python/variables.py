@@ -6,7 +6,7 @@ from typing import Any
 
 from ursid.config import Connection
 from ursid_worker.job import Job
-from ursid_worker.python.go_json import go_json
+from ursid_worker.python.go_json import go_json, go_struct
 
 _TIMES = [f"{edge}_{form}" for edge in ("start", "end", "execution") for form in ("date", "datetime", "timestamp")]
 # The order in which Bruin writes a connection's fields. Any others follow as the config file has them.
@@ -63,7 +63,7 @@ def _without_default(schema: dict[str, Any]) -> dict[str, Any]:
 
 def _as_variable(connection: Connection) -> str:
     if connection.type != "generic":
-        return json.dumps(_in_bruins_order(connection), separators=(",", ":"))
+        return go_struct(_in_bruins_order(connection))
     value = connection.fields.get("value")
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
