@@ -8,7 +8,7 @@ import pytest
 from support.projects import table
 
 BIG = 2**53 + 1
-BIGQUERY_CANNOT_ALTER = [("double precision", int), ("date", datetime), ("integer[]", list)]
+BIGQUERY_CANNOT_ALTER = [("double precision", int), ("date", datetime)]
 
 
 @pytest.mark.parametrize(

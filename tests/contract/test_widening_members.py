@@ -54,7 +54,6 @@ def test_members_that_fit_leave_the_type_alone(project, case):
     assert appended(project, *FITTING[case]) == without_nulls(list(FITTING[case]))
 
 
-@pytest.mark.without("bigquery")
 @pytest.mark.parametrize("case", WIDENING)
 def test_members_widen_and_no_value_changes(project, case):
     assert appended(project, *WIDENING[case]) == without_nulls(list(WIDENING[case]))
@@ -101,3 +100,9 @@ def test_a_declared_list_of_lists_of_structs_drops_no_field(duck):
     duck.rows("s.t", [{"v": [[{"a": 1, "b": 2}]]}], **header)
     duck.run()
     assert duck.warehouse.column("select v from s.t") == [[[{"a": 1, "b": 2}]]]
+
+
+def test_a_copy_that_was_cut_short_on_bigquery_is_finished_before_anything_is_added(bq):
+    bq.warehouse.sql("create schema s; create table s.t as select 7 as id, array[1.5] as _ursid_wide_v")
+    assert appended(bq, [2.5]) == [[2.5], [1.5]]
+    assert list(bq.warehouse.columns("s.t")) == ["id", "v"]

@@ -13,7 +13,7 @@ from google.api_core.exceptions import Conflict, GoogleAPIError, NotFound
 from google.cloud import bigquery
 
 from ursid.config import Connection
-from ursid.errors import UrsidError
+from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
 from ursid.platforms import BIGQUERY
 from ursid.statements import Effect, Statement
@@ -35,6 +35,7 @@ from ursid_worker.warehouses import (
 from ursid_worker.warehouses.bigquery.dialect import DIALECT, from_field
 from ursid_worker.warehouses.bigquery.inspection import BigQueryInspector
 from ursid_worker.warehouses.bigquery.jobs import ONCE, Jobs, fresh_id
+from ursid_worker.warehouses.bigquery.widening import copy_name, copying, renaming
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
@@ -268,7 +269,14 @@ class BigQuery(Warehouse):
         quote, spell = self.dialect.name, self.dialect.type
         # A column with no values changes its type by being made again.
         empty = {name: new for name, (old, new) in widened.items() if old.family is Family.NULL}
-        widened = {name: change for name, change in widened.items() if name not in empty}
+        nested = {name: (old, new) for name, (old, new) in widened.items() if old.members}
+        widened = {name: change for name, change in widened.items() if name not in empty and name not in nested}
+        fields = {each.name: each for each in self._table(table).schema}
+        for name in added:
+            if copy_name(name) in fields:
+                self._jobs.query(renaming(self.dialect.table(table), name))
+                raise TransientError(f"The widening of `{name}` in {table} had been cut short, and is now finished.")
+        copies = [copying(self.dialect.table(table), name, *change, fields) for name, change in nested.items()]
         for name, (old, new) in widened.items():
             if old.family not in (Family.INTEGER, Family.DECIMAL, Family.TEXT):
                 cause = f"BigQuery cannot widen the column `{name}` of {table} from {spell(old)} to {spell(new)}."
@@ -280,6 +288,8 @@ class BigQuery(Warehouse):
         ):
             if changes:
                 self._jobs.query(f"ALTER TABLE {self.dialect.table(table)} {', '.join(changes)}")
+        for statements in copies:
+            self._jobs.query(_script(statements))
 
     def comment(self, relation: Relation, description: str, columns: Mapping[str, str]) -> None:
         table = self._table(TableName.parse(relation.sql))
