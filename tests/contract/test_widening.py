@@ -110,3 +110,10 @@ def test_a_column_that_has_had_only_nulls_takes_the_type_of_its_first_values(pro
         project.rows("s.t", [{"id": 1, "shipped": value}], table("append"))
         project.run()
     assert db.column("select shipped from s.t order by 1 nulls last") == [date(2024, 1, 2), None]
+
+
+def test_all_of_a_tables_columns_can_take_their_first_type_at_once(project, db):
+    for value in (None, 1):
+        project.rows("s.t", [{"n": value}], table("append"))
+        project.run()
+    assert db.columns("s.t") == {"n": "bigint"}

@@ -281,9 +281,13 @@ class BigQuery(Warehouse):
             if old.family not in (Family.INTEGER, Family.DECIMAL, Family.TEXT):
                 cause = f"BigQuery cannot widen the column `{name}` of {table} from {spell(old)} to {spell(new)}."
                 raise UrsidError(cause, "The table is unchanged. Cast the column, or rebuild with --full-refresh.")
+        # A table cannot be without columns, even for a moment.
+        spares = ["_ursid_spare"] if empty.keys() >= fields.keys() - {"_ursid_spare"} else []
         for changes in (
+            [f"ADD COLUMN IF NOT EXISTS {name} INT64" for name in spares],
             [f"DROP COLUMN {quote(name)}" for name in empty],
             [f"ADD COLUMN IF NOT EXISTS {quote(name)} {spell(kind)}" for name, kind in (empty | added).items()],
+            [f"DROP COLUMN {name}" for name in spares],
             [f"ALTER COLUMN {quote(name)} SET DATA TYPE {spell(new)}" for name, (_, new) in widened.items()],
         ):
             if changes:
