@@ -18,6 +18,7 @@ from ursid_worker.warehouses import Relation, Warehouse
 from ursid_worker.writing.commit import RECEIPTS, commit_once
 from ursid_worker.writing.fitting import text_columns
 from ursid_worker.writing.tables import ROW_NUMBER, write_rows
+from ursid_worker.writing.user_sql import user_sql
 
 _COMPARED_EXACTLY = (Family.INTEGER, Family.TEXT, Family.DATE, Family.TIMESTAMP)
 
@@ -33,7 +34,8 @@ def run(job: Job) -> Succeeded:
             # An earlier attempt that committed has removed the file, and then its receipt is all that is needed.
             fetched = error
         db = stack.enter_context(job.warehouse())
-        rows = commit_once(job, db, lambda table: _load(job, db, table, staged, fetched))
+        job = replace(job, scope=(sql := user_sql(job.scope, db)).scope)
+        rows = commit_once(job, sql, lambda table: _load(job, db, table, staged, fetched))
     _discard(job, staged)
     return Succeeded(job.attempt.id, rows)
 

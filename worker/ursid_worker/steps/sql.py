@@ -22,7 +22,7 @@ def run(job: Job) -> Succeeded:
         job = replace(job, scope=sql.scope)
         try:
             if job.asset.is_materialized:
-                rows = commit_once(job, db, lambda table: _materialize(job, sql, table), sql)
+                rows = commit_once(job, sql, lambda table: _materialize(job, sql, table))
                 return Succeeded(job.attempt.id, rows)
             _run_script(job, sql)
         except QueryError as error:

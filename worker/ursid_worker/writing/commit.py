@@ -14,7 +14,7 @@ from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
 from ursid_worker.job import Job
 from ursid_worker.warehouses import Fence, QueryError, Warehouse
 from ursid_worker.writing.ahead import drop_abandoned
-from ursid_worker.writing.user_sql import UserSql, user_sql
+from ursid_worker.writing.user_sql import UserSql
 
 RECEIPTS = "_ursid_commits"
 _RECEIPT_COLUMNS = {
@@ -27,14 +27,9 @@ _RECEIPT_COLUMNS = {
 _pruned_on: dict[tuple[str, str, TableName], date] = {}
 
 
-def commit_once(
-    job: Job, db: Warehouse, write: Callable[[TableName], int | None], sql: UserSql | None = None
-) -> int | None:
-    """Calls `write` unless an earlier attempt has committed. Returns the number of rows that either wrote.
-
-    Give `sql` if `write` runs the user's SQL through it, so that the hooks share its session.
-    """
-    sql = sql or user_sql(job.scope, db)
+def commit_once(job: Job, sql: UserSql, write: Callable[[TableName], int | None]) -> int | None:
+    """Calls `write` unless an earlier attempt has committed. Returns the number of rows that either wrote."""
+    db = sql.db
     pre = sql.scope.hooks("pre")
     first = next((at + 1 for at in reversed(range(len(pre))) if db.needs_autocommit(pre[at])), 0)
     _run_hooks(sql, "pre", pre[:first])
