@@ -14,7 +14,7 @@ import typer
 from rig import backfill_of, servers
 
 from ursid.cluster import broker
-from ursid.cluster.board import Board
+from ursid.cluster.lease_table import LeaseTable
 from ursid.cluster.roster import Member, Roster
 from ursid.messages import AttemptId, Envelope, Started, Succeeded
 
@@ -51,9 +51,9 @@ class SimulatedWorker(threading.Thread):
             with self._client.pipeline(transaction=False) as batch:
                 for message in messages:
                     envelope = Envelope(*json.loads(base64.b64decode(json.loads(message)["body"]))[1]["envelope"])
-                    board, attempt = Board(batch, envelope.run, envelope.epoch), AttemptId(*envelope[3:])
-                    board.claim(Started(attempt, WORKER.name))
-                    board.report(Succeeded(attempt, 1))
+                    lease_table, attempt = LeaseTable(batch, envelope.run, envelope.epoch), AttemptId(*envelope[3:])
+                    lease_table.claim(Started(attempt, WORKER.name))
+                    lease_table.report(Succeeded(attempt, 1))
                     self.steps, self.first_at = self.steps + 1, self.first_at or time.monotonic()
                 batch.execute()
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ursid.cluster import broker
-from ursid.errors import UrsidError, UsageError, patiently
+from ursid.errors import UrsidError, UsageError, with_retries
 from ursid_cli.cleaning import clean
 from ursid_cli.signals import stop_requests
 from ursid_cli.terminal.streams import go_on_if_output_fails
@@ -59,7 +59,7 @@ def serve(catalog: Catalog, venue: Venue, front: Front, flower_url: str, greetin
     with ExitStack() as stack:
 
         def store() -> RunStore:
-            database = patiently(lambda: Database(venue.settings.state, venue.root), venue.settings.lease_seconds)
+            database = with_retries(lambda: Database(venue.settings.state, venue.root), venue.settings.lease_seconds)
             return RunStore(stack.enter_context(closing(database)))
 
         own, for_requests, storage = store(), store(), venue.storage

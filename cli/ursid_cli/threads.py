@@ -12,8 +12,8 @@ from ursid_coordinator.dispatch import EMBEDDED_WORKER, Capacity, Deliver
 from ursid_coordinator.nodes import Node
 from ursid_coordinator.planning.plan import EMBEDDED_WORKERS, Plan
 from ursid_coordinator.venue import Venue
+from ursid_worker.context import WorkerContext
 from ursid_worker.execution import Executor
-from ursid_worker.job import Site
 from ursid_worker.lease import Lease
 
 _STOP_SECONDS = 1.5
@@ -34,8 +34,8 @@ class ThreadDispatcher:
     def __init__(self, venue: Venue, plan: Plan, config: Config) -> None:
         # DuckDB looks for a relative path in the working folder first.
         os.chdir(venue.root)
-        site = Site(config, venue.storage, venue.settings.cache)
-        self._executor = Executor(site, venue.settings, lambda _: (plan.run, venue.root))
+        worker = WorkerContext(config, venue.storage, venue.settings.cache)
+        self._executor = Executor(worker, venue.settings, lambda _: (plan.run, venue.root))
         self._slots = plan.most_steps or EMBEDDED_WORKERS
         self._leases: dict[AttemptId, _ThreadLease] = {}
         self._sent: SimpleQueue[tuple[Attempt, Lease] | None] = SimpleQueue()

@@ -199,5 +199,12 @@ class Coordinator:
         run = self._run
         where = (run.request.environment, run.schema_prefix)
         return Attempt(
-            run.id, run.epoch, run.pipeline.name, launch.step, launch.number, *where, launch.staged, launch.must_fit
+            run.id,
+            run.epoch,
+            run.pipeline.name,
+            launch.step,
+            launch.number,
+            *where,
+            launch.staged,
+            launch.must_stay_in_window,
         )

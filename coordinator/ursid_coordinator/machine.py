@@ -9,9 +9,9 @@ from itertools import count
 from ursid.messages import (
     AttemptId,
     Lost,
-    Misfit,
     NotReady,
     Outcome,
+    OutsideWindow,
     Readiness,
     Staged,
     Started,
@@ -54,13 +54,13 @@ class _Progress:
     # What it still waits for, each with whether that must succeed or only end.
     unmet: dict["_Progress", bool] = field(default_factory=dict)
     dependents: list["_Progress"] = field(default_factory=list)
-    unless_it_fits: list["_Progress"] = field(default_factory=list)
+    unless_in_window: list["_Progress"] = field(default_factory=list)
     # The steps that its attempt in flight stands in for.
-    riders: list["_Progress"] = field(default_factory=list)
+    covered_steps: list["_Progress"] = field(default_factory=list)
     attempt: int = 0
     failures: int = 0
     losses: int = 0
-    hiccups: int = 0
+    transient_failures: int = 0
     first_started: float | None = None
     staged: Staged | None = None
     # The asset whose failure ended it.
@@ -81,7 +81,7 @@ class Machine:
         # For each pass that is in flight, the steps that became ready after it began.
         self._next_pass: dict[str, list[_Progress]] = {}
         self._alarms: list[tuple[float, int, _Progress]] = []
-        self._misfitting: set[str] = set()
+        self._reaching_outside: set[str] = set()
         self._commands: list[Command] = []
         self._order = count()
         self._give_up_at: float | None = None
@@ -127,12 +127,12 @@ class Machine:
         if added:
             self._open[window] = len(added)
         for each in added:
-            each.unless_it_fits = [self._nodes[id] for id in each.node.unless_it_fits]
+            each.unless_in_window = [self._nodes[id] for id in each.node.unless_in_window]
             self._wait_for(each, [self._nodes[id] for id in each.node.follows], to_succeed=False)
             self._wait_for(each, [self._nodes[id] for id in each.node.needs], to_succeed=True)
-            if each.node.step and each.node.step.asset in self._misfitting:
+            if each.node.step and each.node.step.asset in self._reaching_outside:
                 self._wait_for(
-                    each, [other for other in each.unless_it_fits if other.state not in ENDED], to_succeed=True
+                    each, [other for other in each.unless_in_window if other.state not in ENDED], to_succeed=True
                 )
         # Later nodes first, so that a load which is blocked keeps its extract from starting.
         for each in reversed(added):
@@ -165,35 +165,37 @@ class Machine:
     def _end_attempt(self, progress: _Progress, outcome: Outcome) -> None:
         self._in_pool.subtract(progress.node.pools)
         self._commands.append(Settle(outcome))
-        riders, progress.riders = progress.riders, []
+        covered_steps, progress.covered_steps = progress.covered_steps, []
         later = self._next_pass.pop(progress.node.shared_pass, [])
         if isinstance(outcome, Succeeded):
             progress.staged = outcome.staged
-            for each in (progress, *(rider for rider in riders if rider.state is State.READY)):
+            for each in (progress, *(covered for covered in covered_steps if covered.state is State.READY)):
                 self._end(each, State.SUCCEEDED, result=outcome if each is progress else None)
         elif self.interruption:
             self._move(progress, State.CANCELLED, self.interruption)
         elif isinstance(outcome, NotReady):
             self._poke_again(progress, outcome.awaited)
-        elif isinstance(outcome, Misfit):
+        elif isinstance(outcome, OutsideWindow):
             self._take_its_turn(progress)
         elif isinstance(outcome, Withdrawn):
             self._sleep(progress, 0, "waits for the next coordinator")
         elif isinstance(outcome, Lost):
             self._recover(progress)
-        elif outcome.transient and progress.hiccups < len(TRANSIENT_BACKOFF):
-            progress.hiccups += 1
-            self._sleep(progress, TRANSIENT_BACKOFF[progress.hiccups - 1], f"trying again after: {outcome.error}")
+        elif outcome.transient and progress.transient_failures < len(TRANSIENT_BACKOFF):
+            progress.transient_failures += 1
+            self._sleep(
+                progress, TRANSIENT_BACKOFF[progress.transient_failures - 1], f"trying again after: {outcome.error}"
+            )
         else:
             self._retry_or_fail(progress, outcome.error)
-        if waiting := [each for each in (*riders, *later) if each.state is State.READY]:
-            waiting[0].riders = waiting[1:]
+        if waiting := [each for each in (*covered_steps, *later) if each.state is State.READY]:
+            waiting[0].covered_steps = waiting[1:]
             self._join_line(waiting[0])
 
     def _poke_again(self, progress: _Progress, awaited: str) -> None:
         patience = progress.node.patience
         assert patience and progress.first_started is not None
-        progress.hiccups = progress.losses = 0
+        progress.transient_failures = progress.losses = 0
         left = progress.first_started + patience.timeout - self._now
         if left > 0:
             self._sleep(progress, min(patience.interval, left), f"waiting for {awaited}")
@@ -205,9 +207,9 @@ class Machine:
     def _take_its_turn(self, progress: _Progress) -> None:
         """Its batch reaches outside its window, and the asset's later batches likely do too."""
         assert progress.node.step
-        self._misfitting.add(progress.node.step.asset)
+        self._reaching_outside.add(progress.node.step.asset)
         self._move(progress, State.WAITING, "its rows reach outside its window, so it keeps to the order")
-        self._wait_for(progress, progress.unless_it_fits, to_succeed=True)
+        self._wait_for(progress, progress.unless_in_window, to_succeed=True)
         if not self._block_if_doomed(progress):
             self._proceed(progress)
 
@@ -331,16 +333,16 @@ class Machine:
         node = progress.node
         assert node.step
         if node.shared_pass in self._next_pass:
-            self._next_pass[node.shared_pass] += [progress, *progress.riders]
-            progress.riders = []
+            self._next_pass[node.shared_pass] += [progress, *progress.covered_steps]
+            progress.covered_steps = []
             return
         if node.shared_pass:
             self._next_pass[node.shared_pass] = []
         self._in_pool.update(node.pools)
         progress.attempt += 1
         staged = self._nodes[node.loads].staged if node.loads else None
-        must_fit = any(each.state is not State.SUCCEEDED for each in progress.unless_it_fits)
-        self._commands.append(Launch(node, node.step, progress.attempt, staged, must_fit))
+        must_stay_in_window = any(each.state is not State.SUCCEEDED for each in progress.unless_in_window)
+        self._commands.append(Launch(node, node.step, progress.attempt, staged, must_stay_in_window))
         self._move(progress, State.QUEUED, node.queued_for)
 
     def _move(
@@ -363,4 +365,4 @@ class Machine:
             for progress in self._windows.pop(window):
                 del self._nodes[progress.node.id]
                 # These lead back to earlier windows, and would keep every one of them in memory.
-                progress.unmet, progress.unless_it_fits = {}, []
+                progress.unmet, progress.unless_in_window = {}, []

@@ -60,7 +60,7 @@ class Launch:
     step: Step
     number: int
     staged: Staged | None
-    must_fit: bool
+    must_stay_in_window: bool
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Node:
     # The nodes that must end first, in whatever way.
     follows: tuple[str, ...] = ()
     # The nodes that must succeed first too, unless the step's batch turns out to lie within its window.
-    unless_it_fits: tuple[str, ...] = ()
+    unless_in_window: tuple[str, ...] = ()
     retries: int = 0
     cooldown: float = 0
     # Whether it can simply be done again when nobody knows how an attempt ended.

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ursid.config import Config
-from ursid.errors import UrsidError, patiently
+from ursid.errors import UrsidError, with_retries
 from ursid.runs import RunSpec, spec_key
 from ursid.settings import Settings
 from ursid.storage import Storage, open_storage
@@ -47,7 +47,7 @@ class Venue:
                 upload_snapshot(plan.run, self.root, config, self.storage, [self.env_file] if self.env_file else [])
 
         dispatcher = ClusterDispatcher(plan, KnownFiles(database, plan.run), self.settings)
-        patiently(upload, self.settings.lease_seconds)
+        with_retries(upload, self.settings.lease_seconds)
         return dispatcher
 
     @contextmanager

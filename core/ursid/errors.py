@@ -49,7 +49,7 @@ class TransientError(UrsidError):
     """Nothing was written, and the same work may well succeed in a moment."""
 
 
-def patiently(work: Callable[[], T], seconds: float = 90, is_urgent: Callable[[], bool] = lambda: False) -> T:
+def with_retries(work: Callable[[], T], seconds: float = 90, is_urgent: Callable[[], bool] = lambda: False) -> T:
     """Repeats the work, with backoff, for as long as it fails with a `TransientError` and there is time."""
     deadline, pause = time.monotonic() + seconds, 0.1
     while True:

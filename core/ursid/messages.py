@@ -42,12 +42,24 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Staged:
-    """An Arrow file in object storage, or for a SQL asset a table beside its own."""
+class StagedFile:
+    """An Arrow file in object storage."""
 
     key: str
     size: int
     rows: int
+
+
+@dataclass(frozen=True)
+class StagedTable:
+    """The result of a SELECT that ran ahead, in a table beside the asset's own."""
+
+    name: str
+    rows: int
+
+
+# What an extract leaves for its commit.
+Staged = StagedFile | StagedTable
 
 
 class AttemptId(NamedTuple):
@@ -81,7 +93,7 @@ class Attempt:
     schema_prefix: str
     staged: Staged | None = None
     # Set where the commit runs ahead of something, which it may only if its batch lies within its window.
-    must_fit: bool = False
+    must_stay_in_window: bool = False
     # The id that the DuckDB file of each connection must carry. An empty one asks for the file's id.
     duckdb_ids: dict[str, str] = field(default_factory=dict)
     # The fences of earlier commits to the same table, whose jobs may not have ended.
@@ -150,11 +162,11 @@ class NotReady:
 
 
 @dataclass(frozen=True)
-class Misfit:
-    """The batch of a commit that `must_fit` does not, and nothing was written."""
+class OutsideWindow:
+    """The batch of a commit that `must_stay_in_window` does not, and nothing was written."""
 
     attempt: AttemptId
-    type: Literal["misfit"] = "misfit"
+    type: Literal["outside its window"] = "outside its window"
 
 
 @dataclass(frozen=True)
@@ -181,7 +193,7 @@ class Withdrawn:
     type: Literal["withdrawn"] = "withdrawn"
 
 
-Outcome = Succeeded | NotReady | Misfit | Failed | Lost | Withdrawn
+Outcome = Succeeded | NotReady | OutsideWindow | Failed | Lost | Withdrawn
 Event = Started | Printed | Asked | Outcome
 
 

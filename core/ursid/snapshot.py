@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from pathspec import GitIgnoreSpec
 
 from ursid import git
+from ursid.asset_in_run import AssetInRun
 from ursid.config import Config
 from ursid.errors import UrsidError
 from ursid.private_files import files_named_in, has_private_content, has_private_name
@@ -20,7 +21,6 @@ from ursid.project.documents import read_text
 from ursid.project.layout import relative
 from ursid.project.requirements import Requirements
 from ursid.runs import RunSpec, snapshot_key, spec_key
-from ursid.scope import Scope
 from ursid.storage import Storage
 
 MAX_BYTES = 200_000_000
@@ -125,7 +125,7 @@ def _seed_files(run: RunSpec, root: Path) -> dict[str, Path]:
             continue
         # A seed that is wrong matters only if it is selected, and then validation has said so.
         with suppress(UrsidError):
-            if asset.kind is Kind.SEED and (file := Scope(run, asset, run.request.window).seed_file(root)):
+            if asset.kind is Kind.SEED and (file := AssetInRun(run, asset, run.request.window).seed_file(root)):
                 files[asset.name] = Path(os.path.normpath(file))
     return {name: file for name, file in files.items() if file.is_file()}
 

@@ -7,7 +7,18 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ursid.messages import AttemptId, Failed, Lost, Misfit, NotReady, Staged, Started, Step, StepKind, Succeeded
+from ursid.messages import (
+    AttemptId,
+    Failed,
+    Lost,
+    NotReady,
+    OutsideWindow,
+    StagedFile,
+    Started,
+    Step,
+    StepKind,
+    Succeeded,
+)
 from ursid.windows import Window
 from ursid_coordinator.machine import Machine
 from ursid_coordinator.moves import ENDED, Interrupted, Launch, Moved, Revoke, Settle, State
@@ -36,11 +47,11 @@ def random_window(chance, day, before, limits):
             "pools": tuple(pool for pool in limits if chance.random() < 0.6),
             "patience": Patience(3, chance.choice([0, 10])) if chance.random() < 0.15 else None,
             "follows": tuple(each.id for each in some(1)),
-            "unless_it_fits": tuple(each.id for each in some(1)),
+            "unless_in_window": tuple(each.id for each in some(1)),
         }
         made = node(f"asset{number}", some(2), day, **policy)
         is_check = chance.random() < 0.3
-        nodes.append(replace(made, shared_pass="check", pools=("run",), unless_it_fits=()) if is_check else made)
+        nodes.append(replace(made, shared_pass="check", pools=("run",), unless_in_window=()) if is_check else made)
     return nodes
 
 
@@ -56,7 +67,7 @@ class Simulation:
         self.windows.pop(0)
         self.nodes, self.machine, self.now = {}, Machine(self.limits, on_failure), 0.0
         self.flying, self.states, self.story, self.told = {}, {}, [], []
-        self.must_fit, self.ready_at_last_pass = set(), set()
+        self.must_stay_in_window, self.ready_at_last_pass = set(), set()
         self.interrupt_at = self.chance.uniform(0, 30) if interrupts else None
 
     def has_succeeded(self, name):
@@ -67,14 +78,14 @@ class Simulation:
         each, attempt = launch.node, AttemptId(launch.node.id, launch.number)
         assert all(map(self.has_succeeded, each.needs))
         assert all(self.states.get(other) in ENDED for other in each.follows if self.nodes[other].step)
-        assert launch.must_fit or all(map(self.has_succeeded, each.unless_it_fits))
+        assert launch.must_stay_in_window or all(map(self.has_succeeded, each.unless_in_window))
         assert not self.machine.interruption
         assert all(other.step != each.id for other in self.flying)
         if each.shared_pass:
             assert not any(self.nodes[other.step].shared_pass for other in self.flying)
             self.ready_at_last_pass = {name for name, state in self.states.items() if state is State.READY}
         self.flying[attempt] = "queued"
-        self.must_fit |= {attempt} if launch.must_fit else set()
+        self.must_stay_in_window |= {attempt} if launch.must_stay_in_window else set()
         used = Counter(pool for other in self.flying for pool in self.nodes[other.step].pools)
         assert all(used[pool] <= limit for pool, limit in self.limits.items())
 
@@ -100,8 +111,8 @@ class Simulation:
             return Started(attempt, "worker")
         if self.chance.random() >= self.trouble:
             return Succeeded(attempt)
-        if attempt in self.must_fit and self.chance.random() < 0.5:
-            return Misfit(attempt)
+        if attempt in self.must_stay_in_window and self.chance.random() < 0.5:
+            return OutsideWindow(attempt)
         if self.nodes[attempt.step].patience:
             return NotReady(attempt, "a table")
         return self.chance.choice([Failed(attempt, "bad"), Failed(attempt, "away", transient=True), Lost(attempt)])
@@ -160,7 +171,7 @@ def test_a_failure_holds_back_all_that_is_below_it_and_nothing_else():
             each = played.nodes[name]
             if not all(map(played.has_succeeded, each.needs)):
                 assert state is State.BLOCKED
-            elif all(map(played.has_succeeded, each.unless_it_fits)):
+            elif all(map(played.has_succeeded, each.unless_in_window)):
                 assert state is not State.BLOCKED
         assert played.machine.failed == (State.FAILED in played.states.values())
         seen.update(played.states.values())
@@ -224,7 +235,7 @@ def test_a_lost_script_is_repeated_only_while_it_has_retries(retries):
 
 def test_a_load_gets_the_file_that_its_extract_staged():
     extract = node("extract")
-    machine, staged = Machine({}), Staged("key", 10, 1)
+    machine, staged = Machine({}), StagedFile("key", 10, 1)
     machine.add_window([extract, node("load", [extract], loads=extract.id)])
     commands = machine.handle(Succeeded(AttemptId(extract.id, 1), staged=staged), 0)
     assert [each.staged for each in commands if isinstance(each, Launch)] == [staged]

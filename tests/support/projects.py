@@ -15,7 +15,7 @@ import yaml
 
 from support.servers import eventually, process
 from ursid_cli.main import main
-from ursid_worker.warehouses.duckdb_files import close_idle_files
+from ursid_worker.warehouses.duckdb.files import close_idle_files
 
 URSID = [sys.executable, "-m", "ursid_cli"]
 API_KEY = "key/canary+73Hq=x"

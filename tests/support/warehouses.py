@@ -12,7 +12,7 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
 
 from support.servers import PASSWORD, eventually
-from ursid_worker.warehouses.duckdb_files import close_idle_files
+from ursid_worker.warehouses.duckdb.files import close_idle_files
 
 
 class Warehouse:

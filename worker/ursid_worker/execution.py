@@ -5,18 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from ursid.asset_in_run import AssetInRun
 from ursid.config import Environment
 from ursid.errors import TransientError, UrsidError
-from ursid.messages import Attempt, Failed, Misfit, NotReady, Outcome, Printed, Succeeded
+from ursid.messages import Attempt, Failed, NotReady, Outcome, OutsideWindow, Printed, Succeeded
 from ursid.runs import RunSpec
-from ursid.scope import Scope
 from ursid.settings import Settings
-from ursid_worker.job import Job, Site
+from ursid_worker.context import StepContext, WorkerContext
 from ursid_worker.lease import Lease
 from ursid_worker.masking import Mask, known_secrets
 from ursid_worker.output import StepOutput
-from ursid_worker.steps import step_function
-from ursid_worker.writing.tables import DoesNotFit
+from ursid_worker.steps.kinds import step_function
+from ursid_worker.writing.tables import LeavesItsWindow
 
 _LONGEST_ERROR = 8000
 
@@ -25,24 +25,26 @@ RunOpener = Callable[[Attempt], tuple[RunSpec, Path]]
 
 
 class Executor:
-    def __init__(self, site: Site, settings: Settings, open_run: RunOpener) -> None:
-        self._site, self._open_run = site, open_run
-        self._mask = Mask(known_secrets(site.config, settings))
+    def __init__(self, worker: WorkerContext, settings: Settings, open_run: RunOpener) -> None:
+        self._worker, self._open_run = worker, open_run
+        self._mask = Mask(known_secrets(worker.config, settings))
 
     def execute(self, attempt: Attempt, lease: Lease, report: Callable[[Printed], None]) -> Outcome:
         output = StepOutput(self._mask, lambda lines: report(Printed(attempt.id, lines)))
         try:
             run, root = self._open_run(attempt)
-            scope = Scope(run, run.pipeline.by_name[attempt.step.asset], attempt.step.window)
-            if not scope.enabled:
+            asset_run = AssetInRun(run, run.pipeline.by_name[attempt.step.asset], attempt.step.window)
+            if not asset_run.enabled:
                 return Succeeded(attempt.id)
-            job = Job(attempt, scope, root, self._site, self._environment(attempt, run), lease, output)
-            outcome = step_function(attempt.step.kind)(job)
+            context = StepContext(
+                attempt, asset_run, root, self._worker, self._environment(attempt, run), lease, output
+            )
+            outcome = step_function(attempt.step.kind)(context)
             if isinstance(outcome, NotReady):
                 return replace(outcome, awaited=self._mask(outcome.awaited))
-            return replace(outcome, duckdb_ids=job.findings.duckdb_ids, bytes_billed=job.findings.bytes_billed)
-        except DoesNotFit:
-            return Misfit(attempt.id)
+            return replace(outcome, duckdb_ids=context.findings.duckdb_ids, bytes_billed=context.findings.bytes_billed)
+        except LeavesItsWindow:
+            return OutsideWindow(attempt.id)
         except Exception as error:
             text = self._mask(lease.reason or _describe(error))[:_LONGEST_ERROR]
             transient = isinstance(error, TransientError) and not lease.reason
@@ -51,7 +53,7 @@ class Executor:
             output.close()
 
     def _environment(self, attempt: Attempt, run: RunSpec) -> Environment:
-        environment = self._site.config.environment(attempt.environment)
+        environment = self._worker.config.environment(attempt.environment)
         # A run that thinks it writes to a developer's schemas must never land in the real ones.
         if environment.schema_prefix != attempt.schema_prefix:
             ours, theirs = environment.schema_prefix or "none", attempt.schema_prefix or "none"

@@ -9,8 +9,8 @@ from typing import Any
 
 from ursid.errors import UrsidError
 from ursid.project.asset import Kind
+from ursid_worker.context import StepContext
 from ursid_worker.datatypes import DataType, Family
-from ursid_worker.job import Job
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.steps.extract import extract
@@ -25,22 +25,22 @@ class Preview:
     has_more: bool
 
 
-def preview(job: Job, limit: int) -> Preview:
-    if job.asset.kind is Kind.SQL:
-        return _first_rows(_query(job, limit + 1), limit)
-    if not job.asset.is_staged:
-        raise UrsidError("This asset gives no rows to preview.", "Use `ursid run`.", job.asset.origin.file)
+def preview(context: StepContext, limit: int) -> Preview:
+    if context.asset.kind is Kind.SQL:
+        return _first_rows(_query(context, limit + 1), limit)
+    if not context.asset.is_staged:
+        raise UrsidError("This asset gives no rows to preview.", "Use `ursid run`.", context.asset.origin.file)
     with TemporaryDirectory(prefix="ursid-") as scratch:
-        if extract(job, path := Path(scratch, "rows.arrow")) is None:
+        if extract(context, path := Path(scratch, "rows.arrow")) is None:
             return Preview({}, [], has_more=False)
         file = ArrowFile(path)
-        file = file.renamed(column_names(job, file.schema.names, None))
+        file = file.renamed(column_names(context, file.schema.names, None))
         return _first_rows(chain([file.schema.empty_table()], file.batches()), limit)
 
 
-def _query(job: Job, limit: int) -> list[Any]:
-    with job.warehouse() as db:
-        setup, own = (sql := user_sql(job.scope, db, reading=True)).scope.for_reading()
+def _query(context: StepContext, limit: int) -> list[Any]:
+    with context.warehouse() as db:
+        setup, own = (sql := user_sql(context.asset_run, db, reading=True)).asset_run.for_reading()
         session = [sql.text(each.text) for each in setup]
         return list(db.read_arrow(f"SELECT * FROM (\n{sql.text(own.text)}\n) AS previewed LIMIT {limit}", session))
 

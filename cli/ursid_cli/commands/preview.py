@@ -25,16 +25,16 @@ def preview(
     A Python asset's code does run, on this machine, so its side effects do happen: files that it writes, services that
     it calls.
     """
+    from ursid.asset_in_run import AssetInRun
     from ursid.messages import Attempt, Step, StepKind
     from ursid.project.validation import asset_problems
     from ursid.requesting import new_request
-    from ursid.scope import Scope
     from ursid.settings import Settings
     from ursid.storage import open_storage
     from ursid.workspace import Workspace, find_asset, load_env_file, place_of
     from ursid_cli.terminal.tables import print_json, print_table
     from ursid_cli.terminal.wording import counted
-    from ursid_worker.job import Job, Site
+    from ursid_worker.context import StepContext, WorkerContext
     from ursid_worker.lease import Lease
     from ursid_worker.masking import Mask, known_secrets
     from ursid_worker.output import StepOutput
@@ -44,7 +44,7 @@ def preview(
     request = new_request(start_date, end_date, environment=environment, variant=variant, overrides=variables or [])
     workspace, settings = Workspace.around(place_of(asset), config_file), Settings.read(broker="")
     loaded, run = workspace.load(request)
-    scope = Scope(run, found := find_asset(loaded, asset), request.window)
+    asset_run = AssetInRun(run, found := find_asset(loaded, asset), request.window)
     if errors := errors_in(asset_problems(loaded, run, [found.name])):
         raise ProjectError(dict.fromkeys(errors))
     os.chdir(workspace.root)
@@ -53,9 +53,9 @@ def preview(
     printed = StepOutput(
         Mask(known_secrets(workspace.config, settings)), lambda lines: print(*lines, sep="\n", file=sys.stderr)
     )
-    site = Site(workspace.config, open_storage(settings, workspace.root), settings.cache)
+    worker = WorkerContext(workspace.config, open_storage(settings, workspace.root), settings.cache)
     try:
-        shown = first_rows(Job(attempt, scope, workspace.root, site, chosen, Lease(), printed), limit)
+        shown = first_rows(StepContext(attempt, asset_run, workspace.root, worker, chosen, Lease(), printed), limit)
     except UrsidError as error:
         raise UrsidError(printed.mask(str(error))) from None
     finally:

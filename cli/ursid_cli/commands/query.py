@@ -9,8 +9,9 @@ from ursid.errors import UrsidError, UsageError
 from ursid_cli import options
 
 if TYPE_CHECKING:
-    from ursid.scope import Scope
-    from ursid_worker.warehouses import Result, Warehouse
+    from ursid.asset_in_run import AssetInRun
+    from ursid_worker.relations import Result
+    from ursid_worker.warehouses.warehouse import Warehouse
 
 
 class RowFormat(StrEnum):
@@ -38,35 +39,36 @@ def query(
     output: Annotated[RowFormat, Option("--output", "-o", help="The form of the result.")] = RowFormat.PLAIN,
 ) -> None:
     """Run SQL on a connection, from this machine, and show the rows."""
+    from ursid.asset_in_run import AssetInRun
     from ursid.config import Config
     from ursid.project.layout import find_config, find_root
     from ursid.requesting import new_request
-    from ursid.scope import Scope
     from ursid.settings import Settings
     from ursid.workspace import Workspace, find_asset, load_env_file, place_of
     from ursid_cli.terminal.tables import print_csv, print_json, print_table
     from ursid_cli.terminal.wording import counted
     from ursid_worker.masking import Mask, known_secrets
-    from ursid_worker.warehouses import Access, open_warehouse
+    from ursid_worker.warehouses.access import Access
+    from ursid_worker.warehouses.opening import open_warehouse
 
     if not asset and not (connection and sql):
         raise UsageError("There is nothing to run.", "Give --connection and --query, or --asset.")
     load_env_file(env_file)
-    scope = None
+    asset_run = None
     if asset:
         request = new_request(start_date, end_date, environment=environment, variant=variant, overrides=variables or [])
         workspace = Workspace.around(place_of(asset), config_file)
         loaded, run = workspace.load(request)
-        scope = Scope(run, find_asset(loaded, asset), request.window)
-        config, root, connection = workspace.config, workspace.root, connection or scope.connection
+        asset_run = AssetInRun(run, find_asset(loaded, asset), request.window)
+        config, root, connection = workspace.config, workspace.root, connection or asset_run.connection
     else:
         config, root = Config.read(config_file or find_config(Path.cwd())), find_root(Path.cwd())
     chosen = config.environment(environment)
-    prefix = chosen.schema_prefix if scope else ""
+    prefix = chosen.schema_prefix if asset_run else ""
     access = Access(root, say=lambda text: print(text, file=sys.stderr), schema_prefix=prefix)
     try:
         with open_warehouse(chosen.connection(connection), access) as db:
-            result = _ask_as_asset(scope, db, sql, limit) if scope else db.query(_limited(sql, db, limit))
+            result = _ask_as_asset(asset_run, db, sql, limit) if asset_run else db.query(_limited(sql, db, limit))
     except UrsidError as error:
         raise UrsidError(Mask(known_secrets(config, Settings.read(broker="")))(str(error))) from None
     if output is RowFormat.JSON:
@@ -78,17 +80,17 @@ def query(
         print(f"({counted(len(result.rows), 'row')})")
 
 
-def _ask_as_asset(scope: "Scope", db: "Warehouse", template: str, limit: int | None) -> "Result":
+def _ask_as_asset(asset_run: "AssetInRun", db: "Warehouse", template: str, limit: int | None) -> "Result":
     """Without a template, the asset's own rows are read, and nothing is written."""
     from ursid.project.asset import Kind, Strategy
     from ursid_worker.writing.user_sql import user_sql
 
-    sql = user_sql(scope, db, reading=not template, templates=[template])
+    sql = user_sql(asset_run, db, reading=not template, templates=[template])
     if template:
-        return sql.query(_limited(sql.scope.renderer.render(template, "--query"), db, limit))
-    if scope.asset.kind is not Kind.SQL or scope.asset.materialization.strategy is Strategy.DDL:
-        return db.query(_limited(f"SELECT * FROM {sql.scope.this}", db, limit))
-    setup, own = sql.scope.for_reading()
+        return sql.query(_limited(sql.asset_run.renderer.render(template, "--query"), db, limit))
+    if asset_run.asset.kind is not Kind.SQL or asset_run.asset.materialization.strategy is Strategy.DDL:
+        return db.query(_limited(f"SELECT * FROM {sql.asset_run.this}", db, limit))
+    setup, own = sql.asset_run.for_reading()
     session = [sql.text(each.text) for each in setup]
     return db.read(sql.text(_limited(own.text, db, limit)), session)
 

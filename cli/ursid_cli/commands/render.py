@@ -21,9 +21,9 @@ def render(
     output: options.Output = options.Format.PLAIN,
 ) -> None:
     """Show the SQL that an asset would run."""
+    from ursid.asset_in_run import AssetInRun
     from ursid.project.validation import asset_problems
     from ursid.requesting import new_request
-    from ursid.scope import Scope
     from ursid.workspace import Workspace, find_asset, place_of
     from ursid_cli.terminal.tables import print_json
     from ursid_worker.writing.showing import shown_sql
@@ -34,10 +34,10 @@ def render(
     )
     workspace = Workspace.around(place_of(asset), config_file)
     loaded, run = workspace.load(request)
-    scope = Scope(run, found := find_asset(loaded, asset), request.window)
+    asset_run = AssetInRun(run, found := find_asset(loaded, asset), request.window)
     if errors := errors_in(asset_problems(loaded, run, [found.name])):
         raise ProjectError(dict.fromkeys(errors))
-    sql = shown_sql(scope, workspace.config.environment(environment), workspace.root, raw=raw_query)
+    sql = shown_sql(asset_run, workspace.config.environment(environment), workspace.root, raw=raw_query)
     if output is options.Format.JSON:
         print_json({"asset": found.name, "query": sql})
     elif sys.stdout.isatty():

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from redis import RedisError
 
 from ursid.cluster import broker
-from ursid.cluster.board import OFFERED, UNKNOWN, Board
+from ursid.cluster.lease_table import OFFERED, UNKNOWN, LeaseTable
 from ursid.cluster.roster import Member, Roster
 from ursid.errors import UrsidError
 from ursid.messages import (
@@ -57,7 +57,7 @@ class ClusterDispatcher:
     def __init__(self, plan: Plan, files: KnownFiles, settings: Settings) -> None:
         self._run, self._files, self._settings = (run := plan.run), files, settings
         self._client = broker.connect(settings.broker)
-        self._board, self._roster = Board(self._client, run.id, run.epoch), Roster(self._client)
+        self._lease_table, self._roster = LeaseTable(self._client, run.id, run.epoch), Roster(self._client)
         self._router = Router(plan, files.read())
         self._members: list[Member] = []
         self._slots, self._roster_doubted_until = 0, 0.0
@@ -70,7 +70,7 @@ class ClusterDispatcher:
         self._deliver = deliver
         with suppress(*_OUTAGES):
             self._take_roll(time.monotonic())
-            self._board.open({}, self._settings.lease_seconds)
+            self._lease_table.open({}, self._settings.lease_seconds)
         threading.Thread(target=self._listen, name="listener", daemon=True).start()
 
     def send(self, attempts: Sequence[tuple[Attempt, Node]]) -> None:
@@ -90,14 +90,14 @@ class ClusterDispatcher:
     def withdraw_unclaimed(self) -> None:
         with self._lock, suppress(*_OUTAGES):
             for id, flight in list(self._flights.items()):
-                if flight.holder == OFFERED and (not flight.route or self._board.withdraw(id)):
+                if flight.holder == OFFERED and (not flight.route or self._lease_table.withdraw(id)):
                     del self._flights[id]
                     self._deliver(Withdrawn(id))
 
     def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
         # The worker asks again if this is lost.
         with suppress(*_OUTAGES):
-            self._board.answer(attempt, readiness)
+            self._lease_table.answer(attempt, readiness)
 
     def settle(self, outcomes: Sequence[Outcome]) -> None:
         attempts = [outcome.attempt for outcome in outcomes]
@@ -109,13 +109,13 @@ class ClusterDispatcher:
     def close(self) -> None:
         with self._lock, suppress(*_OUTAGES):
             self._closed.set()
-            self._board.close(self._settings.lease_seconds)
+            self._lease_table.close(self._settings.lease_seconds)
 
     def _remove(self, attempts: Sequence[AttemptId]) -> None:
         self._to_remove += attempts
         if self._to_remove:
             with suppress(*_OUTAGES):
-                self._board.remove(self._to_remove)
+                self._lease_table.remove(self._to_remove)
                 self._to_remove.clear()
 
     def _publish(self, flights: Sequence[_Flight]) -> None:
@@ -123,7 +123,7 @@ class ClusterDispatcher:
         routed = [(each, route) for each in flights if isinstance(route := routes[each.placement], Route)]
         # Only the first sending may offer it: by a later one, a worker may just have claimed it.
         fresh = [flight.attempt.id for flight, _ in routed if not flight.route]
-        if fresh and not self._board.mark(fresh, OFFERED):
+        if fresh and not self._lease_table.mark(fresh, OFFERED):
             return
         known, messages = self._router.known_files, defaultdict(list)
         for flight, route in routed:
@@ -148,7 +148,7 @@ class ClusterDispatcher:
         while not self._closed.is_set():
             try:
                 began = time.monotonic()
-                events = self._board.take_events(beat / 2)
+                events = self._lease_table.take_events(beat / 2)
                 with self._lock:
                     for event in events:
                         self._hear(event)
@@ -172,7 +172,7 @@ class ClusterDispatcher:
                 if flight.holder == event.worker:
                     return
                 if flight.holder == UNKNOWN:
-                    self._board.mark([event.attempt], event.worker)
+                    self._lease_table.mark([event.attempt], event.worker)
                 flight.holder = event.worker
             elif isinstance(event, Outcome):
                 flight.reported = True
@@ -190,8 +190,8 @@ class ClusterDispatcher:
 
     def _keep_up(self, now: float, *, deaf: bool) -> None:
         lease = self._settings.lease_seconds
-        if not self._board.renew(lease):
-            self._restore_board()
+        if not self._lease_table.renew(lease):
+            self._restore_lease_table()
             deaf = True
         self._remove([])
         if deaf:
@@ -226,13 +226,13 @@ class ClusterDispatcher:
             self._slots = slots
             self._deliver(Capacity(slots))
 
-    def _restore_board(self) -> None:
+    def _restore_lease_table(self) -> None:
         for flight in self._flights.values():
             # A worker may have claimed it just before Redis lost the news, and gets a lease's time to say so.
             if flight.route and flight.holder == OFFERED:
                 flight.holder = UNKNOWN
         holders = {id: flight.holder for id, flight in self._flights.items() if flight.route}
-        self._board.open(holders, self._settings.lease_seconds)
+        self._lease_table.open(holders, self._settings.lease_seconds)
 
     def _follow_up(self, flight: _Flight, now: float, lengths: dict[str, int]) -> None:
         """Looks after an attempt that no worker has claimed."""

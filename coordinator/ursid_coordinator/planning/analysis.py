@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 
+from ursid.asset_in_run import has_modifiers
 from ursid.names import match_column
 from ursid.project.asset import SENSORS, Kind, Strategy
 from ursid.project.columns import stored_name
 from ursid.project.graph import Graph, reach
 from ursid.project.sql_analysis import AssetFinder
-from ursid.scope import has_modifiers
 from ursid_coordinator.planning.bounds import Bounds
 from ursid_coordinator.planning.facts import Facts
 from ursid_coordinator.planning.roles import Role, Timing
@@ -26,7 +26,7 @@ class _Analysis:
     def __init__(self, templates: Mapping[str, AssetTemplate], graph: Graph, chosen: Collection[str]) -> None:
         """`templates` are in the order of `depends`."""
         self._assets = {name: each.asset for name, each in templates.items()}
-        self._finder = finder = AssetFinder(next(iter(templates.values())).scope.run.pipeline)
+        self._finder = finder = AssetFinder(next(iter(templates.values())).asset_run.run.pipeline)
         self._facts = {name: Facts(each, finder) for name, each in templates.items()}
         self._running = [name for name in templates if name in chosen and self._assets[name].enabled is not False]
         self._upstream = {name: list(others) for name, others in graph.upstream.items()}
@@ -58,15 +58,15 @@ class _Analysis:
 
     def _is_free(self, name: str) -> bool:
         """The user's word holds only while the asset's windows do not overlap."""
-        scope = self._facts[name].scope
-        return scope.asset.parallel_windows and not self._reaches_beyond_its_window(name)
+        asset_run = self._facts[name].asset_run
+        return asset_run.asset.parallel_windows and not self._reaches_beyond_its_window(name)
 
     def _reaches_beyond_its_window(self, name: str) -> bool:
-        scope = self._facts[name].scope
-        request = scope.run.request
-        if request.apply_interval_modifiers and has_modifiers(scope.asset):
+        asset_run = self._facts[name].asset_run
+        request = asset_run.run.request
+        if request.apply_interval_modifiers and has_modifiers(asset_run.asset):
             return True
-        return scope.replaces_whole_days and not all(each.is_whole_days for each in request.windows())
+        return asset_run.replaces_whole_days and not all(each.is_whole_days for each in request.windows())
 
     def _add_reads_of_side_effects(self, graph: Graph) -> None:
         """All that follows a script may read what it wrote, and so does whatever reads a table that it changes."""
@@ -111,13 +111,13 @@ class _Analysis:
     def _why_each_window(self, name: str) -> str:
         """Empty for a rebuild or a sensor that gives the same whenever its inputs are the same."""
         asset, facts = self._assets[name], self._facts[name]
-        if facts.scope.run.request.max_parallel == 1:
+        if facts.asset_run.run.request.max_parallel == 1:
             return "one window runs at a time"
         if facts.variation or asset.kind in _WITHOUT_ROWS:
             return facts.variation
         if not asset.is_materialized:
             return "it is a script"
-        if not self._is_view(name) and asset.materialization.strategy.is_incremental and not facts.scope.rebuilds:
+        if not self._is_view(name) and asset.materialization.strategy.is_incremental and not facts.asset_run.rebuilds:
             return f"its strategy is {asset.materialization.strategy}"
         if not self._is_view(name) and (spot := self._blind_spot(name)):
             return spot
@@ -176,7 +176,7 @@ class _Analysis:
         asset, facts = self._assets[name], self._facts[name]
         how, is_free = asset.materialization, self._is_free(name)
         accumulates = asset.is_materialized and not self._is_view(name) and how.strategy.is_incremental
-        accumulates &= not facts.scope.rebuilds
+        accumulates &= not facts.asset_run.rebuilds
         # A table that each window replaces must be checked before the next does.
         labels = [each.label for each in facts.template.later if each.check]
         reading_checks = facts.varying_checks if accumulates or is_free else labels
@@ -221,4 +221,4 @@ class _Analysis:
         # A column check scans the whole table.
         if set(reading_checks) - {text.check for text in texts}:
             unseen = self._reads[name] | {name}
-        return Bounds(facts.scope, texts, self._finder, frozenset(unseen | self._unseen[name])) if texts else None
+        return Bounds(facts.asset_run, texts, self._finder, frozenset(unseen | self._unseen[name])) if texts else None

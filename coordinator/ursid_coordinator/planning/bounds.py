@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 
 from sqlglot import exp
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.project.asset import Asset, CustomCheck, Kind
 from ursid.project.checks import checks_of
 from ursid.project.documents import KeyPath
 from ursid.project.sql_analysis import AssetFinder, parse, tables_in
-from ursid.scope import Scope
 from ursid.statements import statements_in
 from ursid.time_limits import UpperLimit, upper_limits
 from ursid.windows import Window, parse_time
@@ -30,10 +30,10 @@ class SqlText:
     # The label of the custom check that it belongs to, if any.
     check: str = ""
 
-    def render(self, scope: Scope) -> str:
+    def render(self, asset_run: AssetInRun) -> str:
         # What cannot be rendered fails its own step, before it reads anything.
         with suppress(UrsidError):
-            return str(scope.render(self.source, *self.path))
+            return str(asset_run.render(self.source, *self.path))
         return ""
 
 
@@ -50,16 +50,19 @@ def sql_texts(asset: Asset) -> list[SqlText]:
     ]
 
 
-def _understood(sql: str, scope: Scope) -> list[exp.Expr] | None:
-    found = statements_in(sql, scope.platform)
+def _understood(sql: str, asset_run: AssetInRun) -> list[exp.Expr] | None:
+    found = statements_in(sql, asset_run.platform)
     return [each.tree for each in found if each.tree] if all(each.tree for each in found) else None
 
 
-def names_in(sql: str, scope: Scope, finder: AssetFinder) -> set[str]:
+def names_in(sql: str, asset_run: AssetInRun, finder: AssetFinder) -> set[str]:
     """The assets that the SQL names. Where it cannot be parsed, any name in it counts."""
-    trees = _understood(sql, scope)
+    trees = _understood(sql, asset_run)
     found = {
-        name for tree in trees or parse(sql, scope) for table in tables_in(tree) for name in finder.candidates(table)
+        name
+        for tree in trees or parse(sql, asset_run)
+        for table in tables_in(tree)
+        for name in finder.candidates(table)
     }
     return found | finder.mentioned_in(sql) if trees is None else found
 
@@ -76,7 +79,7 @@ _Shape = dict[str, list[list[UpperLimit]]]
 
 @dataclass(frozen=True)
 class Bounds:
-    scope: Scope
+    asset_run: AssetInRun
     texts: list[SqlText]
     finder: AssetFinder
     # The tables that it also reads in ways that its SQL does not show.
@@ -101,13 +104,13 @@ class Bounds:
     def _in(self, window: Window) -> tuple[_Shape | None, list[str]]:
         """Rendering is cheap and parsing is not, and windows mostly differ in their times alone."""
         if window not in self._latest:
-            scope, times = Scope(self.scope.run, self.scope.asset, window), list[str]()
+            asset_run, times = AssetInRun(self.asset_run.run, self.asset_run.asset, window), list[str]()
 
             def set_aside(found: re.Match[str]) -> str:
                 times.append(found[0])
                 return f"ursid time {len(times) - 1}"
 
-            sql = _TIME_LITERAL.sub(set_aside, "\n;".join(text.render(scope) for text in self.texts))
+            sql = _TIME_LITERAL.sub(set_aside, "\n;".join(text.render(asset_run) for text in self.texts))
             if sql not in self._shapes:
                 if len(self._shapes) > _MOST_SHAPES:
                     self._shapes.clear()
@@ -117,7 +120,7 @@ class Bounds:
         return self._latest[window]
 
     def _shape_of(self, sql: str) -> _Shape | None:
-        if (trees := _understood(sql, self.scope)) is None:
+        if (trees := _understood(sql, self.asset_run)) is None:
             return None
         shape: _Shape = {}
         for table in (table for tree in trees for table in tables_in(tree)):

@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import filterfalse
 from textwrap import shorten
 
+from ursid.asset_in_run import AssetInRun
 from ursid.project.asset import Kind, Strategy
 from ursid.project.sql_analysis import AssetFinder
 from ursid.project.window_use import WINDOW_NAMES
-from ursid.scope import Scope
 from ursid.statements import Statement, statements_in
 from ursid_coordinator.planning.bounds import SqlText, names_in, sql_texts
 from ursid_coordinator.planning.python_reach import way_to_a_warehouse
@@ -31,26 +31,27 @@ class Facts:
     finder: AssetFinder
 
     @property
-    def scope(self) -> Scope:
-        return self.template.scope
+    def asset_run(self) -> AssetInRun:
+        return self.template.asset_run
 
     def mentions_window(self, *values: object) -> bool:
         texts = (text for value in values for text in _texts_in(value) if "{" in text)
-        return any(self.scope.renderer.names_used(text) & {*WINDOW_NAMES, "run_id"} for text in texts)
+        return any(self.asset_run.renderer.names_used(text) & {*WINDOW_NAMES, "run_id"} for text in texts)
 
     @cached_property
     def texts(self) -> list[SqlText]:
-        return sql_texts(self.scope.asset)
+        return sql_texts(self.asset_run.asset)
 
     def _alternatives(self, text: SqlText) -> str:
         """What the text may come to in another window than the first."""
-        return self.scope.renderer.alternatives(text.source) if self.mentions_window(text.source) else ""
+        return self.asset_run.renderer.alternatives(text.source) if self.mentions_window(text.source) else ""
 
     @cached_property
     def _names_by_text(self) -> dict[SqlText, set[str]]:
-        scope = self.scope
+        asset_run = self.asset_run
         return {
-            text: names_in(text.render(scope), scope, self.finder) | self.finder.mentioned_in(self._alternatives(text))
+            text: names_in(text.render(asset_run), asset_run, self.finder)
+            | self.finder.mentioned_in(self._alternatives(text))
             for text in self.texts
         }
 
@@ -61,8 +62,8 @@ class Facts:
     @cached_property
     def variation(self) -> str:
         """Why what it does depends on the window; empty if it does not."""
-        asset = self.scope.asset
-        if self.scope.rebuilds_in_backfill and not self.mentions_window(asset.enabled):
+        asset = self.asset_run.asset
+        if self.asset_run.rebuilds_in_backfill and not self.mentions_window(asset.enabled):
             return ""
         if asset.kind in (Kind.PYTHON, Kind.INGESTR):
             return "it is Python" if asset.kind is Kind.PYTHON else "it is an ingestr asset"
@@ -77,7 +78,7 @@ class Facts:
         """As the first window has them."""
         found, last = {}, None
         for text in self.texts:
-            found[text] = statements_in(text.render(self.scope), self.scope.platform, last)
+            found[text] = statements_in(text.render(self.asset_run), self.asset_run.platform, last)
             last = found[text][-1] if found[text] else last
         return found
 
@@ -85,14 +86,14 @@ class Facts:
     def _possible_statements(self) -> list[Statement]:
         """Pieces of the templates' other branches, which need not be whole statements."""
         pieces = (piece for text in self.texts for piece in self._alternatives(text).split(";"))
-        return [each for piece in pieces for each in statements_in(piece, self.scope.platform)]
+        return [each for piece in pieces for each in statements_in(piece, self.asset_run.platform)]
 
     @cached_property
     def writing_statements(self) -> list[Statement]:
         """Those that change something for good, besides what Ursid writes for it."""
         own = (each for text, found in self._statements.items() if not text.check for each in found)
         # The functions of an asset's query serve to make its rows, unless Ursid cannot see what they do.
-        makes_rows = self.scope.asset.is_materialized and not self.blind_spot
+        makes_rows = self.asset_run.asset.is_materialized and not self.blind_spot
         queries = (
             [each for each in self._statements[self.texts[0]] if each.is_query] if makes_rows and self.texts else []
         )
@@ -102,9 +103,9 @@ class Facts:
     @cached_property
     def blind_spot(self) -> str:
         """Why it may read any table, whichever its code names. Empty where it is shown to read only those."""
-        if self.scope.asset.parallel_windows:
+        if self.asset_run.asset.parallel_windows:
             return ""
-        if self.scope.asset.kind is Kind.PYTHON and (way := way_to_a_warehouse(self.template)):
+        if self.asset_run.asset.kind is Kind.PYTHON and (way := way_to_a_warehouse(self.template)):
             return way
         for statement in (each for found in self._statements.values() for each in found):
             if not statement.tree and statement.may_write and not statement.needs_autocommit:
@@ -115,7 +116,7 @@ class Facts:
 
     @property
     def has_unseen_effects(self) -> bool:
-        asset = self.scope.asset
+        asset = self.asset_run.asset
         if asset.kind is Kind.PYTHON:
             return not asset.is_materialized or bool(self.blind_spot)
         has_hooks = self.writing_statements and asset.materialization.strategy is not Strategy.DDL
@@ -139,14 +140,14 @@ class Facts:
     @cached_property
     def named(self) -> set[str]:
         """The assets whose names stand in its code."""
-        asset = self.scope.asset
+        asset = self.asset_run.asset
         found = {name for names in self._names_by_text.values() for name in names}
         if asset.kind is Kind.PYTHON:
             found |= self._among(word for module in self.template.python.modules.values() for word in module.strings)
         elif asset.kind is Kind.INGESTR:
             # A copy often has its source's name.
-            is_elsewhere = self.scope.parameters.get("source_connection") != self.scope.connection
-            found |= self._among([str(self.scope.parameters.get("source_table"))]) - (
+            is_elsewhere = self.asset_run.parameters.get("source_connection") != self.asset_run.connection
+            found |= self._among([str(self.asset_run.parameters.get("source_table"))]) - (
                 {asset.name} if is_elsewhere else set()
             )
         return found | self._among([column.foreign_key.table for column in asset.columns if column.foreign_key])
@@ -154,8 +155,8 @@ class Facts:
     @cached_property
     def reads_itself(self) -> bool:
         """Other than in its checks, which run after its commit in any case."""
-        name = self.scope.asset.name
-        if self.scope.asset.kind in (Kind.PYTHON, Kind.INGESTR):
+        name = self.asset_run.asset.name
+        if self.asset_run.asset.kind in (Kind.PYTHON, Kind.INGESTR):
             return name in self.named
         return any(name in names for text, names in self._names_by_text.items() if not text.check)
 

@@ -11,12 +11,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ursid.asset_in_run import AssetInRun
 from ursid.config import Connection
 from ursid.errors import UrsidError
-from ursid.messages import Staged, Step, StepKind
+from ursid.messages import StagedFile, Step, StepKind
 from ursid.project.graph import Graph
 from ursid.runs import RunSpec
-from ursid.scope import Scope
 from ursid.windows import Window
 from ursid_coordinator.nodes import Node, Placement
 from ursid_coordinator.planning.roles import Role, Timing, roles_in_one_window
@@ -30,7 +30,7 @@ EMBEDDED_WORKERS = 16
 class Done:
     """A step that succeeded in an earlier epoch."""
 
-    staged: Staged | None = None
+    staged: StagedFile | None = None
     code: str = ""
 
 
@@ -77,8 +77,10 @@ class Plan:
         self.limits = {pool: cap for pool, cap in caps.items() if cap}
         graph = Graph(run.pipeline)
         self._order = graph.order()
-        scopes = (Scope(run, run.pipeline.by_name[name], self.windows[0]) for name in self._order)
-        self.templates = {scope.asset.name: AssetTemplate(scope, root, connections, self.limits) for scope in scopes}
+        asset_runs = (AssetInRun(run, run.pipeline.by_name[name], self.windows[0]) for name in self._order)
+        self.templates = {
+            asset_run.asset.name: AssetTemplate(asset_run, root, connections, self.limits) for asset_run in asset_runs
+        }
         self.assets = [name for name in self._order if name in chosen]
         if len(self.windows) == 1:
             self.roles = roles_in_one_window(graph, chosen)
@@ -147,7 +149,7 @@ class Plan:
 
     def _is_enabled(self, name: str, window: Window) -> bool:
         try:
-            return (asset := self.templates[name].asset).enabled is True or Scope(self.run, asset, window).enabled
+            return (asset := self.templates[name].asset).enabled is True or AssetInRun(self.run, asset, window).enabled
         except UrsidError:
             # Its step fails with this error.
             return True
@@ -213,13 +215,13 @@ class Plan:
             return commit
         if self.run.request.on_failure != "continue" or not (role.only_adds or role.window_key):
             return replace(commit, needs=commit.needs + previous)
-        return replace(commit, follows=_before(_tried, name, n), unless_it_fits=() if role.only_adds else previous)
+        return replace(commit, follows=_before(_tried, name, n), unless_in_window=() if role.only_adds else previous)
 
     def _write_after_read(self, commit: Node, name: str, n: int) -> Node:
-        needs, unless_it_fits = list(commit.needs), list(commit.unless_it_fits)
+        needs, unless_in_window = list(commit.needs), list(commit.unless_in_window)
         for reader in self._readers[name]:
-            (unless_it_fits if self.spares(name, reader, self.windows[n - 1]) else needs).append(_read(reader, n - 1))
-        return replace(commit, needs=tuple(needs), unless_it_fits=tuple(unless_it_fits))
+            (unless_in_window if self.spares(name, reader, self.windows[n - 1]) else needs).append(_read(reader, n - 1))
+        return replace(commit, needs=tuple(needs), unless_in_window=tuple(unless_in_window))
 
     def spares(self, table: str, reader: str, window: Window) -> bool:
         """Whether a later batch that lies within its own window leaves what the reader sees in this one as it is."""

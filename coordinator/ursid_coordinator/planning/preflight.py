@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import Problem, ProjectError, UrsidError, errors_in
 from ursid.project.asset import Asset, Kind
 from ursid.project.keys_in_use import connection_problems
@@ -9,7 +10,6 @@ from ursid.project.loading import LoadedPipeline
 from ursid.project.validation import asset_problems, graph_problems, prefix_problems, unsupported_type
 from ursid.project.window_checks import window_problems
 from ursid.runs import RunRequest, RunSpec
-from ursid.scope import Scope
 from ursid.settings import Settings
 from ursid.workspace import Workspace
 from ursid_coordinator.planning.plan import Plan
@@ -55,11 +55,11 @@ def examine(loaded: LoadedPipeline, run: RunSpec) -> tuple[set[str], list[Proble
     assets = [each for each in pipeline.assets if each.name in chosen and each.enabled is not False]
     if run.schema_prefix and not run.request.validates:
         first = run.request.windows()[0]
-        problems += [problem for each in assets for problem in prefix_problems(Scope(run, each, first))]
+        problems += [problem for each in assets for problem in prefix_problems(AssetInRun(run, each, first))]
     problems += [unsupported_type(each) for each in assets if _cannot_run(each, run)]
     problems += window_problems(run, loaded.root, chosen)
     return chosen, list(dict.fromkeys(problems))
 
 
 def _cannot_run(asset: Asset, run: RunSpec) -> bool:
-    return asset.kind is Kind.UNSUPPORTED and Scope(run, asset, run.request.window).enabled
+    return asset.kind is Kind.UNSUPPORTED and AssetInRun(run, asset, run.request.window).enabled

@@ -44,8 +44,8 @@ def way_to_a_warehouse(template: AssetTemplate) -> str:
                 return f"it imports `{name}`"
         if call := next(_blind_calls(module), None):
             return f"it runs other code with `{call}`"
-        if template.scope.connection and _may_read(module, {template.scope.connection, "BRUIN_CONNECTION"}):
-            return f"it can read the connection `{template.scope.connection}`, which it is handed"
+        if template.asset_run.connection and _may_read(module, {template.asset_run.connection, "BRUIN_CONNECTION"}):
+            return f"it can read the connection `{template.asset_run.connection}`, which it is handed"
         if "sys" in module.words and "path" in module.words and (unseen := _unlisted_import(code)):
             return f"it imports `{unseen}` from a place that Ursid does not know"
     # pandas and polars import their drivers themselves.
@@ -61,7 +61,7 @@ def _unlisted_import(code: PythonCode) -> str:
 
 
 def _warehouses(template: AssetTemplate) -> set[str]:
-    pipeline = template.scope.run.pipeline
+    pipeline = template.asset_run.run.pipeline
     return {pipeline.connection_of(each) for each in pipeline.assets if each.is_materialized or each.platform}
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from ursid.asset_in_run import AssetInRun
 from ursid.config import Connection
 from ursid.errors import UrsidError
 from ursid.messages import StepKind
@@ -14,7 +15,6 @@ from ursid.platforms import BY_CONNECTION_TYPE, Platform
 from ursid.project.asset import SENSORS, Asset, Kind, Strategy
 from ursid.project.checks import PlacedCheck, checks_of
 from ursid.project.python_code import PythonCode
-from ursid.scope import Scope
 from ursid_coordinator.nodes import DEFAULT_QUEUE, Node, Patience, Placement
 
 WHOLE_RUN = "the run"
@@ -39,14 +39,14 @@ class StepTemplate:
 
 @dataclass(frozen=True)
 class AssetTemplate:
-    scope: Scope
+    asset_run: AssetInRun
     root: Path
     connections: Mapping[str, Connection]
     limits: Mapping[str, int]
 
     @property
     def asset(self) -> Asset:
-        return self.scope.asset
+        return self.asset_run.asset
 
     @cached_property
     def python(self) -> PythonCode:
@@ -55,14 +55,14 @@ class AssetTemplate:
     @cached_property
     def main(self) -> list[StepTemplate]:
         """The last of them commits."""
-        asset, request = self.asset, self.scope.run.request
+        asset, request = self.asset, self.asset_run.run.request
         if "main" not in request.parts:
             return []
         if asset.kind is Kind.SQL:
             return [self._step(StepKind.SQL, repeatable=asset.is_materialized, turn_at=self._turn_at)]
         if asset.kind in SENSORS and request.sensor_mode != "skip":
-            timeout = self.scope.sensor_timeout if request.sensor_mode == "wait" else 0
-            return [self._step(StepKind.POKE, patience=Patience(self.scope.poke_interval, timeout))]
+            timeout = self.asset_run.sensor_timeout if request.sensor_mode == "wait" else 0
+            return [self._step(StepKind.POKE, patience=Patience(self.asset_run.poke_interval, timeout))]
         if asset.is_staged:
             extract = self._step(StepKind.EXTRACT, placement=self._extract_placement(), code=self._code())
             return [extract, self._step(StepKind.LOAD, turn_at=self._turn_at)]
@@ -83,7 +83,7 @@ class AssetTemplate:
     @cached_property
     def later(self) -> list[StepTemplate]:
         """The steps that follow the commit."""
-        asset, run, steps = self.asset, self.scope.run, []
+        asset, run, steps = self.asset, self.asset_run.run, []
         for label, placed in checks_of(asset).items() if "checks" in run.request.parts else ():
             own = {} if placed.check.retries is None else {"retries": placed.check.retries}
             steps.append(replace(self._step(StepKind.CHECK, **own), label=label, check=placed))
@@ -93,14 +93,14 @@ class AssetTemplate:
             and run.pipeline.settings.metadata_push.get(self._platform.name)
         )
         has_words = asset.description or any(column.description for column in asset.columns)
-        is_table = (asset.kind is Kind.SQL or asset.is_staged) and self.scope.connection
+        is_table = (asset.kind is Kind.SQL or asset.is_staged) and self.asset_run.connection
         if ("push-metadata" in run.request.parts or always) and has_words and is_table:
             steps.append(self._step(StepKind.METADATA))
         return steps
 
     def _step(self, kind: StepKind, **particulars: object) -> StepTemplate:
-        asset, run = self.asset, self.scope.run
-        used = [self.scope.connection, *(secret.key for secret in asset.secrets if kind is StepKind.EXTRACT)]
+        asset, run = self.asset, self.asset_run.run
+        used = [self.asset_run.connection, *(secret.key for secret in asset.secrets if kind is StepKind.EXTRACT)]
         pools = dict.fromkeys([WHOLE_RUN, *map(connection_pool, used)])
         fallback = run.pipeline.settings.retries if run.request.retries is None else run.request.retries
         node = Node(
@@ -108,40 +108,40 @@ class AssetTemplate:
             retries=fallback if asset.retries is None else asset.retries,
             cooldown=max(0, asset.rerun_cooldown or run.pipeline.settings.rerun_cooldown),
             pools=tuple(pool for pool in pools if pool in self.limits),
-            placement=Placement(queue_of(asset), (self.scope.connection,)),
+            placement=Placement(queue_of(asset), (self.asset_run.connection,)),
         )
         return StepTemplate(kind, replace(node, **particulars))  # type: ignore[arg-type]
 
     @property
     def _platform(self) -> Platform | None:
-        configured = self.connections.get(self.scope.connection)
-        named = self.scope.run.pipeline.platform_of(self.asset)
+        configured = self.connections.get(self.asset_run.connection)
+        named = self.asset_run.run.pipeline.platform_of(self.asset)
         return BY_CONNECTION_TYPE.get(configured.type) if configured else named
 
     @property
     def _turn_at(self) -> str:
         if not self.asset.is_materialized or (self._platform and self._platform.has_locks):
             return ""
-        return ".".join(self.scope.table.parts[-2:]).lower()
+        return ".".join(self.asset_run.table.parts[-2:]).lower()
 
     def _extract_placement(self) -> Placement:
-        asset, pipeline = self.asset, self.scope.run.pipeline
+        asset, pipeline = self.asset, self.asset_run.run.pipeline
         if asset.kind is Kind.INGESTR:
             return Placement(queue_of(asset), (str(asset.parameters.get("source_connection")),))
         if asset.kind is Kind.SEED:
             return Placement(queue_of(asset))
         if self.python.imports_any("renart"):
             named = (call.connection for call in self.python.sdk_queries())
-            return Placement(queue_of(asset), (self.scope.connection, *named, *pipeline.connections))
+            return Placement(queue_of(asset), (self.asset_run.connection, *named, *pipeline.connections))
         if self.python.imports_any("duckdb"):
             return Placement(queue_of(asset), pipeline.connections, opens_duckdb=True)
         return Placement(
-            queue_of(asset), tuple(self.scope.injected.values()) if self.python.imports_any("bruin") else ()
+            queue_of(asset), tuple(self.asset_run.injected.values()) if self.python.imports_any("bruin") else ()
         )
 
     def _code(self) -> str:
         """Changes with whatever in the project decides the rows that the asset gives."""
-        asset, pipeline = self.asset, self.scope.run.pipeline
+        asset, pipeline = self.asset, self.asset_run.run.pipeline
         settings = asset.model_dump_json(
             include={"parameters", "columns", "materialization", "interval_modifiers", "image"}
         )
@@ -152,6 +152,6 @@ class AssetTemplate:
                     digest.update(file.read_bytes())
         elif asset.kind is Kind.SEED:
             with suppress(OSError, UrsidError):
-                status = seed.stat() if (seed := self.scope.seed_file(self.root)) else None
+                status = seed.stat() if (seed := self.asset_run.seed_file(self.root)) else None
                 digest.update(f"{status and (status.st_size, status.st_mtime_ns)}".encode())
         return digest.hexdigest()[:16]

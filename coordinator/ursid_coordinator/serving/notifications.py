@@ -10,7 +10,7 @@ from typing import Any
 
 import requests
 
-from ursid.errors import TransientError, UrsidError, patiently
+from ursid.errors import TransientError, UrsidError, with_retries
 from ursid.project.recipients import Recipient, recipients_of
 from ursid_coordinator.moves import State
 from ursid_coordinator.serving.catalog import Catalog, Entry, entry_of
@@ -144,7 +144,7 @@ def _started(work: Callable[..., None], *arguments: object) -> threading.Thread:
 
 def _tell(news: _News, recipient: Recipient) -> None:
     try:
-        patiently(partial(_post, recipient, _BODIES[recipient.service](news, recipient)), _PATIENCE_SECONDS)
+        with_retries(partial(_post, recipient, _BODIES[recipient.service](news, recipient)), _PATIENCE_SECONDS)
     except UrsidError as error:
         log.error("%s %s: `%s` was not notified: %s", news.run.pipeline, news.run.id, recipient.connection.name, error)
 

@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 
 from sqlalchemy import Connection, bindparam, case, func, select, update
 
-from ursid.errors import UrsidError, patiently
+from ursid.errors import UrsidError, with_retries
 from ursid.settings import Settings
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.orders import Order, TakenOver
@@ -63,7 +63,7 @@ class Claim:
                 return work(db, self.touch(db))
 
         began = time.monotonic()
-        return patiently(once, is_urgent=lambda: self.is_stopping() and time.monotonic() - began > _LAST_TRY_SECONDS)
+        return with_retries(once, is_urgent=lambda: self.is_stopping() and time.monotonic() - began > _LAST_TRY_SECONDS)
 
     def touch(self, db: Connection, **values: object) -> float:
         now = self.database.now(db)

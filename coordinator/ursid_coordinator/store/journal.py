@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from ursid.messages import Failed, Staged, Step, StepKind
+from ursid.messages import Failed, StagedFile, Step, StepKind
 from ursid.runs import RunSpec
 from ursid.windows import Window
 from ursid_coordinator.dispatch import Notice
@@ -93,7 +93,9 @@ class Journal:
         rows = self._write(lambda db, _: db.execute(query).all())
         loaded = {row.asset for row in rows if row.kind in (StepKind.LOAD, StepKind.SQL)}
         return {
-            row.id: Done(Staged(**row.staged) if row.staged and row.asset not in loaded else None, row.code)
+            row.id: Done(
+                StagedFile(**row.staged) if "key" in (row.staged or ()) and row.asset not in loaded else None, row.code
+            )
             for row in rows
         }
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError, did_you_mean
-from ursid.scope import Scope
 from ursid_coordinator.serving.catalog import Entry
 from ursid_coordinator.serving.server import Server
 from ursid_coordinator.store.runs import RunStore, StoredRun
@@ -28,7 +28,7 @@ class Backend:
     # On connections of its own, so that no crowd of requests can starve a run's heartbeat.
     store: RunStore
     fleet: Fleet
-    render: Callable[[Scope], str]
+    render: Callable[[AssetInRun], str]
 
     def entry(self, id: str) -> Entry:
         entries = {each.id: each for each in self.server.catalog.entries}

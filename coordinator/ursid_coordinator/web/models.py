@@ -121,7 +121,8 @@ class Attempt(Model):
     number: int
     worker: str | None
     outcome: str | None
-    """succeeded, failed, unavailable, lost, withdrawn, misfit or `not ready`; null while it is in flight."""
+    """succeeded, failed, unavailable, lost, withdrawn, `outside its window`
+    or `not ready`; null while it is in flight."""
     error: str | None
     queued_at: float
     """Seconds since 1970, as are the others."""

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Header, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.messages import StepKind
 from ursid.prefixing.showing import as_run
 from ursid.project.asset import CustomCheck, Kind
 from ursid.project.checks import checks_of
-from ursid.scope import Scope
 from ursid_coordinator.moves import State
 from ursid_coordinator.store import activity
 from ursid_coordinator.store.definitions import spec_of
@@ -59,12 +59,12 @@ def _sql_of(step: StoredStep, run: StoredRun, backend: Backend) -> str:
     spec = spec_of(backend.store.database, run)
     if not spec or not (asset := spec.pipeline.by_name.get(step.asset)):
         return ""
-    scope = Scope(spec, asset, next(each for each in run.request.windows() if each.key == step.window))
+    asset_run = AssetInRun(spec, asset, next(each for each in run.request.windows() if each.key == step.window))
     try:
         if (placed := checks_of(asset).get(step.check)) and isinstance(placed.check, CustomCheck):
-            return as_run(scope, str(scope.render(placed.check.query, *placed.path, "query")).strip())
+            return as_run(asset_run, str(asset_run.render(placed.check.query, *placed.path, "query")).strip())
         has_sql = asset.kind in (Kind.SQL, Kind.QUERY_SENSOR) and step.kind not in (StepKind.CHECK, StepKind.METADATA)
-        return as_run(scope, backend.render(scope)) if has_sql else ""
+        return as_run(asset_run, backend.render(asset_run)) if has_sql else ""
     except UrsidError:
         # The step fails with this error, and shows it.
         return ""

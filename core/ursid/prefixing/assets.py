@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import shorten
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import Problem, UrsidError
 from ursid.names import TableName
 from ursid.platforms import Platform
 from ursid.prefixing.rewriting import Catalog, Rewriter
 from ursid.project.asset import SENSORS, Asset, CustomCheck, Kind
 from ursid.project.checks import checks_of
-from ursid.scope import Scope
 from ursid.statement_forms import Unclear
 from ursid.statements import Statement, statements_in
 
@@ -48,18 +48,18 @@ class _MarkedPrefix(str):
 
 @dataclass(frozen=True)
 class PrefixedAsset:
-    scope: Scope
+    asset_run: AssetInRun
     platform: Platform
     # Templates that are rendered as the asset's, though they are not in its file.
     templates: Sequence[str] = ()
 
     @property
     def prefix(self) -> str:
-        return self.scope.run.schema_prefix
+        return self.asset_run.run.schema_prefix
 
     @property
     def default_schema(self) -> str:
-        return self.scope.default_schema or self.platform.default_schema
+        return self.asset_run.default_schema or self.platform.default_schema
 
     def rewriter(self, catalog: Catalog) -> Rewriter:
         return Rewriter(self.prefix, self.platform, self.default_schema, self.is_copy, catalog)
@@ -67,9 +67,9 @@ class PrefixedAsset:
     @cached_property
     def tables(self) -> set[tuple[str, str]]:
         """The real schema and name, in lower case, of each table that the pipeline may build on this connection."""
-        pipeline, found = self.scope.run.pipeline, set()
+        pipeline, found = self.asset_run.run.pipeline, set()
         for asset in pipeline.assets:
-            is_here = asset is self.scope.asset or pipeline.connection_of(asset) in ("", self.scope.connection)
+            is_here = asset is self.asset_run.asset or pipeline.connection_of(asset) in ("", self.asset_run.connection)
             if is_here and asset.kind not in (*SENSORS, Kind.MARKER):
                 with suppress(ValueError):
                     table = TableName.parse(asset.name.lower())
@@ -90,19 +90,19 @@ class PrefixedAsset:
     @cached_property
     def _marked(self) -> set[str]:
         """What follows `schema_prefix` in the templates, which a second rendering shows."""
-        run = self.scope.run.model_copy(update={"schema_prefix": _MarkedPrefix(self.prefix + _MARK)})
-        scope, texts = replace(self.scope, run=run), []
+        run = self.asset_run.run.model_copy(update={"schema_prefix": _MarkedPrefix(self.prefix + _MARK)})
+        asset_run, texts = replace(self.asset_run, run=run), []
         with suppress(UrsidError):
-            texts += [scope.renderer.render(template, "") for template in self.templates]
-            texts += [text.sql for session in _sessions(scope) for text in session]
+            texts += [asset_run.renderer.render(template, "") for template in self.templates]
+            texts += [text.sql for session in _sessions(asset_run) for text in session]
         return {name for text in texts for name in re.findall(rf"{_MARK}([\w$]+)", text.lower())}
 
     def problems(self) -> Iterator[Problem]:
         """All that can be refused without a database."""
-        asset = self.scope.asset
-        if asset.is_materialized and (copy := self.scope.table.schema.lower()) in self.real_schemas - {""}:
+        asset = self.asset_run.asset
+        if asset.is_materialized and (copy := self.asset_run.table.schema.lower()) in self.real_schemas - {""}:
             yield asset.problem(("name",), self._collision("This asset", copy), "Choose another prefix.")
-        for session in () if opts_out(asset) else _sessions(self.scope):
+        for session in () if opts_out(asset) else _sessions(self.asset_run):
             rewriter = self.rewriter(Catalog())
             for text in session:
                 for statement in statements_in(text.sql, self.platform):
@@ -120,13 +120,13 @@ class PrefixedAsset:
                 for schema in rewriter.written_schemas & self.real_schemas
             ]
         for problem in problems:
-            origin = self.scope.asset.origin
+            origin = self.asset_run.asset.origin
             line = text.line or _line_in(origin.sql, text.sql, statement)
             yield replace(problem, file=origin.file if text.line else origin.code_file, line=line)
 
     def refusal(self, statement: Statement, reason: str) -> Problem:
         cause = f"`{_brief(statement)}` {reason}, so it is not run under the `schema_prefix` {self.prefix}."
-        origin, sql = self.scope.asset.origin, self.scope.sql
+        origin, sql = self.asset_run.asset.origin, self.asset_run.sql
         is_own = sql[statement.start :].startswith(statement.text)
         return Problem(
             cause, OPT_OUT_REMEDY, origin.code_file, _line_in(origin.sql, sql, statement) if is_own else None
@@ -138,24 +138,24 @@ class PrefixedAsset:
         )
 
 
-def _sessions(scope: Scope) -> Iterator[list[_Text]]:
+def _sessions(asset_run: AssetInRun) -> Iterator[list[_Text]]:
     """The user's SQL, by the session that runs it."""
-    asset = scope.asset
+    asset = asset_run.asset
 
     def hooks(moment: str) -> list[_Text]:
-        return [_Text(sql, asset.line("hooks", moment, at)) for at, sql in enumerate(scope.hook_texts(moment))]
+        return [_Text(sql, asset.line("hooks", moment, at)) for at, sql in enumerate(asset_run.hook_texts(moment))]
 
     if asset.kind is Kind.SQL:
-        yield [*hooks("pre"), _Text(scope.sql), *hooks("post")]
+        yield [*hooks("pre"), _Text(asset_run.sql), *hooks("post")]
     if asset.is_materialized:
-        expressions = filter(None, [scope.merge_predicate, *scope.merge_sql.values()])
+        expressions = filter(None, [asset_run.merge_predicate, *asset_run.merge_sql.values()])
         yield [_Text(f"SELECT {each}", asset.line("materialization")) for each in expressions]
     if asset.kind is Kind.QUERY_SENSOR:
-        yield [_Text(scope.parameter("query", str), asset.line("parameters", "query"))]
+        yield [_Text(asset_run.parameter("query", str), asset.line("parameters", "query"))]
     for placed in checks_of(asset).values():
         if isinstance(placed.check, CustomCheck):
             path = (*placed.path, "query")
-            yield [_Text(str(scope.render(placed.check.query, *path)), asset.line(*path))]
+            yield [_Text(str(asset_run.render(placed.check.query, *path)), asset.line(*path))]
 
 
 def _brief(statement: Statement) -> str:

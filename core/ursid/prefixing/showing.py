@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
+from ursid.asset_in_run import AssetInRun
 from ursid.names import TableName
 from ursid.prefixing.assets import PrefixedAsset
 from ursid.prefixing.rewriting import Catalog, Rewriter
-from ursid.scope import Scope
 from ursid.sqltext import edited, words_of
 from ursid.statement_forms import Unclear
 from ursid.statements import Statement, statements_in
@@ -43,17 +43,17 @@ class _Foreseen(Catalog):
         return bool(self._warehouse and self._warehouse.is_database(name))
 
 
-def as_run(scope: Scope, sql: str, warehouse: Catalog | None = None, after: Sequence[Statement] = ()) -> str:
+def as_run(asset_run: AssetInRun, sql: str, warehouse: Catalog | None = None, after: Sequence[Statement] = ()) -> str:
     """`after` are the statements that the session has run by then. Comments say what is not certain."""
-    if not scope.run.schema_prefix:
+    if not asset_run.run.schema_prefix:
         return sql
-    asset = PrefixedAsset(scope, scope.platform)
+    asset = PrefixedAsset(asset_run, asset_run.platform)
     rewriter, edits = asset.rewriter(catalog := _Foreseen(asset, warehouse)), {}
     for statement in after:
         with suppress(Unclear):
             rewriter.rewrite(statement)
     catalog.notes.clear()
-    for statement in statements_in(sql, scope.platform):
+    for statement in statements_in(sql, asset_run.platform):
         catalog.notes += _found_on_the_path(statement, rewriter)
         with suppress(Unclear):
             edits[statement.span] = rewriter.rewrite(statement)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
+from ursid.asset_in_run import AssetInRun
 from ursid.config import Environment
 from ursid.errors import Problem, UrsidError, did_you_mean
 from ursid.project.asset import Asset, Kind, Strategy
@@ -17,7 +18,6 @@ from ursid.project.python_code import PythonCode
 from ursid.project.sql_analysis import AssetFinder, parse, parsed_body
 from ursid.project.validation import unsupported_type
 from ursid.runs import RunSpec
-from ursid.scope import Scope
 
 # Modules whose package has quite another name, or that a common package always brings along.
 _PROVIDERS = {
@@ -47,29 +47,31 @@ def advice(loaded: LoadedPipeline, run: RunSpec, names: Collection[str], environ
     named: dict[str, set[str]] = {}
     missing: dict[str, Problem] = {}
     for asset in (asset for asset in pipeline.assets if asset.name in names):
-        scope = Scope(run, asset, run.request.window)
-        missing = dict(_missing_connections(scope, environment)) | missing
+        asset_run = AssetInRun(run, asset, run.request.window)
+        missing = dict(_missing_connections(asset_run, environment)) | missing
         try:
-            if not scope.enabled:
+            if not asset_run.enabled:
                 continue
             yield from connection_problems(pipeline, asset, environment.connections)
             if asset.kind is Kind.UNSUPPORTED:
                 yield unsupported_type(asset, warning=True)
             elif asset.kind is Kind.SQL:
                 yield from _idle_merge(asset)
-                yield from _undeclared_reads(scope, graph, finder.read_by(parsed_body(scope)), scope.connection)
-                words = list(scope.syntax.tokens(scope.sql))
+                yield from _undeclared_reads(
+                    asset_run, graph, finder.read_by(parsed_body(asset_run)), asset_run.connection
+                )
+                words = list(asset_run.syntax.tokens(asset_run.sql))
                 named[asset.name] = _file_names([word.unquoted for word in words if word.kind == "string"])
                 if any(word.word == "copy" for word in words) and any(word.word == "to" for word in words):
                     written |= dict.fromkeys(named[asset.name] - written.keys(), asset)
             elif asset.kind is Kind.SEED:
-                named[asset.name] = _file_names([str(scope.parameters.get("path"))])
+                named[asset.name] = _file_names([str(asset_run.parameters.get("path"))])
             elif asset.kind is Kind.PYTHON:
                 code = PythonCode(asset, loaded.root)
                 yield from _missing_packages(asset, code, loaded.root)
                 for call in code.sdk_queries():
-                    read = finder.read_by(parse(call.sql, scope))
-                    yield from _undeclared_reads(scope, graph, read, call.connection or scope.connection)
+                    read = finder.read_by(parse(call.sql, asset_run))
+                    yield from _undeclared_reads(asset_run, graph, read, call.connection or asset_run.connection)
                 named[asset.name] = _file_names([word for module in code.modules.values() for word in module.words])
                 if _writes_files(code):
                     written |= dict.fromkeys(named[asset.name] - written.keys(), asset)
@@ -79,12 +81,12 @@ def advice(loaded: LoadedPipeline, run: RunSpec, names: Collection[str], environ
     yield from _passed_files(written, named, graph, pipeline.by_name)
 
 
-def _missing_connections(scope: Scope, environment: Environment) -> Iterator[tuple[str, Problem]]:
+def _missing_connections(asset_run: AssetInRun, environment: Environment) -> Iterator[tuple[str, Problem]]:
     """A warning only, since workers have config files of their own."""
-    asset = scope.asset
+    asset = asset_run.asset
     needed = {secret.key: "secrets" for secret in asset.secrets if asset.kind is Kind.PYTHON}
     if asset.kind not in (Kind.MARKER, Kind.UNSUPPORTED):
-        needed[scope.connection] = "connection"
+        needed[asset_run.connection] = "connection"
     for name, key in needed.items():
         if name and environment.config_file and name not in environment.connections:
             cause = f"The environment `{environment.name}` has no connection `{name}`."
@@ -100,8 +102,8 @@ def _idle_merge(asset: Asset) -> Iterator[Problem]:
         yield asset.problem(("materialization", "strategy"), cause, remedy, warning=True)
 
 
-def _undeclared_reads(scope: Scope, graph: Graph, read: set[str], connection: str) -> Iterator[Problem]:
-    asset, pipeline = scope.asset, scope.run.pipeline
+def _undeclared_reads(asset_run: AssetInRun, graph: Graph, read: set[str], connection: str) -> Iterator[Problem]:
+    asset, pipeline = asset_run.asset, asset_run.run.pipeline
     for name in sorted(read - {asset.name, *graph.upstream[asset.name]}):
         other = pipeline.connection_of(pipeline.by_name[name])
         # To depend on an asset further down would close a circle: such a read is meant to see the last run's rows.

@@ -8,11 +8,11 @@ from sqlglot import MappingSchema, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 
+from ursid.asset_in_run import AssetInRun
 from ursid.project.columns import stored_name
 from ursid.project.graph import Graph
 from ursid.project.sql_analysis import AssetFinder, dialect_of, parsed_body, tables_in
 from ursid.runs import RunSpec
-from ursid.scope import Scope
 
 
 class ColumnId(NamedTuple):
@@ -32,11 +32,11 @@ class ColumnLineage:
         self._finder = AssetFinder(run.pipeline)
         for name in Graph(run.pipeline).order():
             if name in names:
-                self._add(Scope(run, run.pipeline.by_name[name], run.request.window))
+                self._add(AssetInRun(run, run.pipeline.by_name[name], run.request.window))
 
-    def _add(self, scope: Scope) -> None:
-        asset = scope.asset
-        sources = self._inferred(scope)
+    def _add(self, asset_run: AssetInRun) -> None:
+        asset = asset_run.asset
+        sources = self._inferred(asset_run)
         for column in asset.columns:
             declared = [ColumnId(each.table, each.column.lower()) for each in column.upstreams]
             sources.setdefault(stored_name(asset, column.name), []).extend(declared)
@@ -46,8 +46,10 @@ class ColumnLineage:
                 self.upstream[ColumnId(asset.name, name)].append(source)
                 self.downstream[source].append(ColumnId(asset.name, name))
 
-    def _inferred(self, scope: Scope) -> dict[str, list[ColumnId]]:
-        bodies = [tree.expression if isinstance(tree, exp.Create | exp.Insert) else tree for tree in parsed_body(scope)]
+    def _inferred(self, asset_run: AssetInRun) -> dict[str, list[ColumnId]]:
+        bodies = [
+            tree.expression if isinstance(tree, exp.Create | exp.Insert) else tree for tree in parsed_body(asset_run)
+        ]
         if not (queries := [body for body in bodies if isinstance(body, exp.Query)]):
             return {}
         # sqlglot wants every table's name to have the same number of parts, so each gets a plain stand-in.
@@ -62,7 +64,7 @@ class ColumnLineage:
         # The known columns unfold `*` and tell whose a bare name is, but may be only some of a table's columns.
         for known in (schema, MappingSchema()):
             with suppress(SqlglotError, RecursionError):
-                nodes = lineage(None, query, known, dialect=dialect_of(scope), allow_partial_qualification=True)
+                nodes = lineage(None, query, known, dialect=dialect_of(asset_run), allow_partial_qualification=True)
                 for column, node in nodes.items():
                     sources = {
                         ColumnId(tables[leaf.source.name], exp.to_column(leaf.name).name.lower())

@@ -5,25 +5,25 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.project.asset import Kind
 from ursid.project.pipeline import Pipeline
-from ursid.scope import Scope
 from ursid.statements import statements_in
 
 
-def dialect_of(scope: Scope) -> str:
-    return scope.platform.name
+def dialect_of(asset_run: AssetInRun) -> str:
+    return asset_run.platform.name
 
 
-def parse(sql: str, scope: Scope) -> Iterator[exp.Expr]:
+def parse(sql: str, asset_run: AssetInRun) -> Iterator[exp.Expr]:
     """The statements that can be parsed."""
-    return (each.tree for each in statements_in(sql, scope.platform) if each.tree)
+    return (each.tree for each in statements_in(sql, asset_run.platform) if each.tree)
 
 
-def parsed_body(scope: Scope) -> list[exp.Expr]:
+def parsed_body(asset_run: AssetInRun) -> list[exp.Expr]:
     try:
-        return list(parse(scope.sql, scope)) if scope.asset.kind is Kind.SQL else []
+        return list(parse(asset_run.sql, asset_run)) if asset_run.asset.kind is Kind.SQL else []
     except UrsidError:
         return []
 

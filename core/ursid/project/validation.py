@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import Problem, UrsidError, did_you_mean, listing
 from ursid.names import TableName, match_column
 from ursid.platforms import BY_NAME
@@ -11,7 +12,6 @@ from ursid.project.graph import Graph
 from ursid.project.loading import LoadedPipeline
 from ursid.project.pipeline import Pipeline
 from ursid.runs import RunSpec
-from ursid.scope import Scope
 
 _NEEDS_INCREMENTAL_KEY = (Strategy.DELETE_INSERT, Strategy.TIME_INTERVAL, Strategy.SCD2_BY_TIME)
 _REQUIRED_PARAMETERS = {
@@ -39,23 +39,23 @@ def asset_problems(loaded: LoadedPipeline, run: RunSpec, names: Collection[str])
     for asset in loaded.pipeline.assets:
         if asset.name not in names:
             continue
-        scope = Scope(run, asset, run.request.windows()[0])
+        asset_run = AssetInRun(run, asset, run.request.windows()[0])
         yield from _dependency_problems(asset, loaded)
         if asset.kind is not Kind.UNSUPPORTED:
-            yield from _materialization_problems(asset, scope)
-            yield from _check_problems(asset, scope)
-            yield from _template_problems(scope, loaded)
-            yield from prefix_problems(scope)
+            yield from _materialization_problems(asset, asset_run)
+            yield from _check_problems(asset, asset_run)
+            yield from _template_problems(asset_run, loaded)
+            yield from prefix_problems(asset_run)
 
 
-def prefix_problems(scope: Scope) -> list[Problem]:
+def prefix_problems(asset_run: AssetInRun) -> list[Problem]:
     """What a `schema_prefix` could not keep out of the real schemas. A template's own errors are reported apart."""
-    if not scope.run.schema_prefix:
+    if not asset_run.run.schema_prefix:
         return []
     from ursid.prefixing.assets import PrefixedAsset
 
     try:
-        return list(PrefixedAsset(scope, scope.platform).problems()) if scope.enabled else []
+        return list(PrefixedAsset(asset_run, asset_run.platform).problems()) if asset_run.enabled else []
     except UrsidError:
         return []
 
@@ -78,7 +78,7 @@ def _dependency_problems(asset: Asset, loaded: LoadedPipeline) -> Iterator[Probl
             yield asset.problem(("depends", index), cause, remedy, warning=dependency.mode == "symbolic")
 
 
-def _materialization_problems(asset: Asset, scope: Scope) -> Iterator[Problem]:
+def _materialization_problems(asset: Asset, asset_run: AssetInRun) -> Iterator[Problem]:
     how, strategy = asset.materialization, asset.materialization.strategy
 
     def problem(cause: str, remedy: str, key: str = "strategy", *, warning: bool = False) -> Problem:
@@ -89,7 +89,7 @@ def _materialization_problems(asset: Asset, scope: Scope) -> Iterator[Problem]:
             cause = "`strategy` does nothing without `type: table`: the file runs as a script."
             yield problem(cause, "Add `type: table`.", warning=True)
         return
-    if not scope.connection:
+    if not asset_run.connection:
         remedy = "Add `connection: NAME`, or give pipeline.yml exactly one warehouse in `default_connections`."
         yield problem("It is not clear which connection this table goes to.", remedy, "type")
     if how.type == "view":
@@ -113,7 +113,7 @@ def _materialization_problems(asset: Asset, scope: Scope) -> Iterator[Problem]:
         yield problem(f"`{strategy}` fills {listing(HISTORY_COLUMNS)} itself.", "Leave them out of the primary key.")
 
 
-def _check_problems(asset: Asset, scope: Scope) -> Iterator[Problem]:
+def _check_problems(asset: Asset, asset_run: AssetInRun) -> Iterator[Problem]:
     for placed in checks_of(asset).values():
         check, column = placed.check, placed.column
         if not column:
@@ -126,14 +126,14 @@ def _check_problems(asset: Asset, scope: Scope) -> Iterator[Problem]:
         elif check.name == "relationships" and not column.foreign_key:
             remedy = "Add `foreign_key: {table: NAME, column: NAME}` to the column."
             yield asset.problem(placed.path, "The check `relationships` needs the column's `foreign_key`.", remedy)
-    if asset.has_checks and not scope.connection and not asset.is_materialized:
+    if asset.has_checks and not asset_run.connection and not asset.is_materialized:
         cause = "It is not clear which connection the checks run on."
         yield asset.problem(("columns",), cause, "Add `connection: NAME`.")
 
 
-def _template_problems(scope: Scope, loaded: LoadedPipeline) -> Iterator[Problem]:
+def _template_problems(asset_run: AssetInRun, loaded: LoadedPipeline) -> Iterator[Problem]:
     try:
-        uses = list(_uses(scope, loaded)) if scope.enabled else []
+        uses = list(_uses(asset_run, loaded)) if asset_run.enabled else []
     except UrsidError as error:
         yield from error.problems
         return
@@ -144,35 +144,35 @@ def _template_problems(scope: Scope, loaded: LoadedPipeline) -> Iterator[Problem
             yield from error.problems
 
 
-def _uses(scope: Scope, loaded: LoadedPipeline) -> Iterator[Callable[[], object]]:
+def _uses(asset_run: AssetInRun, loaded: LoadedPipeline) -> Iterator[Callable[[], object]]:
     """Everything that a worker will render or parse, so that each can fail here instead."""
-    asset = scope.asset
-    yield lambda: (scope.window, scope.parameters, scope.hook_texts("pre"), scope.hook_texts("post"))
+    asset = asset_run.asset
+    yield lambda: (asset_run.window, asset_run.parameters, asset_run.hook_texts("pre"), asset_run.hook_texts("post"))
     if asset.is_materialized:
-        yield lambda: (scope.table, scope.merge_predicate, scope.merge_sql)
+        yield lambda: (asset_run.table, asset_run.merge_predicate, asset_run.merge_sql)
     if asset.kind is Kind.SQL:
         has_query = asset.is_materialized and asset.materialization.strategy is not Strategy.DDL
-        yield lambda: scope.body if has_query else scope.sql
-    yield lambda: [scope.parameter(key, str) for key in _REQUIRED_PARAMETERS.get(asset.kind, [])]
+        yield lambda: asset_run.body if has_query else asset_run.sql
+    yield lambda: [asset_run.parameter(key, str) for key in _REQUIRED_PARAMETERS.get(asset.kind, [])]
     if asset.kind in SENSORS:
-        yield lambda: (scope.poke_interval, scope.sensor_timeout)
+        yield lambda: (asset_run.poke_interval, asset_run.sensor_timeout)
     if asset.kind is Kind.TABLE_SENSOR:
-        yield lambda: scope.parameter("table", lambda name: TableName.parse(str(name)))
+        yield lambda: asset_run.parameter("table", lambda name: TableName.parse(str(name)))
     if asset.is_staged:
-        yield lambda: scope.enforced_columns
+        yield lambda: asset_run.enforced_columns
     if asset.kind is Kind.SEED:
-        yield lambda: _find_seed(scope, loaded)
+        yield lambda: _find_seed(asset_run, loaded)
     yield lambda: [
-        scope.render(placed.check.query, *placed.path, "query")
+        asset_run.render(placed.check.query, *placed.path, "query")
         for placed in checks_of(asset).values()
         if isinstance(placed.check, CustomCheck)
     ]
 
 
-def _find_seed(scope: Scope, loaded: LoadedPipeline) -> None:
-    scope.file_format(scope.parameter("path", str))
-    file = scope.seed_file(loaded.root)
+def _find_seed(asset_run: AssetInRun, loaded: LoadedPipeline) -> None:
+    asset_run.file_format(asset_run.parameter("path", str))
+    file = asset_run.seed_file(loaded.root)
     # An upstream script may be what writes the file.
-    if file and not file.is_file() and not scope.asset.depends:
-        cause, line = f"There is no file {scope.parameters['path']}.", scope.asset.line("parameters", "path")
-        raise UrsidError(cause, "The path is relative to the asset's file.", scope.asset.origin.file, line)
+    if file and not file.is_file() and not asset_run.asset.depends:
+        cause, line = f"There is no file {asset_run.parameters['path']}.", asset_run.asset.line("parameters", "path")
+        raise UrsidError(cause, "The path is relative to the asset's file.", asset_run.asset.origin.file, line)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ursid.asset_in_run import AssetInRun, has_modifiers
 from ursid.errors import Problem, UrsidError, listing
 from ursid.project.asset import Asset, Kind, Strategy
 from ursid.project.documents import Document
@@ -12,7 +13,6 @@ from ursid.project.graph import Graph, reach
 from ursid.project.schedule import Schedule
 from ursid.project.window_use import WindowUse
 from ursid.runs import RunSpec
-from ursid.scope import Scope, has_modifiers
 from ursid.windows import Window
 
 
@@ -26,8 +26,10 @@ def window_problems(run: RunSpec, root: Path, names: Collection[str]) -> Iterato
         yield from _passed_over_modifiers(assets)
     for asset in assets:
         try:
-            for scope in (Scope(run, asset, window) for window in windows):
-                if scope.enabled and (problem := _cut_history(scope, root) or _partial_upstream(scope, root)):
+            for asset_run in (AssetInRun(run, asset, window) for window in windows):
+                if asset_run.enabled and (
+                    problem := _cut_history(asset_run, root) or _partial_upstream(asset_run, root)
+                ):
                     yield problem
                     break
         except UrsidError as error:
@@ -43,7 +45,7 @@ def modifier_problems(run: RunSpec, document: Document, names: Collection[str]) 
     for asset in run.pipeline.assets:
         try:
             if asset.name in names and has_modifiers(asset):
-                Scope(run, asset, window).modified_window()
+                AssetInRun(run, asset, window).modified_window()
         except UrsidError as error:
             yield from error.problems
 
@@ -61,28 +63,28 @@ def _passed_over_modifiers(assets: list[Asset]) -> Iterator[Problem]:
         yield shifted[0].problem(("interval_modifiers",), cause, remedy, warning=True)
 
 
-def _cut_history(scope: Scope, root: Path) -> Problem | None:
+def _cut_history(asset_run: AssetInRun, root: Path) -> Problem | None:
     # Reading the window raises where the modifiers turn it inside out.
-    if scope.window and scope.rebuilds_in_backfill and WindowUse(scope, root).keeps_only_the_window:
-        cause = f"`{scope.asset.name}` is rebuilt in every run, so a backfill would cut it down to its own dates."
+    if asset_run.window and asset_run.rebuilds_in_backfill and WindowUse(asset_run, root).keeps_only_the_window:
+        cause = f"`{asset_run.asset.name}` is rebuilt in every run, so a backfill would cut it down to its own dates."
         remedy = "Set `start_date` in pipeline.yml to where its history begins, or leave the asset out."
-        return scope.asset.problem(("parameters", "full_refresh"), cause, remedy)
+        return asset_run.asset.problem(("parameters", "full_refresh"), cause, remedy)
     return None
 
 
-def _partial_upstream(scope: Scope, root: Path) -> Problem | None:
+def _partial_upstream(asset_run: AssetInRun, root: Path) -> Problem | None:
     """An asset that replaces a whole day cannot get that from a table which holds just a part of the day."""
-    if not scope.is_widened:
+    if not asset_run.is_widened:
         return None
-    pipeline, name = scope.run.pipeline, scope.asset.name
+    pipeline, name = asset_run.run.pipeline, asset_run.asset.name
     upstream = Graph(pipeline).upstream
     passed_on = {each: others if _is_rebuilt(pipeline.by_name[each]) else [] for each, others in upstream.items()}
     for other in sorted(reach(passed_on, upstream[name])):
-        source = Scope(scope.run, pipeline.by_name[other], scope.run_window)
+        source = AssetInRun(asset_run.run, pipeline.by_name[other], asset_run.run_window)
         if _is_rebuilt(source.asset) and not source.rebuilds and WindowUse(source, root).cuts_at("start"):
             cause = f"`{name}` replaces whole days, but reads `{other}`, which holds only the window {source.window}."
             remedy = f"Run whole days, or let `{other}` choose its rows by `start_date` and `end_date`."
-            return scope.asset.problem(("materialization", "time_granularity"), cause, remedy)
+            return asset_run.asset.problem(("materialization", "time_granularity"), cause, remedy)
     return None
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ursid.asset_in_run import AssetInRun
 from ursid.project.asset import Kind
 from ursid.project.python_code import PythonCode
-from ursid.scope import Scope
 
 WINDOW_NAMES = frozenset(
     f"{edge}_{form}" for edge in ("start", "end") for form in ("date", "date_nodash", "datetime", "timestamp")
@@ -17,16 +17,16 @@ _NAMES = (*WINDOW_NAMES, "full_refresh")
 
 @dataclass(frozen=True)
 class WindowUse:
-    scope: Scope
+    asset_run: AssetInRun
     root: Path
 
     @cached_property
     def names(self) -> set[str]:
         """The window's names, and `full_refresh`, as far as they stand in its code."""
-        asset = self.scope.asset
+        asset = self.asset_run.asset
         if asset.kind is not Kind.PYTHON:
             text = "\n".join([asset.origin.sql, *(str(asset.parameters.get(key)) for key in ("path", "source_table"))])
-            return self.scope.renderer.names_used(text).intersection(_NAMES)
+            return self.asset_run.renderer.names_used(text).intersection(_NAMES)
         code = PythonCode(asset, self.root)
         lead = "(?:bruin_)?" if code.imports_any("bruin", "renart") else "bruin_"
         words = "\n".join(word.lower() for module in code.modules.values() for word in module.words)
@@ -43,9 +43,9 @@ class WindowUse:
     @property
     def keeps_only_the_window(self) -> bool:
         """Whether a rebuild with no start date would leave the run's window in the table, and nothing else."""
-        scope = self.scope
+        asset_run = self.asset_run
         # With no start date, an ingestr asset reads all that its source has.
-        if scope.history_start or scope.asset.kind is Kind.INGESTR:
+        if asset_run.history_start or asset_run.asset.kind is Kind.INGESTR:
             return False
         return self.uses_window and "full_refresh" not in self.names
 
@@ -53,14 +53,18 @@ class WindowUse:
         """Whether it may choose its rows by the time of day of the window's `start` or `end`, and not just the date."""
         if self.names.isdisjoint({f"{edge}_datetime", f"{edge}_timestamp"}):
             return False
-        if self.scope.asset.kind is not Kind.SQL or self.scope.body.before or not (tree := self.scope.body.query.tree):
+        if (
+            self.asset_run.asset.kind is not Kind.SQL
+            or self.asset_run.body.before
+            or not (tree := self.asset_run.body.query.tree)
+        ):
             return True
         from sqlglot import exp
 
         # A time that only becomes a column of the result chooses no rows.
         shown = {id(each) for column in getattr(tree, "selects", ()) for each in column.walk(prune=_is_query)}
         times = (each for each in tree.find_all(exp.Literal) if re.search(r"\d:\d\d|\d{8}", each.name))
-        window = self.scope.window
+        window = self.asset_run.window
         other_edge = f"{window.end if edge == 'start' else window.start:%FT%T}"
         return any(id(each) not in shown and not each.name.startswith(other_edge) for each in times)
 

@@ -13,8 +13,8 @@ from ursid.settings import Settings
 from ursid.storage import open_storage
 from ursid_worker.cluster.copies import RunCopies
 from ursid_worker.cluster.leases import RunKey
+from ursid_worker.context import WorkerContext
 from ursid_worker.execution import Executor
-from ursid_worker.job import Site
 
 # For each environment, the host and path behind each DuckDB connection.
 _Files = dict[str, dict[str, str]]
@@ -67,8 +67,8 @@ class Executors:
         return None
 
     def _read(self) -> None:
-        site = Site(config := Config.read(self._file), self._storage, self._settings.cache, on_cluster=True)
-        self._latest = Executor(site, self._settings, self._copies.open), _duckdb_files(config)
+        worker = WorkerContext(config := Config.read(self._file), self._storage, self._settings.cache, on_cluster=True)
+        self._latest = Executor(worker, self._settings, self._copies.open), _duckdb_files(config)
 
 
 def _duckdb_files(config: Config) -> _Files:

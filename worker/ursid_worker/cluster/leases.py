@@ -8,7 +8,7 @@ from typing import Any
 
 from redis import RedisError
 
-from ursid.cluster.board import UNKNOWN, Board
+from ursid.cluster.lease_table import UNKNOWN, LeaseTable
 from ursid.messages import Asked, AttemptId, Event, Failed, Lost, Outcome, Readiness, Started
 from ursid.settings import Settings
 from ursid_worker.lease import Lease
@@ -20,15 +20,15 @@ RunKey = tuple[str, int]
 
 
 class ClusterLease(Lease):
-    def __init__(self, board: Board, attempt: AttemptId, worker: str, seconds: float) -> None:
+    def __init__(self, lease_table: LeaseTable, attempt: AttemptId, worker: str, seconds: float) -> None:
         super().__init__(seconds)
-        self.board, self.started = board, Started(attempt, worker)
+        self.lease_table, self.started = lease_table, Started(attempt, worker)
         self.outcome: Outcome | None = None
 
     def report(self, event: Event) -> None:
         """Output that Redis misses is lost. An outcome is sent again until the coordinator has it."""
         with suppress(RedisError):
-            self.board.report(event)
+            self.lease_table.report(event)
 
     def finish(self, outcome: Outcome) -> None:
         # Being stopped by the cluster is not the step's failure, and must not spend its retries.
@@ -40,13 +40,13 @@ class ClusterLease(Lease):
             self.report(Asked(self.started.attempt, assets))
             with suppress(RedisError):
                 # The answer to an earlier question can come late.
-                while answer := self.board.take_answer(self.started.attempt, timeout=1):
+                while answer := self.lease_table.take_answer(self.started.attempt, timeout=1):
                     if list(answer) == assets:
                         return {name: Readiness(each) for name, each in answer.items()}
             self.sleep(_CONFIRM_POLL_SECONDS)
 
     def is_held(self, holder: str | None) -> bool:
-        """Whether what the board says still leaves the attempt with this worker, or undecided."""
+        """Whether what the lease table says still leaves the attempt with this worker, or undecided."""
         return holder in (self.started.worker, UNKNOWN)
 
     def confirm(self) -> None:
@@ -54,7 +54,7 @@ class ClusterLease(Lease):
         while True:
             self.check()
             with suppress(RedisError):
-                holders = self.board.holders([self.started.attempt])
+                holders = self.lease_table.holders([self.started.attempt])
                 if holders == [self.started.worker]:
                     return
                 if holders and not self.is_held(holders[0]):
@@ -71,9 +71,9 @@ class Leases:
 
     def claim(self, run: str, epoch: int, attempt: AttemptId) -> ClusterLease | None:
         """None if another worker has the attempt, or nobody wants it any more."""
-        lease = ClusterLease(Board(self._client, run, epoch), attempt, self._worker, self._settings.lease_seconds)
+        lease = ClusterLease(LeaseTable(self._client, run, epoch), attempt, self._worker, self._settings.lease_seconds)
         try:
-            if not lease.board.claim(lease.started):
+            if not lease.lease_table.claim(lease.started):
                 return None
         except RedisError:
             return None
@@ -104,17 +104,17 @@ class Leases:
     def _renew(self, key: RunKey) -> None:
         with self._lock:
             leases = dict(self._held[key])
-        board = Board(self._client, *key)
-        if (holders := board.holders(list(leases))) is not None:
+        lease_table = LeaseTable(self._client, *key)
+        if (holders := lease_table.holders(list(leases))) is not None:
             self._missing_since.pop(key, None)
         else:
             missing_for = time.monotonic() - self._missing_since.setdefault(key, time.monotonic())
-            # If Redis has lost the board, the coordinator is about to put it back.
-            if missing_for < self._settings.lease_seconds and not board.is_closed():
+            # If Redis has lost the lease table, the coordinator is about to put it back.
+            if missing_for < self._settings.lease_seconds and not lease_table.is_closed():
                 return
         for (attempt, lease), holder in zip(leases.items(), holders or [None] * len(leases), strict=True):
             if lease.is_held(holder):
-                lease.board.report(lease.outcome or lease.started)
+                lease.lease_table.report(lease.outcome or lease.started)
             elif lease.outcome:
                 with self._lock:
                     if self._held[key].get(attempt) is lease:

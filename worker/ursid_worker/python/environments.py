@@ -19,7 +19,7 @@ from ursid.project.asset import Kind
 from ursid.project.layout import relative, source_files
 from ursid.project.requirements import Requirements
 from ursid_worker.cache import in_use
-from ursid_worker.job import Job
+from ursid_worker.context import StepContext
 from ursid_worker.python.processes import run_process
 from ursid_worker.python.uv_settings import UvSettings
 from ursid_worker.python.variables import inherited_variables
@@ -45,25 +45,25 @@ class PythonEnvironment:
 
 
 @contextmanager
-def environment_for(job: Job, requirements: Requirements, extras: list[str]) -> Iterator[PythonEnvironment]:
+def environment_for(context: StepContext, requirements: Requirements, extras: list[str]) -> Iterator[PythonEnvironment]:
     """`extras` are packages that Ursid adds to the asset's own."""
     settings = UvSettings.nearest(requirements.working_folder)
-    build = _Build(job, requirements, extras, _wanted_python(job, requirements), settings)
-    with in_use(link := job.site.cache / "environments" / build.digest()):
+    build = _Build(context, requirements, extras, _wanted_python(context, requirements), settings)
+    with in_use(link := context.worker.cache / "environments" / build.digest()):
         # The link appears only when the environment is whole, so a build that was cut short is never used.
         if not PythonEnvironment(link).python.exists():
-            with _locked(link.with_suffix(".lock"), job):
+            with _locked(link.with_suffix(".lock"), context):
                 if not PythonEnvironment(link).python.exists():
                     build.into(link)
         if (link / _STAND_IN).exists():
-            job.output.warn(f"Python {build.python} is not to be had here, so this asset runs on {_OWN_VERSION}.")
+            context.output.warn(f"Python {build.python} is not to be had here, so this asset runs on {_OWN_VERSION}.")
         yield PythonEnvironment(link.resolve())
 
 
-def _wanted_python(job: Job, requirements: Requirements) -> str:
-    if (image := job.asset.image) and job.asset.kind is Kind.PYTHON:
+def _wanted_python(context: StepContext, requirements: Requirements) -> str:
+    if (image := context.asset.image) and context.asset.kind is Kind.PYTHON:
         if not (found := re.fullmatch(r"python:(3\.\d+)(\.\d+)?(-[\w.-]+)?", image.strip())):
-            file, line = job.asset.origin.file, job.asset.line("image")
+            file, line = context.asset.origin.file, context.asset.line("image")
             raise UrsidError(
                 f"The image `{image}` names no version of Python.", "Write it like python:3.12.", file, line
             )
@@ -73,19 +73,19 @@ def _wanted_python(job: Job, requirements: Requirements) -> str:
     except InvalidSpecifier:
         assert requirements.file
         cause = f"`requires-python` cannot be `{requirements.requires_python}`."
-        raise UrsidError(cause, 'Write it like ">=3.11".', relative(requirements.file, job.root)) from None
+        raise UrsidError(cause, 'Write it like ">=3.11".', relative(requirements.file, context.root)) from None
     fitting = (each for each in _VERSIONS if any(allowed.contains(f"{each}.{patch}") for patch in range(40)))
     return next(fitting, _VERSIONS[0])
 
 
 @contextmanager
-def _locked(file: Path, job: Job) -> Iterator[None]:
+def _locked(file: Path, context: StepContext) -> Iterator[None]:
     lock = FileLock(file)
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.2)
         except Timeout:
-            job.lease.check()
+            context.lease.check()
     try:
         yield
     finally:
@@ -94,7 +94,7 @@ def _locked(file: Path, job: Job) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class _Build:
-    job: Job
+    context: StepContext
     requirements: Requirements
     extras: list[str]
     python: str
@@ -102,7 +102,7 @@ class _Build:
 
     def digest(self) -> str:
         # With `image` the version is a demand, so such an asset must not share a stand-in's environment.
-        is_demand = bool(self.job.asset.image) and self.python != _OWN_VERSION
+        is_demand = bool(self.context.asset.image) and self.python != _OWN_VERSION
         digest = hashlib.sha256(f"{self.python} {is_demand} {self.extras} {self.settings.applied}".encode())
         files = self.requirements.files
         for package in self.requirements.local_packages:
@@ -119,8 +119,8 @@ class _Build:
         folder = link.with_name(f"{link.name}-{uuid.uuid4().hex[:8]}")
         file = self.requirements.file
         if file or self.extras:
-            wanted = relative(file, self.job.root) if file else ", ".join(self.extras)
-            self.job.output.say(f"Building an environment for {wanted} on Python {self.python}.")
+            wanted = relative(file, self.context.root) if file else ", ".join(self.extras)
+            self.context.output.say(f"Building an environment for {wanted} on Python {self.python}.")
         try:
             self._create(folder)
             self._install(folder)
@@ -135,7 +135,7 @@ class _Build:
         try:
             self._uv(folder, *create, sys.executable if self.python == _OWN_VERSION else self.python)
         except UrsidError:
-            if self.job.asset.image:
+            if self.context.asset.image:
                 raise
             self._uv(folder, *create, sys.executable)
             (folder / _STAND_IN).touch()
@@ -153,8 +153,8 @@ class _Build:
     def _uv(self, folder: Path, *arguments: str) -> None:
         from uv import find_uv_bin
 
-        job, said = self.job, bytearray()
-        variables = inherited_variables(job) | {"UV_PROJECT_ENVIRONMENT": str(folder), "NO_COLOR": "1"}
+        context, said = self.context, bytearray()
+        variables = inherited_variables(context) | {"UV_PROJECT_ENVIRONMENT": str(folder), "NO_COLOR": "1"}
         variables.pop("VIRTUAL_ENV", None)
         with TemporaryDirectory(prefix="ursid-") as scratch:
             self.settings.write(config := Path(scratch, "uv.toml"))
@@ -164,8 +164,8 @@ class _Build:
             else:
                 choice = [] if self.settings.all_apply else ["--config-file", str(config)]
             command = [find_uv_bin(), "--quiet", *choice, *arguments]
-            status = run_process(command, self.requirements.working_folder, variables, job.lease, said.extend)
+            status = run_process(command, self.requirements.working_folder, variables, context.lease, said.extend)
         if status:
             file = self.requirements.file if arguments[0] != "venv" else None
             cause = f"The environment cannot be built.\n{said.decode(errors='replace').strip()[-3000:]}"
-            raise UrsidError(cause, file=relative(file, job.root) if file else job.asset.origin.file)
+            raise UrsidError(cause, file=relative(file, context.root) if file else context.asset.origin.file)

@@ -21,11 +21,12 @@ from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.graph import Graph, reach
 from ursid.project.sql_analysis import AssetFinder, parse
 from ursid_worker.child.frames import write_parts
-from ursid_worker.job import Job
+from ursid_worker.context import StepContext
 from ursid_worker.lease import Lease
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.combining import combine
-from ursid_worker.warehouses import NotReadOnly, open_warehouse
+from ursid_worker.warehouses.errors import NotReadOnly
+from ursid_worker.warehouses.opening import open_warehouse
 from ursid_worker.writing.user_sql import user_sql
 
 UPSTREAM_PATIENCE = 30 * 60
@@ -41,11 +42,11 @@ class Refusal(Exception):
 
 
 @contextmanager
-def serving_queries(job: Job, variables: Mapping[str, str]) -> Iterator[dict[str, str]]:
+def serving_queries(context: StepContext, variables: Mapping[str, str]) -> Iterator[dict[str, str]]:
     """Yields the variables that lead the package here."""
     token = secrets.token_urlsafe(32)
     # A query ends with the asset that asked it, so it gets a lease of its own.
-    queries = _Queries(job, Lease())
+    queries = _Queries(context, Lease())
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -55,7 +56,7 @@ def serving_queries(job: Job, variables: Mapping[str, str]) -> Iterator[dict[str
                         200, "application/vnd.apache.arrow.stream", queries.answer(self._request(), Path(scratch))
                     )
                 except Refusal as refusal:
-                    error = {"error": {"code": refusal.code, "message": job.output.mask(refusal.message)}}
+                    error = {"error": {"code": refusal.code, "message": context.output.mask(refusal.message)}}
                     (body := Path(scratch, "error")).write_text(json.dumps(error))
                     self._send(refusal.status, "application/json", body)
 
@@ -94,33 +95,35 @@ def serving_queries(job: Job, variables: Mapping[str, str]) -> Iterator[dict[str
 
 
 class _Queries:
-    def __init__(self, job: Job, lease: Lease) -> None:
-        self._job, self.lease = job, lease
-        pipeline = job.scope.run.pipeline
+    def __init__(self, context: StepContext, lease: Lease) -> None:
+        self._context, self.lease = context, lease
+        pipeline = context.asset_run.run.pipeline
         self._finder = AssetFinder(pipeline)
-        self._declared = reach(Graph(pipeline).upstream, [job.asset.name])
+        self._declared = reach(Graph(pipeline).upstream, [context.asset.name])
         self._noted: set[str] = set()
         self._asking = threading.Lock()
 
     def answer(self, request: Any, scratch: Path) -> Path:
         if not (isinstance(request, dict) and isinstance(request.get("sql"), str) and request["sql"].strip()):
             raise Refusal(400, "invalid_request", 'Send POST /v1/query with {"sql": "…"}.')
-        job = self._job
-        name = str(request.get("connection") or job.scope.connection)
-        connection = job.environment.connections.get(name)
+        context = self._context
+        name = str(request.get("connection") or context.asset_run.connection)
+        connection = context.environment.connections.get(name)
         if not connection or connection.type not in BY_CONNECTION_TYPE:
             cause = f"There is no warehouse connection `{name}`." if name else "The asset has no `connection`."
             raise Refusal(400, "no_connection", cause)
-        if connection.type == "duckdb" and job.site.on_cluster and name not in job.attempt.duckdb_ids:
+        if connection.type == "duckdb" and context.worker.on_cluster and name not in context.attempt.duckdb_ids:
             raise Refusal(
                 400, "no_connection", f"Spell `{name}` out in the call, so that the asset runs where that file is."
             )
         try:
             self._await_upstream(request["sql"], name)
             (parts := scratch / "parts").mkdir()
-            with open_warehouse(connection, replace(job.access, lease=self.lease)) as db:
-                write_parts(db.read_arrow(user_sql(job.scope, db, reading=True).text(request["sql"])), str(parts))
-            combine(job, parts, file := scratch / "rows.arrow", "")
+            with open_warehouse(connection, replace(context.access, lease=self.lease)) as db:
+                write_parts(
+                    db.read_arrow(user_sql(context.asset_run, db, reading=True).text(request["sql"])), str(parts)
+                )
+            combine(context, parts, file := scratch / "rows.arrow", "")
         except UrsidError as error:
             raise Refusal(
                 400, "not_read_only" if isinstance(error, NotReadOnly) else "query_failed", str(error)
@@ -132,16 +135,16 @@ class _Queries:
         return stream
 
     def _await_upstream(self, sql: str, connection: str) -> None:
-        job, pipeline = self._job, self._job.scope.run.pipeline
-        read = self._finder.read_by(parse(sql, job.scope)) - self._declared
+        context, pipeline = self._context, self._context.asset_run.run.pipeline
+        read = self._finder.read_by(parse(sql, context.asset_run)) - self._declared
         read = {name for name in read if pipeline.connection_of(pipeline.by_name[name]) in ("", connection)}
         for name in sorted(read - self._noted):
-            job.output.warn(f"A query reads `{name}`, which is missing from `depends`.")
+            context.output.warn(f"A query reads `{name}`, which is missing from `depends`.")
         self._noted |= read
         began = queued_since = time.monotonic()
         while read:
             with self._asking:
-                states = job.lease.ask(sorted(read))
+                states = context.lease.ask(sorted(read))
             read, now = {name for name, state in states.items() if state is not Readiness.WRITTEN}, time.monotonic()
             if Readiness.QUEUED not in states.values():
                 queued_since = now

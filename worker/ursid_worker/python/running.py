@@ -13,29 +13,29 @@ from ursid.errors import UrsidError
 from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.python_code import PythonCode
 from ursid_worker import child
-from ursid_worker.job import Job
+from ursid_worker.context import StepContext
 from ursid_worker.python.environments import PythonEnvironment, environment_for
 from ursid_worker.python.own_table import with_own_table
 from ursid_worker.python.processes import run_process
 from ursid_worker.python.variables import bruin_variables, inherited_variables
-from ursid_worker.warehouses.duckdb_files import close_idle_files, file_of
+from ursid_worker.warehouses.duckdb.files import close_idle_files, file_of
 
 DISK_REMEDY = "The table is unchanged. Make room in the temporary folder (TMPDIR) and in the storage."
 _RUNNER = Path(child.__file__).with_name("runner.py")
 
 
-def run_python(job: Job, scratch: Path, parts: Path) -> None:
+def run_python(context: StepContext, scratch: Path, parts: Path) -> None:
     """If the asset is materialized, its rows are left in `parts`."""
-    code = PythonCode(job.asset, job.root)
-    with environment_for(job, code.requirements, _added_packages(job, code)) as environment:
-        _run_in(environment, with_own_table(job, code), code, scratch, parts)
+    code = PythonCode(context.asset, context.root)
+    with environment_for(context, code.requirements, _added_packages(context, code)) as environment:
+        _run_in(environment, with_own_table(context, code), code, scratch, parts)
 
 
-def _run_in(environment: PythonEnvironment, job: Job, code: PythonCode, scratch: Path, parts: Path) -> None:
-    asset = job.asset
+def _run_in(environment: PythonEnvironment, context: StepContext, code: PythonCode, scratch: Path, parts: Path) -> None:
+    asset = context.asset
     asks_runner = code.imports_any("renart")
-    variables = inherited_variables(job, without_credentials=asks_runner)
-    variables |= bruin_variables(job, environment.version, without_credentials=asks_runner)
+    variables = inherited_variables(context, without_credentials=asks_runner)
+    variables |= bruin_variables(context, environment.version, without_credentials=asks_runner)
     variables |= {
         "VIRTUAL_ENV": str(environment.folder),
         "PATH": os.pathsep.join([str(environment.python.parent), variables.get("PATH", os.defpath)]),
@@ -46,7 +46,7 @@ def _run_in(environment: PythonEnvironment, job: Job, code: PythonCode, scratch:
     command = [
         environment.python,
         _RUNNER,
-        job.root / asset.origin.code_file,
+        context.root / asset.origin.code_file,
         report,
         *([parts] if asset.is_staged else []),
     ]
@@ -54,15 +54,17 @@ def _run_in(environment: PythonEnvironment, job: Job, code: PythonCode, scratch:
         if asks_runner:
             from ursid_worker.python.query_service import serving_queries
 
-            variables |= stack.enter_context(serving_queries(job, variables))
+            variables |= stack.enter_context(serving_queries(context, variables))
         else:
-            stack.enter_context(_duckdb_files_free(job, code))
-        stack.enter_context(job.lease.time_limit(asset.timeout))
-        status = run_process(command, code.requirements.working_folder, variables, job.lease, job.output.write)
+            stack.enter_context(_duckdb_files_free(context, code))
+        stack.enter_context(context.lease.time_limit(asset.timeout))
+        status = run_process(command, code.requirements.working_folder, variables, context.lease, context.output.write)
     told = json.loads(report.read_text(encoding="utf-8")) if report.exists() else None
     if told and "error" in told:
         file = Path(told["file"])
-        shown = file.relative_to(job.root).as_posix() if file.is_relative_to(job.root) else asset.origin.code_file
+        shown = (
+            file.relative_to(context.root).as_posix() if file.is_relative_to(context.root) else asset.origin.code_file
+        )
         raise UrsidError(told["error"], _remedy(told["error"]), shown, told["line"])
     if status:
         how = f"was killed by {_signal_name(-status)}" if status < 0 else f"exited with status {status}"
@@ -72,12 +74,12 @@ def _run_in(environment: PythonEnvironment, job: Job, code: PythonCode, scratch:
         raise UrsidError("The asset's process exited before materialize() had finished.", file=asset.origin.code_file)
 
 
-def _added_packages(job: Job, code: PythonCode) -> list[str]:
-    added, listed = ["pyarrow"] if job.asset.is_staged else [], code.requirements.packages
+def _added_packages(context: StepContext, code: PythonCode) -> list[str]:
+    added, listed = ["pyarrow"] if context.asset.is_staged else [], code.requirements.packages
     if code.imports_any("renart") and "renart" not in listed:
         added.append("renart")
     if code.imports_any("bruin") and "bruin_sdk" not in listed:
-        types = {job.environment.connection(name).type for name in job.scope.injected.values()}
+        types = {context.environment.connection(name).type for name in context.asset_run.injected.values()}
         drivers = sorted(BY_CONNECTION_TYPE[kind].name for kind in types & BY_CONNECTION_TYPE.keys())
         added.append(f"bruin-sdk[{','.join(drivers)}]")
     return added
@@ -94,25 +96,25 @@ def _remedy(error: str) -> str:
 
 
 @contextmanager
-def _duckdb_files_free(job: Job, code: PythonCode) -> Iterator[None]:
-    opened = set(job.scope.injected.values()) if code.imports_any("bruin") else set()
+def _duckdb_files_free(context: StepContext, code: PythonCode) -> Iterator[None]:
+    opened = set(context.asset_run.injected.values()) if code.imports_any("bruin") else set()
     connections = []
-    for connection in job.environment.connections.values():
+    for connection in context.environment.connections.values():
         if connection.type == "duckdb" and (connection.name in opened or code.imports_any("duckdb")):
             # A connection that is broken matters only to those who use it.
             with suppress(UrsidError):
                 connections += [connection] if file_of(connection) else []
     # A script may also get at a file through dlt, SQLAlchemy or the like.
-    if not job.asset.is_staged:
+    if not context.asset.is_staged:
         close_idle_files()
     with ExitStack() as stack:
         for connection in connections:
-            if connection.name in job.attempt.duckdb_ids:
+            if connection.name in context.attempt.duckdb_ids:
                 # Opening it checks that it is the right file.
-                with file_of(connection).session(connection, job.access):
-                    _link(connection, job.root)
+                with file_of(connection).session(connection, context.access):
+                    _link(connection, context.root)
         for file in sorted({file_of(each) for each in connections}, key=lambda file: file.path):
-            stack.enter_context(file.lent(job.lease))
+            stack.enter_context(file.lent(context.lease))
         yield
 
 

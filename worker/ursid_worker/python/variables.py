@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from ursid.config import Connection
-from ursid_worker.job import Job
+from ursid_worker.context import StepContext
 from ursid_worker.python.go_json import go_json, go_struct
 
 _TIMES = [f"{edge}_{form}" for edge in ("start", "end", "execution") for form in ("date", "datetime", "timestamp")]
@@ -17,44 +17,48 @@ _FIELD_ORDER = {
 }
 
 
-def inherited_variables(job: Job, *, without_credentials: bool = False) -> dict[str, str]:
+def inherited_variables(context: StepContext, *, without_credentials: bool = False) -> dict[str, str]:
     """This process's variables, less Ursid's own and, on a cluster, those that hold other connections' secrets."""
     withheld: set[str] = set()
-    if job.site.on_cluster or without_credentials:
-        mine = _injected(job, without_credentials).values()
-        withheld = {name for connection in job.site.config.connections for name in connection.variables}
+    if context.worker.on_cluster or without_credentials:
+        mine = _injected(context, without_credentials).values()
+        withheld = {name for connection in context.worker.config.connections for name in connection.variables}
         withheld -= {"HOME", "PATH", "USER", *(name for connection in mine for name in connection.variables)}
     return {name: value for name, value in os.environ.items() if not name.startswith("URSID_") and name not in withheld}
 
 
-def bruin_variables(job: Job, python_version: tuple[int, ...], *, without_credentials: bool) -> dict[str, str]:
-    scope, pipeline = job.scope, job.scope.run.pipeline
-    values = scope.values(scope.window)
+def bruin_variables(
+    context: StepContext, python_version: tuple[int, ...], *, without_credentials: bool
+) -> dict[str, str]:
+    asset_run, pipeline = context.asset_run, context.asset_run.run.pipeline
+    values = asset_run.values(asset_run.window)
     shown = {name: values[name] for name in (*_TIMES, "run_id", "pipeline", "this", "commit_hash", "schema_prefix")}
     if python_version < (3, 11):
         # Before 3.11, `datetime.fromisoformat` refuses a Z.
         shown |= {name: values[name].replace("Z", "+00:00") for name in _TIMES}
-    injected = _injected(job, without_credentials)
+    injected = _injected(context, without_credentials)
     shown |= {
-        "asset": scope.this,
-        "full_refresh": "1" if scope.full_refresh else "",
+        "asset": asset_run.this,
+        "full_refresh": "1" if asset_run.full_refresh else "",
         "vars": go_json(pipeline.variables),
         "vars_schema": go_json({name: _without_default(each) for name, each in pipeline.settings.variables.items()}),
         "connection_types": go_json({name: connection.type for name, connection in injected.items()}),
     }
-    if scope.connection:
-        shown["connection"] = scope.connection
+    if asset_run.connection:
+        shown["connection"] = asset_run.connection
     secrets = {name: _as_variable(connection) for name, connection in injected.items()}
     return {f"BRUIN_{name.upper()}": value for name, value in shown.items()} | secrets
 
 
-def _injected(job: Job, without_credentials: bool) -> dict[str, Connection]:
+def _injected(context: StepContext, without_credentials: bool) -> dict[str, Connection]:
     """Without credentials, an asset still gets the `secrets` that it lists itself."""
-    listed = {secret.inject_as or secret.key for secret in job.asset.secrets}
+    listed = {secret.inject_as or secret.key for secret in context.asset.secrets}
     names = {
-        variable: name for variable, name in job.scope.injected.items() if variable in listed or not without_credentials
+        variable: name
+        for variable, name in context.asset_run.injected.items()
+        if variable in listed or not without_credentials
     }
-    return {variable: job.environment.connection(name) for variable, name in names.items()}
+    return {variable: context.environment.connection(name) for variable, name in names.items()}
 
 
 def _without_default(schema: dict[str, Any]) -> dict[str, Any]:

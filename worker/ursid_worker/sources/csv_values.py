@@ -16,8 +16,8 @@ from dateutil import parser
 
 from ursid.errors import UrsidError, listing
 from ursid_worker.child.frames import write_parts
+from ursid_worker.context import StepContext
 from ursid_worker.datatypes import DOUBLE, INSTANT, MOMENTS, NULL, NUMBERS, TEXT, DataType, Family
-from ursid_worker.job import Job
 from ursid_worker.sources.csv_layout import CsvTable
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
 from ursid_worker.staging.combining import Parts, declared_types, with_digits
@@ -50,22 +50,26 @@ _INFERRED = [
 ]
 
 
-def typed_tables(job: Job, table: CsvTable, folder: Path) -> Iterator[Any]:
+def typed_tables(context: StepContext, table: CsvTable, folder: Path) -> Iterator[Any]:
     if repeated := sorted({name for name in table.names if table.names.count(name) > 1}):
         raise UrsidError(f"The header has {listing(repeated)} more than once.", "Rename the columns.", table.file)
-    write_parts(_text_tables(job, table), str(folder))
-    parts, declared = Parts(folder), declared_types(job.scope.enforced_columns, table.names)
+    write_parts(_text_tables(context, table), str(folder))
+    parts, declared = Parts(folder), declared_types(context.asset_run.enforced_columns, table.names)
     columns = [_Column(name, parts, table) for name in table.names]
-    _settle_decimal_marks(job, table, [each for each in columns if declared.get(each.name, DOUBLE).family in NUMBERS])
+    _settle_decimal_marks(
+        context, table, [each for each in columns if declared.get(each.name, DOUBLE).family in NUMBERS]
+    )
     for column in columns:
         if column.name in declared:
             column.declare(declared[column.name])
         elif column.doubt:
             text, line = column.doubt
-            job.output.warn(f"{table.file}:{line}: `{text}` {_AMBIGUOUS}, so `{column.name}` is text. {_MARK_REMEDY}")
+            context.output.warn(
+                f"{table.file}:{line}: `{text}` {_AMBIGUOUS}, so `{column.name}` is text. {_MARK_REMEDY}"
+            )
         elif column.infer() == TEXT and (odd := column.odd_one_among_numbers()):
             cause = f"{table.file}:{odd[1]}: `{odd[0][:80]}` makes `{column.name}` text, though most of it is numbers."
-            job.output.warn(f"{cause} Correct the value, or declare the column's type.")
+            context.output.warn(f"{cause} Correct the value, or declare the column's type.")
     yield pa.table([convert(pa.nulls(0), column.kind) for column in columns], names=table.names)
     inferred = [each.name for each in columns if each.name not in declared and each.kind not in (TEXT, NULL)]
     for batch in parts.batches():
@@ -73,12 +77,12 @@ def typed_tables(job: Job, table: CsvTable, folder: Path) -> Iterator[Any]:
         yield pa.table({column.name: column.typed(batch) for column in columns} | texts)
 
 
-def _settle_decimal_marks(job: Job, table: CsvTable, columns: list["_Column"]) -> None:
+def _settle_decimal_marks(context: StepContext, table: CsvTable, columns: list["_Column"]) -> None:
     """Where commas do not separate the fields, they may be how the file writes the decimal point.
 
     They may also join a list like `3,70`. So only a value like `1.004,25` makes thousands of another column's `1.250`.
     """
-    if given := job.scope.parameter("decimal_mark", _decimal_mark, "auto"):
+    if given := context.asset_run.parameter("decimal_mark", _decimal_mark, "auto"):
         for column in columns:
             column.read_marks(given)
         return
@@ -107,16 +111,16 @@ def _decimal_mark(given: object) -> str:
     return "" if given == "auto" else str(given)
 
 
-def _text_tables(job: Job, table: CsvTable) -> Iterator[Any]:
+def _text_tables(context: StepContext, table: CsvTable) -> Iterator[Any]:
     rows, last = table.rows(), None
     while chunk := list(islice(rows, _ROWS_PER_BATCH)):
-        job.lease.check()
+        context.lease.check()
         last = chunk[-1]
         lines, cells = zip(*chunk, strict=True)
         columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip(*cells, strict=True)]
         yield pa.table([*columns, pa.array(lines)], names=[*table.names, _LINES])
     if last and _TOTAL.fullmatch(last[1][0].strip()):
-        job.output.warn(f"{table.file}:{last[0]}: this row is loaded like the others. If it sums them, remove it.")
+        context.output.warn(f"{table.file}:{last[0]}: this row is loaded like the others. If it sums them, remove it.")
 
 
 def _matching(texts: Any, pattern: str) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from ursid.errors import UrsidError
 from ursid_worker.child.frames import Unloadable, tables_of
-from ursid_worker.job import Job
+from ursid_worker.context import StepContext
 from ursid_worker.sources.csv_layout import CsvTable
 from ursid_worker.sources.csv_values import typed_tables
 from ursid_worker.sources.json_files import json_tables
@@ -20,16 +20,16 @@ _TELLING_BYTES = 4_000_000
 _ENCODING_REMEDY = "Save it as UTF-8, or set `parameters.encoding`."
 
 
-def read_file(job: Job, file: Path, name: str, form: str = "") -> Iterator[Any]:
+def read_file(context: StepContext, file: Path, name: str, form: str = "") -> Iterator[Any]:
     """`name` is what the user knows the file by, and tells its format unless that is given."""
-    form = job.scope.file_format(f".{form}" if form else name)
+    form = context.asset_run.file_format(f".{form}" if form else name)
     try:
         with TemporaryDirectory(prefix="ursid-") as scratch:
             if name.lower().endswith(".gz"):
                 with gzip.open(file) as packed, (file := Path(scratch, "unpacked")).open("wb") as plain:
                     shutil.copyfileobj(packed, plain)
             (spool := Path(scratch, "spool")).mkdir()
-            yield from tables_of(_rows(job, file, form, name, spool))
+            yield from tables_of(_rows(context, file, form, name, spool))
     except UnicodeDecodeError as error:
         raise UrsidError(f"Part of this file is not {error.encoding}.", _ENCODING_REMEDY, name) from None
     except (Unloadable, EOFError, gzip.BadGzipFile, *REFUSALS) as error:
@@ -38,7 +38,7 @@ def read_file(job: Job, file: Path, name: str, form: str = "") -> Iterator[Any]:
         ) from None
 
 
-def _rows(job: Job, file: Path, form: str, name: str, spool: Path) -> Iterator[Any]:
+def _rows(context: StepContext, file: Path, form: str, name: str, spool: Path) -> Iterator[Any]:
     if form == "parquet":
         from ursid_worker.sources.parquet_files import read_parquet
 
@@ -49,29 +49,31 @@ def _rows(job: Job, file: Path, form: str, name: str, spool: Path) -> Iterator[A
         with file.open("rb") as opened:
             yield from fastavro.reader(opened)
     elif form == "csv":
-        declared = [column.name for column in job.asset.columns]
-        yield from typed_tables(job, CsvTable(_text_opener(job, file, name), name, declared, job.output.say), spool)
+        declared = [column.name for column in context.asset.columns]
+        yield from typed_tables(
+            context, CsvTable(_text_opener(context, file, name), name, declared, context.output.say), spool
+        )
     # JSON Lines with no rows is a file with no bytes.
     elif form == "json" or file.stat().st_size:
-        with _text_opener(job, file, name)() as text:
+        with _text_opener(context, file, name)() as text:
             yield from json_tables(text, name, by_line=form == "jsonl")
 
 
-def _text_opener(job: Job, file: Path, name: str) -> Callable[[], TextIO]:
+def _text_opener(context: StepContext, file: Path, name: str) -> Callable[[], TextIO]:
     from bs4.dammit import UnicodeDammit
 
     with file.open("rb") as opened:
         head = opened.read(_TELLING_BYTES)
     if not head:
         raise UrsidError("The file is empty.", "Check what wrote it.", name)
-    given = str(job.scope.parameters.get("encoding") or "")
+    given = str(context.asset_run.parameters.get("encoding") or "")
     whole_lines = head if len(head) < _TELLING_BYTES else head.rpartition(b"\n")[0] or head
     decoded = UnicodeDammit(whole_lines, [given] if given else [], user_encodings=["utf-8", "windows-1252"])
     if "\0" in (decoded.unicode_markup or "") or decoded.contains_replacement_characters:
         raise UrsidError("This is not text in a known encoding.", _ENCODING_REMEDY, name)
     encoding = codecs.lookup(decoded.original_encoding or "utf-8").name
     if not given and not encoding.startswith("utf"):
-        job.output.say(f"{name} is not UTF-8, and was read as {encoding}. `parameters.encoding` sets another.")
+        context.output.say(f"{name} is not UTF-8, and was read as {encoding}. `parameters.encoding` sets another.")
     # These names make Python drop a byte order mark.
     encoding = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}.get(encoding, encoding)
     return lambda: file.open(encoding=encoding, newline="")

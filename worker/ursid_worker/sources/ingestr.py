@@ -17,103 +17,106 @@ from ursid.project.asset import Strategy
 from ursid.project.definition import as_list
 from ursid.project.window_use import WindowUse
 from ursid.windows import TICK, midnight_of
+from ursid_worker.context import StepContext
 from ursid_worker.datatypes import INSTANT, MOMENTS, DataType, Family
-from ursid_worker.job import Job
 from ursid_worker.sources.file_stores import FileStore, GoogleFiles, LocalFiles, S3Files
 from ursid_worker.sources.files import read_file
 from ursid_worker.sources.ingestr_program import run_ingestr
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.casting import convert, fits
-from ursid_worker.warehouses import open_warehouse
+from ursid_worker.warehouses.opening import open_warehouse
 from ursid_worker.writing.user_sql import UserSql, user_sql
 
 _BUCKETS = {"s3": S3Files, "aws": S3Files, "gcs": GoogleFiles}
 _FOLDER = "local"
 
 
-def read_source(job: Job, scratch: Path) -> Iterator[Any]:
-    source = job.environment.connection(job.scope.parameter("source_connection", str))
-    table = job.scope.parameter("source_table", str)
+def read_source(context: StepContext, scratch: Path) -> Iterator[Any]:
+    source = context.environment.connection(context.asset_run.parameter("source_connection", str))
+    table = context.asset_run.parameter("source_table", str)
     is_native = source.type in (*BY_CONNECTION_TYPE, *_BUCKETS, _FOLDER)
     for option in ("cdc", "stream", *(["mask"] * is_native)):
-        if str(job.scope.parameters.get(option, "false")).lower() != "false":
+        if str(context.asset_run.parameters.get(option, "false")).lower() != "false":
             cause = f"`{option}` is not supported for a {source.type} source."
-            raise ProjectError([job.asset.problem(("parameters", option), cause, "Remove it.")])
+            raise ProjectError([context.asset.problem(("parameters", option), cause, "Remove it.")])
     if not is_native:
-        return _from_program(job, source, table, scratch)
+        return _from_program(context, source, table, scratch)
     is_warehouse = source.type in BY_CONNECTION_TYPE
     return _trimmed(
-        job, _from_warehouse(job, source, table) if is_warehouse else _from_files(job, source, table, scratch)
+        context,
+        _from_warehouse(context, source, table) if is_warehouse else _from_files(context, source, table, scratch),
     )
 
 
-def _interval(job: Job) -> tuple[datetime, datetime] | None:
+def _interval(context: StepContext) -> tuple[datetime, datetime] | None:
     """A full refresh with no start date anywhere takes all that the source has."""
-    scope = job.scope
-    return None if scope.rebuilds and not scope.history_start else (scope.window.start, scope.window.end)
+    asset_run = context.asset_run
+    return (
+        None if asset_run.rebuilds and not asset_run.history_start else (asset_run.window.start, asset_run.window.end)
+    )
 
 
-def _days(job: Job) -> tuple[datetime, datetime]:
+def _days(context: StepContext) -> tuple[datetime, datetime]:
     """The interval for a key that is a date: whole days, and none where it ends before it starts."""
-    window = job.scope.window
+    window = context.asset_run.window
     days = window.whole_days()
     # Rows that are appended must come once, however the day is cut up. They come with the window that ends the day.
     reaches_the_end = days.stop - window.stop < timedelta(seconds=1)
     names_the_day = window.start == days.start and window.end == midnight_of(window.end)
-    if _appends_whole_days(job) and not (reaches_the_end or names_the_day):
-        job.output.say(f"{window.end:%F} is left for the window that ends that day.")
+    if _appends_whole_days(context) and not (reaches_the_end or names_the_day):
+        context.output.say(f"{window.end:%F} is left for the window that ends that day.")
         return days.start, midnight_of(window.end) - TICK
     return days.start, days.end
 
 
-def _appends_whole_days(job: Job) -> bool:
+def _appends_whole_days(context: StepContext) -> bool:
     """Not so where the source itself is chosen by the time of day, as an hour's file is."""
-    is_append = job.asset.materialization.strategy is Strategy.APPEND and not job.scope.rebuilds
-    return is_append and not WindowUse(job.scope, job.root).cuts_at("start")
+    is_append = context.asset.materialization.strategy is Strategy.APPEND and not context.asset_run.rebuilds
+    return is_append and not WindowUse(context.asset_run, context.root).cuts_at("start")
 
 
-def _key_in(job: Job, columns: dict[str, DataType]) -> str | None:
+def _key_in(context: StepContext, columns: dict[str, DataType]) -> str | None:
     """The column that the window applies to, if any."""
-    how, path = job.asset.materialization, ("parameters", "incremental_key")
-    if not (how.incremental_key and _interval(job)):
+    how, path = context.asset.materialization, ("parameters", "incremental_key")
+    if not (how.incremental_key and _interval(context)):
         return None
     if not (key := match_column(how.incremental_key, columns)):
-        raise ProjectError([job.asset.problem(path, f"The source has no column `{how.incremental_key}`.")])
+        raise ProjectError([context.asset.problem(path, f"The source has no column `{how.incremental_key}`.")])
     if columns[key].family in (*MOMENTS, Family.TEXT, Family.NULL):
         return key
     if how.strategy is Strategy.APPEND:
         cause = f"`{key}` is not a time, so each run would append the whole source again."
-        raise ProjectError([job.asset.problem(path, cause, "Use a date or timestamp, or the strategy `merge`.")])
+        raise ProjectError([context.asset.problem(path, cause, "Use a date or timestamp, or the strategy `merge`.")])
     return None
 
 
-def _from_program(job: Job, source: Connection, table: str, scratch: Path) -> Iterator[Any]:
+def _from_program(context: StepContext, source: Connection, table: str, scratch: Path) -> Iterator[Any]:
     """The program applies the interval itself, and the key's type is known only if it is declared."""
-    interval, key = _interval(job), job.asset.materialization.incremental_key
-    if interval and match_column(key, [each.name for each in job.asset.columns if each.type.lower() == "date"]):
-        first, last = _days(job)
-        yield from run_ingestr(job, source, table, (first, last), scratch) if first < last else ()
+    interval, key = _interval(context), context.asset.materialization.incremental_key
+    if interval and match_column(key, [each.name for each in context.asset.columns if each.type.lower() == "date"]):
+        first, last = _days(context)
+        yield from run_ingestr(context, source, table, (first, last), scratch) if first < last else ()
         return
-    for rows in run_ingestr(job, source, table, interval, scratch):
+    for rows in run_ingestr(context, source, table, interval, scratch):
         name = match_column(key, rows.column_names) if interval and key else None
-        starts_late = (start := job.scope.window.start) != midnight_of(start)
+        starts_late = (start := context.asset_run.window.start) != midnight_of(start)
         is_date = name and from_arrow(rows.schema.field(name).type).family is Family.DATE
         # The day has come already, with the window that began it.
-        has_come = starts_late and is_date and _appends_whole_days(job)
+        has_come = starts_late and is_date and _appends_whole_days(context)
         yield rows.filter(pc.not_equal(rows[name], start.date())) if has_come else rows
 
 
-def _from_warehouse(job: Job, source: Connection, table: str) -> Iterator[Any]:
-    with open_warehouse(source, job.access) as db:
-        sql = user_sql(job.scope, db, reading=True)
-        relation = _source_relation(job, sql, table, _interval(job))
+def _from_warehouse(context: StepContext, source: Connection, table: str) -> Iterator[Any]:
+    with open_warehouse(source, context.access) as db:
+        sql = user_sql(context.asset_run, db, reading=True)
+        relation = _source_relation(context, sql, table, _interval(context))
         (shape, *_) = db.read_arrow(f"SELECT * FROM {relation} AS source LIMIT 0")
         columns = {field.name: from_arrow(field.type) for field in shape.schema}
         condition = "true"
-        if (key := _key_in(job, columns)) and (interval := _interval(job)):
+        if (key := _key_in(context, columns)) and (interval := _interval(context)):
             value, instant = f"source.{db.dialect.name(key)}", db.dialect.spell(INSTANT)
             if columns[key].family is Family.DATE:
-                relation = _source_relation(job, sql, table, days := _days(job))
+                relation = _source_relation(context, sql, table, days := _days(context))
                 condition = f"{value} BETWEEN '{days[0].date()}' AND '{days[1].date()}'"
             else:
                 start, end = (f"CAST({db.dialect.moment(each, INSTANT)} AS {instant})" for each in interval)
@@ -121,31 +124,31 @@ def _from_warehouse(job: Job, source: Connection, table: str) -> Iterator[Any]:
         yield from db.read_arrow(f"SELECT * FROM {relation} AS source WHERE {condition}")
 
 
-def _source_relation(job: Job, sql: UserSql, table: str, interval: tuple[datetime, datetime] | None) -> str:
+def _source_relation(context: StepContext, sql: UserSql, table: str, interval: tuple[datetime, datetime] | None) -> str:
     db = sql.db
     if not table.startswith("query:"):
         try:
             return db.dialect.table(sql.readable(TableName.parse(table)))
         except ValueError as error:
-            raise ProjectError([job.asset.problem(("parameters", "source_table"), str(error))]) from None
-    window = job.scope.window
+            raise ProjectError([context.asset.problem(("parameters", "source_table"), str(error))]) from None
+    window = context.asset_run.window
     edges = dict(zip(("start", "end"), interval or (window.start.replace(year=1, day=1), window.end), strict=True))
     query = re.sub(r":interval_(start|end)\b", lambda found: db.dialect.moment(edges[found[1]], INSTANT), table[6:])
     return f"(\n{sql.text(db.require_one_query(query))}\n)"
 
 
-def _from_files(job: Job, source: Connection, table: str, scratch: Path) -> Iterator[Any]:
+def _from_files(context: StepContext, source: Connection, table: str, scratch: Path) -> Iterator[Any]:
     path, _, hint = table.partition("#")
     store, glob = _store_and_glob(source, path)
-    if not (keys := list(store.matching(glob, job.lease))):
+    if not (keys := list(store.matching(glob, context.lease))):
         cause = f"No file in {store.address} matches `{glob}`."
-        raise UrsidError(cause, "", job.asset.origin.file, job.asset.line("parameters", "source_table"))
-    days = cache(lambda: _days(job))
+        raise UrsidError(cause, "", context.asset.origin.file, context.asset.line("parameters", "source_table"))
+    days = cache(lambda: _days(context))
     for key in keys:
         name = f"{store.address}/{key}"
-        file = job.lease.unless_cancelled(partial(store.fetch, key, scratch / "download"))
-        for rows in read_file(job, file, name, hint):
-            yield _in_window(job, rows, name, days)
+        file = context.lease.unless_cancelled(partial(store.fetch, key, scratch / "download"))
+        for rows in read_file(context, file, name, hint):
+            yield _in_window(context, rows, name, days)
 
 
 def _store_and_glob(source: Connection, path: str) -> tuple[FileStore, str]:
@@ -158,9 +161,9 @@ def _store_and_glob(source: Connection, path: str) -> tuple[FileStore, str]:
     return _BUCKETS[source.type](source, bucket), rest
 
 
-def _in_window(job: Job, rows: Any, file: str, days: Callable[[], tuple[datetime, datetime]]) -> Any:
+def _in_window(context: StepContext, rows: Any, file: str, days: Callable[[], tuple[datetime, datetime]]) -> Any:
     columns = {field.name: from_arrow(field.type) for field in rows.schema}
-    if not ((key := _key_in(job, columns)) and (interval := _interval(job))):
+    if not ((key := _key_in(context, columns)) and (interval := _interval(context))):
         return rows
     values = rows[key].combine_chunks()
     if columns[key].family is Family.DATE:
@@ -172,10 +175,10 @@ def _in_window(job: Job, rows: Any, file: str, days: Callable[[], tuple[datetime
     return rows.filter(pc.and_(pc.greater_equal(values, start), pc.less_equal(values, end)))
 
 
-def _trimmed(job: Job, tables: Iterator[Any]) -> Iterator[Any]:
-    listed = ",".join(map(str, as_list(job.scope.parameters.get("sql_exclude_columns"))))
+def _trimmed(context: StepContext, tables: Iterator[Any]) -> Iterator[Any]:
+    listed = ",".join(map(str, as_list(context.asset_run.parameters.get("sql_exclude_columns"))))
     excluded = [name.strip() for name in listed.split(",") if name.strip()]
-    left = job.scope.parameter("sql_limit", int, 0) or None
+    left = context.asset_run.parameter("sql_limit", int, 0) or None
     for rows in tables:
         kept = rows.select([name for name in rows.column_names if not match_column(name, excluded)]).slice(0, left)
         yield kept

@@ -12,7 +12,7 @@ from ursid.errors import UrsidError
 from ursid.project.definition import as_list
 from ursid.project.requirements import Requirements
 from ursid.windows import timestamp
-from ursid_worker.job import Job
+from ursid_worker.context import StepContext
 from ursid_worker.python.environments import environment_for
 from ursid_worker.python.processes import run_process
 from ursid_worker.python.variables import inherited_variables
@@ -26,39 +26,41 @@ _PASSED_ON = ("sql_limit", "sql_exclude_columns", "page_size", "extract_parallel
 
 
 def run_ingestr(
-    job: Job, source: Connection, table: str, interval: tuple[datetime, datetime] | None, scratch: Path
+    context: StepContext, source: Connection, table: str, interval: tuple[datetime, datetime] | None, scratch: Path
 ) -> Iterator[Any]:
     result, said = scratch / "ingested.parquet", bytearray()
     options = {"source-table": table, "dest-uri": f"parquet://{result}", "dest-table": "main.result"}
     options |= {
         "progress": "log",
         "schema-naming": "direct",
-        "incremental-key": job.asset.materialization.incremental_key,
+        "incremental-key": context.asset.materialization.incremental_key,
     }
     if interval:
         options |= {"interval-start": timestamp(interval[0]), "interval-end": timestamp(interval[1])}
     flags = [f"--{name}={value}" for name, value in options.items() if value]
     flags += [
-        f"--{key.replace('_', '-')}={each}" for key in _PASSED_ON for each in as_list(job.scope.parameters.get(key))
+        f"--{key.replace('_', '-')}={each}"
+        for key in _PASSED_ON
+        for each in as_list(context.asset_run.parameters.get(key))
     ]
     # Any user of the machine can read a command line, so the credentials go in a variable.
-    variables = inherited_variables(job, without_credentials=True) | {
+    variables = inherited_variables(context, without_credentials=True) | {
         "SOURCE_URI": source_uri(source),
         "INGESTR_DISABLE_TELEMETRY": "true",
     }
 
     def relay(data: bytes) -> None:
         said[:] = (said + data)[-4000:]
-        job.output.write(data)
+        context.output.write(data)
 
-    with environment_for(job, Requirements(job.root, None), [PACKAGE]) as environment:
+    with environment_for(context, Requirements(context.root, None), [PACKAGE]) as environment:
         command = [str(environment.python.with_name("ingestr")), "ingest", "--yes", "--no-load-timestamp", *flags]
-        status = run_process(command, job.root, variables, job.lease, relay)
+        status = run_process(command, context.root, variables, context.lease, relay)
     if status:
         last_line = said.decode(errors="replace").strip().rpartition("\n")[2]
-        raise UrsidError(f"ingestr failed: {last_line}", file=job.asset.origin.file)
+        raise UrsidError(f"ingestr failed: {last_line}", file=context.asset.origin.file)
     # With no rows, it writes no file.
-    return read_file(job, result, result.name, "parquet") if result.exists() else iter(())
+    return read_file(context, result, result.name, "parquet") if result.exists() else iter(())
 
 
 def source_uri(source: Connection) -> str:

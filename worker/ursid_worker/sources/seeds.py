@@ -7,23 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from ursid.errors import TransientError, UrsidError
-from ursid_worker.job import Job
+from ursid_worker.context import StepContext
 from ursid_worker.lease import Lease
 from ursid_worker.sources.files import read_file
 
 _DOWNLOAD_TIMEOUT = 60
 
 
-def read_seed(job: Job, scratch: Path) -> Iterator[Any]:
-    path = job.scope.parameter("path", str)
+def read_seed(context: StepContext, scratch: Path) -> Iterator[Any]:
+    path = context.asset_run.parameter("path", str)
     # A URL's query may be a signature.
     name = path.partition("?")[0]
-    download = partial(_download, path, name, scratch / "download", job.lease)
-    file = job.scope.seed_file(job.root) or job.lease.unless_cancelled(download)
+    download = partial(_download, path, name, scratch / "download", context.lease)
+    file = context.asset_run.seed_file(context.root) or context.lease.unless_cancelled(download)
     if not file.is_file():
-        origin, line = job.asset.origin.file, job.asset.line("parameters", "path")
+        origin, line = context.asset.origin.file, context.asset.line("parameters", "path")
         raise UrsidError(f"There is no file {name}.", "The path is relative to the asset's file.", origin, line)
-    return read_file(job, file, name)
+    return read_file(context, file, name)
 
 
 def _download(url: str, name: str, target: Path, lease: Lease) -> Path:

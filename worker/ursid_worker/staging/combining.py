@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from ursid.errors import UrsidError, listing
 from ursid.names import match_column
 from ursid.project.asset import Column, Strategy
+from ursid_worker.context import StepContext
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, in_microseconds, parse_type, wider_types
-from ursid_worker.job import Job
 from ursid_worker.staging.arrow_file import DECLARED, write_file
 from ursid_worker.staging.arrow_types import from_arrow, to_arrow
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
@@ -56,18 +56,18 @@ def declared_types(columns: Sequence[Column], names: Collection[str]) -> dict[st
     return declared
 
 
-def combine(job: Job, folder: Path, target: Path, origin: str, enforced: Sequence[Column] = ()) -> int:
+def combine(context: StepContext, folder: Path, target: Path, origin: str, enforced: Sequence[Column] = ()) -> int:
     """Returns the number of rows. `origin` is the file to blame for a bad value."""
     parts = Parts(folder)
-    types = _column_types(job, parts, origin, enforced)
+    types = _column_types(context, parts, origin, enforced)
     fields = [pa.field(name, to_arrow(kind), metadata={DECLARED: kind.written}) for name, kind in types.items()]
-    with_texts = _needing_texts(job, parts, types)
+    with_texts = _needing_texts(context, parts, types)
     schema, rows = pa.schema([*fields, *((written_name(name), pa.string()) for name in with_texts)]), 0
 
     def fitted() -> Iterator[Any]:
         nonlocal rows
         for batch in parts.batches():
-            job.lease.check()
+            context.lease.check()
             given, columns = dict(zip(batch.schema.names, batch.columns, strict=True)), []
             for name, kind in types.items():
                 values = given[name] if name in given else pa.nulls(len(batch))
@@ -81,9 +81,9 @@ def combine(job: Job, folder: Path, target: Path, origin: str, enforced: Sequenc
     return rows
 
 
-def _needing_texts(job: Job, parts: Parts, types: dict[str, DataType]) -> list[str]:
+def _needing_texts(context: StepContext, parts: Parts, types: dict[str, DataType]) -> list[str]:
     """The columns that are not text here, and may be in the table. A table that is replaced takes the file's types."""
-    if job.asset.materialization.strategy is Strategy.CREATE_REPLACE:
+    if context.asset.materialization.strategy is Strategy.CREATE_REPLACE:
         return []
     names = {name for schema in parts.schemas() for name in schema.names}
     return [name for name, kind in types.items() if written_name(name) in names and kind.family is not Family.TEXT]
@@ -102,7 +102,7 @@ def _converted(array: Any, name: str, kind: DataType, rows_before: int, origin: 
     raise UrsidError(cause, "Give all of the column's values one type.", origin)
 
 
-def _column_types(job: Job, parts: Parts, origin: str, enforced: Sequence[Column]) -> dict[str, DataType]:
+def _column_types(context: StepContext, parts: Parts, origin: str, enforced: Sequence[Column]) -> dict[str, DataType]:
     seen: dict[str, dict[DataType, None]] = {}
     for schema in parts.schemas():
         if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
@@ -116,9 +116,9 @@ def _column_types(job: Job, parts: Parts, origin: str, enforced: Sequence[Column
             continue
         types[name] = kind = _settled(reduce(_common, kinds), parts, name)
         if kind.family is Family.TEXT and len(families := {each.family for each in kinds} - {Family.NULL}) > 1:
-            job.output.warn(f"`{name}` mixes {' and '.join(sorted(families))}, so it is loaded as text.")
+            context.output.warn(f"`{name}` mixes {' and '.join(sorted(families))}, so it is loaded as text.")
     if seen and (absent := [column.name for column in enforced if not match_column(column.name, seen)]):
-        job.output.warn(f"The header declares {listing(absent)}, but {origin} gives only {listing(seen)}.")
+        context.output.warn(f"The header declares {listing(absent)}, but {origin} gives only {listing(seen)}.")
     return types
 
 

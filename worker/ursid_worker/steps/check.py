@@ -9,10 +9,11 @@ from ursid.names import TableName, match_column
 from ursid.project.asset import Check, Column, CustomCheck
 from ursid.project.checks import checks_of
 from ursid.project.definition import as_list
+from ursid_worker.context import StepContext
 from ursid_worker.datatypes import NUMBERS, TEXT, DataType
-from ursid_worker.job import Job
+from ursid_worker.relations import Relation
 from ursid_worker.steps.reading import select_from
-from ursid_worker.warehouses import Dialect, Relation
+from ursid_worker.warehouses.dialect import Dialect
 from ursid_worker.writing.user_sql import UserSql, user_sql
 
 _SIGNS = {
@@ -22,24 +23,26 @@ _SIGNS = {
 }
 
 
-def run(job: Job) -> Succeeded:
-    label = job.attempt.step.check
-    placed = checks_of(job.asset)[label]
-    with job.warehouse() as db:
-        sql = user_sql(job.scope, db)
+def run(context: StepContext) -> Succeeded:
+    label = context.attempt.step.check
+    placed = checks_of(context.asset)[label]
+    with context.warehouse() as db:
+        sql = user_sql(context.asset_run, db)
         try:
             if isinstance(placed.check, CustomCheck):
-                fault = _custom_check(sql, placed.check, sql.scope.render(placed.check.query, *placed.path, "query"))
+                fault = _custom_check(
+                    sql, placed.check, sql.asset_run.render(placed.check.query, *placed.path, "query")
+                )
             else:
                 assert placed.column
-                fault = _column_check(job, sql, placed.column, placed.check)
+                fault = _column_check(context, sql, placed.column, placed.check)
         except TransientError:
             raise
         except UrsidError as error:
             fault = f"it could not be run: {error}".rstrip(".")
     if fault:
-        raise ProjectError([job.asset.problem(placed.path, f"The check `{label}` failed: {fault}.")])
-    return Succeeded(job.attempt.id)
+        raise ProjectError([context.asset.problem(placed.path, f"The check `{label}` failed: {fault}.")])
+    return Succeeded(context.attempt.id)
 
 
 def _custom_check(sql: UserSql, check: CustomCheck, query: str) -> str | None:
@@ -71,11 +74,11 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"
 
 
-def _column_check(job: Job, sql: UserSql, column: Column, check: Check) -> str | None:
-    db, table = sql.db, sql.readable(TableName.parse(job.asset.name))
+def _column_check(context: StepContext, sql: UserSql, column: Column, check: Check) -> str | None:
+    db, table = sql.db, sql.readable(TableName.parse(context.asset.name))
     relation = db.describe(table)
-    if not relation and job.asset.is_staged and "main" in job.scope.run.request.parts:
-        job.output.say(f"{job.attempt.step.check} has nothing to check: no rows have been loaded yet.")
+    if not relation and context.asset.is_staged and "main" in context.asset_run.run.request.parts:
+        context.output.say(f"{context.attempt.step.check} has nothing to check: no rows have been loaded yet.")
         return None
     relation, name = _find_column(table, relation, column.name)
     value = f"checked.{db.dialect.name(name)}"

@@ -1,7 +1,7 @@
 """Asking a question of a query that the user wrote, without fetching all of its rows."""
 
 from ursid.errors import UrsidError
-from ursid_worker.warehouses import Row
+from ursid_worker.relations import Row
 from ursid_worker.writing.user_sql import UserSql
 
 

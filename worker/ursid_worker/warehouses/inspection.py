@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ursid.names import TableName
 
 if TYPE_CHECKING:
-    from ursid_worker.warehouses import Warehouse
+    from ursid_worker.warehouses.warehouse import Warehouse
 
 # Begins the error of a guard. The name of the real object follows, up to the end of the line.
 TRESPASS = "It would change the real "

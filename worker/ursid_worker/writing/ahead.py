@@ -6,24 +6,25 @@ They only save time: a commit that finds its table missing or short runs the SEL
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from ursid.messages import Staged
+from ursid.messages import Staged, StagedTable
 from ursid.names import TableName
-from ursid_worker.job import Job
-from ursid_worker.warehouses import Warehouse
+from ursid_worker.context import StepContext
+from ursid_worker.warehouses.warehouse import Warehouse
 
 _PREFIX = "_ursid_ahead_"
 _KEPT_FOR = timedelta(days=2)
 
 
-def place_beside(table: TableName, job: Job) -> TableName:
-    return replace(table, name=f"{_PREFIX}{datetime.now(UTC):%Y%m%d}_{job.attempt.fence}")
+def place_beside(table: TableName, context: StepContext) -> TableName:
+    return replace(table, name=f"{_PREFIX}{datetime.now(UTC):%Y%m%d}_{context.attempt.fence}")
 
 
 def intact(db: Warehouse, table: TableName, staged: Staged | None) -> str:
     """The name of the result that was staged for the table, if all of it is there."""
-    if staged and db.describe(place := replace(table, name=staged.key)) and db.size_of(place) == staged.rows:
-        return db.dialect.table(place)
-    return ""
+    if not isinstance(staged, StagedTable):
+        return ""
+    place = replace(table, name=staged.name)
+    return db.dialect.table(place) if db.describe(place) and db.size_of(place) == staged.rows else ""
 
 
 def drop(db: Warehouse, place: TableName) -> None:

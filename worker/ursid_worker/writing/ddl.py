@@ -3,13 +3,13 @@
 import json
 import re
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import ProjectError, UrsidError
 from ursid.names import unquoted
 from ursid.project.asset import Column
-from ursid.scope import Scope
 from ursid_worker.datatypes import NUMBERS, Family, parse_type
 from ursid_worker.sql_fragments import is_self_contained
-from ursid_worker.warehouses import Dialect
+from ursid_worker.warehouses.dialect import Dialect
 from ursid_worker.writing.tables import layout_of
 
 _SQL_WORD = re.compile(
@@ -23,8 +23,8 @@ _ARRAY_AS_TEXT = re.compile(r"""\{(?!\s*('[^']*'|[^\W\d]\w*)\s*:)|\[\s*\"""")
 _SURELY_SQL = re.compile(r"'[^']*'::.*|[\w.]+\(.*(\(\)|'|::).*\)", re.DOTALL)
 
 
-def create_table(scope: Scope, target: str, dialect: Dialect) -> str:
-    asset = scope.asset
+def create_table(asset_run: AssetInRun, target: str, dialect: Dialect) -> str:
+    asset = asset_run.asset
 
     def name(declared: str) -> str:
         return dialect.name(dialect.fold(declared))
@@ -36,16 +36,16 @@ def create_table(scope: Scope, target: str, dialect: Dialect) -> str:
         except UrsidError as error:
             raise ProjectError([asset.problem(("columns", place), str(error))]) from None
         if column.default is not None:
-            line += f" DEFAULT {_default(column, scope, dialect)}"
+            line += f" DEFAULT {_default(column, asset_run, dialect)}"
         lines.append(line if column.nullable else f"{line} NOT NULL")
     if asset.primary_key:
         lines.append(f"PRIMARY KEY ({', '.join(map(name, asset.primary_key))}){dialect.key_options}")
     types = {unquoted(column.name): parse_type(column.type) for column in asset.columns}
-    layout = dialect.layout(layout_of(scope), types)
+    layout = dialect.layout(layout_of(asset_run), types)
     return f"CREATE TABLE IF NOT EXISTS {target} (\n  " + ",\n  ".join(lines) + f"\n){layout}"
 
 
-def _default(column: Column, scope: Scope, dialect: Dialect) -> str:
+def _default(column: Column, asset_run: AssetInRun, dialect: Dialect) -> str:
     """Bruin writes a default into the statement as it is. Here, what is not SQL is text."""
     value, family = column.default, parse_type(column.type).family
     if isinstance(value, list | dict):
@@ -54,16 +54,16 @@ def _default(column: Column, scope: Scope, dialect: Dialect) -> str:
     text = str(getattr(value, "written", value))
     if _SQL_WORD.fullmatch(text) or (isinstance(value, int | float) and family is not Family.TEXT):
         return text
-    if not _is_expression(text, family, scope):
+    if not _is_expression(text, family, asset_run):
         return dialect.text(text)
     # Postgres takes only the simplest expressions without parentheses.
     return text if re.fullmatch(r"'([^']|'')*'|\w+\([^()]*\)", text) else f"({text})"
 
 
-def _is_expression(text: str, family: Family, scope: Scope) -> bool:
-    if not is_self_contained(text, scope.syntax):
+def _is_expression(text: str, family: Family, asset_run: AssetInRun) -> bool:
+    if not is_self_contained(text, asset_run.syntax):
         return False
-    tokens = list(scope.syntax.tokens(text))
+    tokens = list(asset_run.syntax.tokens(text))
     if len(tokens) == 1:
         return tokens[0].kind == "string"
     # `555-1234`, `2024-01-01` and `[1, 2]` are expressions only for a column that could hold what they give.
@@ -73,17 +73,17 @@ def _is_expression(text: str, family: Family, scope: Scope) -> bool:
         or (text.lower().startswith("interval ") and family is Family.INTERVAL)
         or (bool(_SIGN_OF_SQL.search(text)) and not (family is Family.JSON and text[0] in '[{"'))
     )
-    return is_likely and _reads_no_column(text, scope)
+    return is_likely and _reads_no_column(text, asset_run)
 
 
-def _reads_no_column(text: str, scope: Scope) -> bool:
+def _reads_no_column(text: str, asset_run: AssetInRun) -> bool:
     """To SQL, the words in `item(s)` or `rock 'n' roll` are columns or aliases, which no default can have."""
     import sqlglot
     from sqlglot import exp
 
-    assert scope.asset.platform
+    assert asset_run.asset.platform
     try:
-        tree = sqlglot.parse_one(f"SELECT ({text})", read=scope.asset.platform.name)
+        tree = sqlglot.parse_one(f"SELECT ({text})", read=asset_run.asset.platform.name)
     except sqlglot.errors.SqlglotError:
         return bool(_SURELY_SQL.fullmatch(text))
     words = (each for each in tree.find_all(exp.Column) if not _SQL_WORD.fullmatch(each.name))

@@ -8,7 +8,8 @@ from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Asset
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, parse_type, unspelled
-from ursid_worker.warehouses import Columns, Relation, Warehouse
+from ursid_worker.relations import Columns, Relation
+from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.widening import ALIAS, Fit, NoTypeForBoth, Values, fit
 
 __all__ = ["ALIAS", "Fitting", "Value", "text_columns"]

@@ -9,16 +9,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import ProjectError, UrsidError
 from ursid.names import TableName
 from ursid.prefixing.assets import OPT_OUT_REMEDY, PrefixedAsset, opts_out
 from ursid.project.asset import Kind
-from ursid.scope import Scope
 from ursid.sqltext import edited
 from ursid.statement_forms import Unclear
 from ursid.statements import Statement
-from ursid_worker.warehouses import QueryError, Result, Warehouse
+from ursid_worker.relations import Result
+from ursid_worker.warehouses.errors import QueryError
 from ursid_worker.warehouses.inspection import TRESPASS
+from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.stored_code import StoredCodeReader
 from ursid_worker.writing.user_sql import UserSql
 from ursid_worker.writing.warehouse_catalog import WarehouseCatalog
@@ -32,12 +34,12 @@ def _attaches(statement: Statement) -> bool:
 
 
 class PrefixedSql(UserSql):
-    def __init__(self, scope: Scope, db: Warehouse, reading: bool, templates: Sequence[str]) -> None:
-        scope = replace(scope, default_schema=db.default_schema)
-        super().__init__(replace(scope, rewrite_expression=self._expression), db)
-        self._asset = PrefixedAsset(scope, db.dialect.platform, templates)
+    def __init__(self, asset_run: AssetInRun, db: Warehouse, reading: bool, templates: Sequence[str]) -> None:
+        asset_run = replace(asset_run, default_schema=db.default_schema)
+        super().__init__(replace(asset_run, rewrite_expression=self._expression), db)
+        self._asset = PrefixedAsset(asset_run, db.dialect.platform, templates)
         # What only reads is held to that by the warehouse.
-        self._is_strict = not (reading or opts_out(scope.asset))
+        self._is_strict = not (reading or opts_out(asset_run.asset))
         if not (reading or templates) and (problems := list(self._asset.problems())):
             raise ProjectError(problems)
         self._catalog = WarehouseCatalog(db, may_create=not reading)
@@ -46,7 +48,7 @@ class PrefixedSql(UserSql):
         self._is_guarded = False
         homes = self._rewriter.homes if db.default_schema else []
         # A sensor or a load has no need of that schema, and its role may have no right to make one.
-        if homes and scope.asset.kind is Kind.SQL:
+        if homes and asset_run.asset.kind is Kind.SQL:
             self._catalog.provide(homes[0])
         for home in filter(self._catalog.has_schema, reversed(homes)):
             db.prefer_schema(home.schema)
@@ -181,4 +183,4 @@ class PrefixedSql(UserSql):
             if not (found := re.search(f"{TRESPASS}.*", str(error))):
                 raise
             cause = f"{found[0]}, which the `schema_prefix` {self._asset.prefix} forbids, so it was rolled back."
-            raise UrsidError(cause, OPT_OUT_REMEDY, self.scope.asset.origin.code_file) from None
+            raise UrsidError(cause, OPT_OUT_REMEDY, self.asset_run.asset.origin.code_file) from None

@@ -10,7 +10,7 @@ from ursid.errors import ProjectError, UrsidError
 from ursid.project.window_use import WindowUse
 from ursid.windows import TICK, Window, midnight_of, parse_time
 from ursid_worker.datatypes import TEXT, Family
-from ursid_worker.warehouses import Warehouse
+from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.strategies import Batch
 
 if TYPE_CHECKING:
@@ -64,10 +64,10 @@ def _likeliest(local: _Reading, utc: _Reading, batch: Batch, use: WindowUse) -> 
     if local is utc or local.rows != utc.rows:
         return local if local.rows > utc.rows else utc
     is_limited = any(each.limited.name.lower() == batch.key_name.lower() for each, _ in _limits(use))
-    if is_limited and not _CONVERTS_ZONES.search(use.scope.sql):
+    if is_limited and not _CONVERTS_ZONES.search(use.asset_run.sql):
         if use.names.isdisjoint({"start_timestamp", "end_timestamp"}):
             return local
-        if batch.key_type.zoned or _READS_OFFSETS.search(use.scope.sql):
+        if batch.key_type.zoned or _READS_OFFSETS.search(use.asset_run.sql):
             return utc
     shared = Window(max(local.span.start, utc.span.start), min(local.span.stop, utc.span.stop))
     return _Reading(shared, 0, local.latest)
@@ -85,7 +85,7 @@ def _left_unselected(batch: Batch, use: WindowUse, reading: _Reading) -> timedel
     limits = [each for _, each in _limits(use) if each >= midnight and not (reached and each < reached)]
     if is_date:
         return window.stop - midnight if midnight in limits else timedelta()
-    if not limits and not passes_midnight and use.scope.replaces_whole_days:
+    if not limits and not passes_midnight and use.asset_run.replaces_whole_days:
         limits = [midnight + TICK]
     return max(window.stop - min(limits, default=window.stop), timedelta())
 
@@ -100,7 +100,7 @@ def _as_moment(value: date | datetime | str) -> datetime:
 
 def _limits(use: WindowUse) -> list[tuple["UpperLimit", datetime]]:
     """Each comparison with a time, and the earliest that it keeps out, by the window's clock."""
-    if not any(name.startswith("end_") for name in use.names) or not (tree := use.scope.body.query.tree):
+    if not any(name.startswith("end_") for name in use.names) or not (tree := use.asset_run.body.query.tree):
         return []
     from sqlglot import exp
 

@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import ProjectError, did_you_mean, listing
 from ursid.names import match_column
 from ursid.project.asset import HISTORY_COLUMNS, Asset, Strategy
-from ursid.scope import Scope
 from ursid.windows import Window, midnight_of
 from ursid_worker.datatypes import INSTANT, DataType, Family
-from ursid_worker.warehouses import Columns, Dialect
+from ursid_worker.relations import Columns
+from ursid_worker.warehouses.dialect import Dialect
 
 _FOR_EVER = "'9999-12-31 23:59:59+00:00'"
 
@@ -20,7 +21,7 @@ _FOR_EVER = "'9999-12-31 23:59:59+00:00'"
 class Batch:
     """Rows whose columns all exist in the target, under the same names and with the same types."""
 
-    scope: Scope
+    asset_run: AssetInRun
     dialect: Dialect
     target: str
     source: str
@@ -37,11 +38,11 @@ class Batch:
 
     @property
     def asset(self) -> Asset:
-        return self.scope.asset
+        return self.asset_run.asset
 
     @property
     def window(self) -> Window:
-        return self.scope.window
+        return self.asset_run.window
 
     def column(self, declared: str, *path: str) -> str:
         if found := match_column(declared, self.columns):
@@ -154,7 +155,7 @@ def _time_interval(batch: Batch) -> list[str]:
 
 
 def _merge(batch: Batch) -> list[str]:
-    predicate = batch.scope.merge_predicate
+    predicate = batch.asset_run.merge_predicate
     updates = ", ".join(f"{batch.dialect.name(column)} = {value}" for column, value in _merge_updates(batch).items())
     lines = [
         f"MERGE INTO {batch.target} AS target USING {batch.source} AS source",
@@ -166,7 +167,7 @@ def _merge(batch: Batch) -> list[str]:
 
 
 def _merge_updates(batch: Batch) -> dict[str, str]:
-    marked = batch.scope.merge_sql
+    marked = batch.asset_run.merge_sql
     if batch.asset.is_staged and not marked:
         keys = batch.primary_key
         return {column: batch.sides(column)[1] for column in batch.columns if column not in keys}

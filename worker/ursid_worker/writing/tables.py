@@ -4,15 +4,16 @@ import re
 from dataclasses import replace
 from datetime import UTC
 
+from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Kind, Strategy
 from ursid.project.columns import stored_name
 from ursid.project.window_use import WindowUse
-from ursid.scope import Scope
+from ursid_worker.context import StepContext
 from ursid_worker.datatypes import INSTANT, MOMENTS, Family
-from ursid_worker.job import Job
-from ursid_worker.warehouses import Columns, Layout, Relation, Warehouse
+from ursid_worker.relations import Columns, Layout, Relation
+from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing import strategies
 from ursid_worker.writing.fitting import ALIAS, Fitting
 from ursid_worker.writing.spans import refuse_parts_of_days, with_span
@@ -22,35 +23,40 @@ from ursid_worker.writing.strategies import Batch
 ROW_NUMBER = "_ursid_row"
 
 
-class DoesNotFit(Exception):
+class LeavesItsWindow(Exception):
     """Ends the transaction of a commit that must fit its window, and does not."""
 
 
 def write_rows(
-    job: Job, db: Warehouse, table: TableName, source: Relation, old: Relation | None, checked_rows: int | None = None
+    context: StepContext,
+    db: Warehouse,
+    table: TableName,
+    source: Relation,
+    old: Relation | None,
+    checked_rows: int | None = None,
 ) -> int | None:
     """Applies the asset's strategy, inside the caller's transaction. Returns the number of rows in the batch.
 
     `checked_rows` is that number, where the keys are known to have no NULL and no duplicate that matters.
     """
-    strategy, use = job.asset.materialization.strategy, WindowUse(job.scope, job.root)
-    replaces = old is None or old.is_view or job.scope.rebuilds or strategy is Strategy.CREATE_REPLACE
-    if old and not old.is_view and job.scope.rebuilds and strategy.is_incremental:
+    strategy, use = context.asset.materialization.strategy, WindowUse(context.asset_run, context.root)
+    replaces = old is None or old.is_view or context.asset_run.rebuilds or strategy is Strategy.CREATE_REPLACE
+    if old and not old.is_view and context.asset_run.rebuilds and strategy.is_incremental:
         _guard_history(use, table)
-    fitting = Fitting(db, job.asset, replace(source, columns=_data_columns(job, source)))
-    if job.attempt.must_fit and (replaces or not old or not _fits(job, fitting, old)):
-        raise DoesNotFit
+    fitting = Fitting(db, context.asset, replace(source, columns=_data_columns(context, source)))
+    if context.attempt.must_stay_in_window and (replaces or not old or not _fits(context, fitting, old)):
+        raise LeavesItsWindow
     values = fitting.for_table(table, old) if old and not replaces else fitting.for_new_table(old)
     selected = [f"{value.sql} AS {db.dialect.name(name)}" for name, value in values.items()]
     selected += [ROW_NUMBER] if ROW_NUMBER in source.columns else []
     rows = f"(SELECT {', '.join(selected)} FROM {source.sql} AS {ALIAS})"
     columns = {name: value.kind for name, value in values.items()}
-    batch = Batch(job.scope, db.dialect, db.dialect.table(table), rows, columns)
+    batch = Batch(context.asset_run, db.dialect, db.dialect.table(table), rows, columns)
     if strategy.matches_keys and checked_rows is None:
         batch = _without_duplicates(batch, db)
     batch, size = _survey(batch, db) if checked_rows is None else (batch, checked_rows)
     if replaces:
-        return db.replace_table(table, strategies.first_rows(batch), layout_of(job.scope), columns)
+        return db.replace_table(table, strategies.first_rows(batch), layout_of(context.asset_run), columns)
     if strategy.keeps_history and old and (lacking := [name for name in HISTORY_COLUMNS if name not in old.columns]):
         raise UrsidError(
             f"{table} has no {listing(lacking)}, so it holds no history.", "Rebuild it with --full-refresh."
@@ -62,18 +68,22 @@ def write_rows(
     return size
 
 
-def _fits(job: Job, fitting: Fitting, old: Relation) -> bool:
+def _fits(context: StepContext, fitting: Fitting, old: Relation) -> bool:
     """Whether the batch touches only its own window's rows, and leaves the table's columns as they are."""
-    db, source, how = fitting.db, fitting.source, job.asset.materialization
+    db, source, how = fitting.db, fitting.source, context.asset.materialization
     key = match_column(how.incremental_key, source.columns)
     # Readers were spared for their bounds on a column of just this name.
-    is_as_planned = key and db.dialect.fold(key) == key and key.lower() == stored_name(job.asset, how.incremental_key)
+    is_as_planned = (
+        key and db.dialect.fold(key) == key and key.lower() == stored_name(context.asset, how.incremental_key)
+    )
     if not (key and is_as_planned and fitting.changes_nothing_in(old)):
         return False
-    instant, window = db.dialect.spell(INSTANT), job.scope.run_window
+    instant, window = db.dialect.spell(INSTANT), context.asset_run.run_window
     is_date = source.columns[key].family is old.columns[key].family is Family.DATE
     # What `time_interval` deletes can reach beyond the window, whatever the batch holds.
-    reaches_beyond = job.scope.window != window or window.start.utcoffset() or (is_date and not window.is_whole_days)
+    reaches_beyond = (
+        context.asset_run.window != window or window.start.utcoffset() or (is_date and not window.is_whole_days)
+    )
     if how.strategy is Strategy.TIME_INTERVAL and reaches_beyond:
         return False
     edges = (each.replace(tzinfo=UTC) if is_date else each for each in (window.start, window.stop))
@@ -84,16 +94,16 @@ def _fits(job: Job, fitting: Fitting, old: Relation) -> bool:
     return not db.rows(f"SELECT 1 FROM {source.sql} AS {ALIAS} WHERE {outside} LIMIT 1")
 
 
-def layout_of(scope: Scope) -> Layout:
-    how, later = scope.asset.materialization, scope.hooks("post")
-    if scope.asset.kind is Kind.SQL and how.strategy is not Strategy.DDL:
-        later = [*later, *scope.body.after]
+def layout_of(asset_run: AssetInRun) -> Layout:
+    how, later = asset_run.asset.materialization, asset_run.hooks("post")
+    if asset_run.asset.kind is Kind.SQL and how.strategy is not Strategy.DDL:
+        later = [*later, *asset_run.body.after]
     return Layout(how.partition_by, how.cluster_by, bare=any(each.adds_to_a_table for each in later))
 
 
-def _data_columns(job: Job, source: Relation) -> Columns:
+def _data_columns(context: StepContext, source: Relation) -> Columns:
     columns = {name: kind for name, kind in source.columns.items() if name != ROW_NUMBER}
-    strategy = job.asset.materialization.strategy
+    strategy = context.asset.materialization.strategy
     if strategy.keeps_history and (taken := [name for name in columns if name.lower() in HISTORY_COLUMNS]):
         raise UrsidError(f"`{strategy}` fills {listing(taken)} itself.", "Leave that out of the result.")
     return columns
@@ -147,6 +157,6 @@ def _placed_in_time(batch: Batch, db: Warehouse, use: WindowUse, size: int) -> B
 def _guard_history(use: WindowUse, table: TableName) -> None:
     if use.keeps_only_the_window:
         raise UrsidError(
-            f"A full refresh with no start date would replace all of {table} with the window {use.scope.window}.",
+            f"A full refresh with no start date would replace all of {table} with the window {use.asset_run.window}.",
             "Give --start-date, or set `start_date` in pipeline.yml.",
         )

@@ -3,23 +3,24 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from ursid.asset_in_run import AssetInRun
 from ursid.names import TableName
-from ursid.scope import Scope
 from ursid.statements import Statement
-from ursid_worker.warehouses import Result, Warehouse
+from ursid_worker.relations import Result
+from ursid_worker.warehouses.warehouse import Warehouse
 
 
 class UserSql:
     """For one session, whose statements it must see in order. This one, for a run with no prefix, changes nothing."""
 
-    def __init__(self, scope: Scope, db: Warehouse) -> None:
+    def __init__(self, asset_run: AssetInRun, db: Warehouse) -> None:
         # Templates are rendered with this one, whose `this` is the table on this warehouse.
-        self.scope, self.db = scope, db
+        self.asset_run, self.db = asset_run, db
 
     @property
     def target(self) -> TableName:
         """The asset's table."""
-        return self.db.locate(self.scope.table)
+        return self.db.locate(self.asset_run.table)
 
     def readable(self, table: TableName) -> TableName:
         """The table that a query which names that one reads."""
@@ -49,10 +50,10 @@ class UserSql:
         yield
 
 
-def user_sql(scope: Scope, db: Warehouse, *, reading: bool = False, templates: Sequence[str] = ()) -> UserSql:
+def user_sql(asset_run: AssetInRun, db: Warehouse, *, reading: bool = False, templates: Sequence[str] = ()) -> UserSql:
     """If it is only for `reading`, nothing is created. `templates` are any that the asset's file does not hold."""
-    if not scope.run.schema_prefix:
-        return UserSql(scope, db)
+    if not asset_run.run.schema_prefix:
+        return UserSql(asset_run, db)
     from ursid_worker.writing.prefixes import PrefixedSql
 
-    return PrefixedSql(scope, db, reading, templates)
+    return PrefixedSql(asset_run, db, reading, templates)

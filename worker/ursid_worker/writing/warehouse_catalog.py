@@ -5,8 +5,8 @@ from functools import cache
 
 from ursid.names import TableName
 from ursid.prefixing.rewriting import Catalog
-from ursid_worker.warehouses import Warehouse
 from ursid_worker.warehouses.inspection import StoredCode, Uses
+from ursid_worker.warehouses.warehouse import Warehouse
 
 
 class WarehouseCatalog(Catalog):

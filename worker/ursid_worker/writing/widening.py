@@ -18,7 +18,8 @@ from ursid_worker.datatypes import (
     in_microseconds,
     wider_types,
 )
-from ursid_worker.warehouses import Relation, Warehouse
+from ursid_worker.relations import Relation
+from ursid_worker.warehouses.warehouse import Warehouse
 
 # What the relation is called in the expressions.
 ALIAS = "given"

@@ -8,7 +8,8 @@ from typing import Any
 from ursid.names import TableName, match_column, unquoted
 from ursid.platforms import BIGQUERY
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, base_name, parse_type
-from ursid_worker.warehouses import Columns, Dialect, Layout
+from ursid_worker.relations import Columns, Layout
+from ursid_worker.warehouses.dialect import Dialect
 
 _NATIVE = {"int64", "float64", "numeric", "bignumeric", "bool", "string", "bytes", "json", "geography", "interval"}
 _NATIVE |= {"date", "time", "datetime", "timestamp"}

@@ -6,9 +6,9 @@ from typing import Any
 from google.api_core.exceptions import Forbidden, NotFound
 
 from ursid.names import TableName
-from ursid_worker.warehouses import Warehouse
 from ursid_worker.warehouses.bigquery.jobs import ONCE, Jobs
 from ursid_worker.warehouses.inspection import Inspector
+from ursid_worker.warehouses.warehouse import Warehouse
 
 
 class BigQueryInspector(Inspector):

@@ -14,7 +14,8 @@ from requests import RequestException
 
 from ursid.errors import TransientError, UrsidError
 from ursid_worker.lease import Cancelled
-from ursid_worker.warehouses import Access, QueryError
+from ursid_worker.warehouses.access import Access
+from ursid_worker.warehouses.errors import QueryError
 
 T = TypeVar("T")
 

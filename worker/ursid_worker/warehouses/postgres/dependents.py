@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from ursid.errors import UrsidError
 from ursid.sqltext import STANDARD
-from ursid_worker.warehouses import QueryError, Warehouse
+from ursid_worker.warehouses.errors import QueryError
+from ursid_worker.warehouses.warehouse import Warehouse
 
 _GRANTS = """
 SELECT attname, format('GRANT %s%s ON %s TO %s%s', privilege_type, ' (' || quote_ident(attname) || ')', {name},

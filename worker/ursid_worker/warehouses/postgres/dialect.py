@@ -5,7 +5,7 @@ import re
 from ursid.errors import UrsidError
 from ursid.platforms import POSTGRES
 from ursid_worker.datatypes import DataType, Family
-from ursid_worker.warehouses import Dialect
+from ursid_worker.warehouses.dialect import Dialect
 
 MAX_NAME_BYTES = 63
 _INTEGERS = {8: "smallint", 16: "smallint", 32: "integer", 64: "bigint", 128: "numeric(39,0)"}

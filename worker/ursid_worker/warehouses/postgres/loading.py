@@ -7,12 +7,13 @@ from psycopg2 import errorcodes
 from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid_worker.datatypes import Family
+from ursid_worker.relations import Columns, Relation
 from ursid_worker.staging.arrow_file import ArrowFile
-from ursid_worker.warehouses import Columns, QueryError, Relation
+from ursid_worker.warehouses.errors import QueryError
 from ursid_worker.warehouses.postgres.copying import CopyStream, column_types, refuse_nul
 
 if TYPE_CHECKING:
-    from ursid_worker.warehouses.postgres import Postgres
+    from ursid_worker.warehouses.postgres.warehouse import Postgres
 
 # Below this, deleting a table's rows takes too little time to be worth keeping its readers waiting.
 _LARGE_BYTES = 50_000_000

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ursid.config import Connection
 from ursid.errors import UrsidError
 from ursid_worker.lease import Lease
-from ursid_worker.warehouses import Access
+from ursid_worker.warehouses.access import Access
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -1,6 +1,6 @@
 """A run's place on Redis: who holds each attempt, and the events on their way to the coordinator.
 
-The board is a copy of what the coordinator knows. It lapses when the coordinator stops renewing it, and the
+The lease table is a copy of what the coordinator knows. It lapses when the coordinator stops renewing it, and the
 coordinator writes it again if Redis loses it.
 """
 
@@ -30,7 +30,7 @@ _WITHDRAW = _IF_OPEN + (
 _RENEW = _IF_OPEN + "redis.call('PEXPIRE', KEYS[1], ARGV[1]) redis.call('PEXPIRE', KEYS[2], ARGV[1]) return 1"
 
 
-class Board:
+class LeaseTable:
     def __init__(self, client: Any, run: str, epoch: int) -> None:
         self._client = client
         self._attempts, self._events = (f"ursid:run:{run}:{epoch}:{part}" for part in ("attempts", "events"))
@@ -46,7 +46,7 @@ class Board:
             batch.hset(self._attempts, mapping=fields).pexpire(self._attempts, int(seconds * 1000)).execute()
 
     def renew(self, seconds: float) -> bool:
-        """False if the board is gone."""
+        """False if the lease table is gone."""
         return self._script(_RENEW, int(seconds * 1000))
 
     def mark(self, attempts: Sequence[AttemptId], holder: str) -> bool:
@@ -70,7 +70,7 @@ class Board:
             batch.rpush(key := f"{self._events}:{attempt}", json.dumps(answer)).expire(key, 10).execute()
 
     def close(self, seconds: float) -> None:
-        """Leaves word, for that long, that the board is gone for good."""
+        """Leaves word, for that long, that the lease table is gone for good."""
         with self._client.pipeline() as batch:
             batch.delete(self._attempts, self._events).hset(self._attempts, _CLOSED, "1")
             batch.pexpire(self._attempts, int(seconds * 1000)).execute()
@@ -89,7 +89,7 @@ class Board:
         return json.loads(found[1]) if found else None
 
     def holders(self, attempts: Sequence[AttemptId]) -> list[str | None] | None:
-        """What each attempt's field holds; None for the lot if the board is gone."""
+        """What each attempt's field holds; None for the lot if the lease table is gone."""
         is_open, *holders = self._client.hmget(self._attempts, [_OPEN, *map(str, attempts)])
         return holders if is_open else None
 

@@ -42,7 +42,7 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Scope:
+class AssetInRun:
     run: RunSpec
     asset: Asset
     run_window: Window

@@ -5,19 +5,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ursid.asset_in_run import AssetInRun
 from ursid.config import Config, Environment
 from ursid.errors import UrsidError
 from ursid.messages import Attempt, StepKind
 from ursid.project.asset import Asset, Kind
-from ursid.scope import Scope
 from ursid.storage import Storage
 from ursid_worker.lease import Lease
 from ursid_worker.output import StepOutput
-from ursid_worker.warehouses import Access, Findings, Warehouse, open_warehouse
+from ursid_worker.warehouses.access import Access, Findings
+from ursid_worker.warehouses.opening import open_warehouse
+from ursid_worker.warehouses.warehouse import Warehouse
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkerContext:
     """What a process that runs steps brings of its own."""
 
     config: Config
@@ -27,12 +29,12 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Job:
+class StepContext:
     attempt: Attempt
-    scope: Scope
+    asset_run: AssetInRun
     # The project folder itself, or on a cluster the run's copy of it.
     root: Path
-    site: Site
+    worker: WorkerContext
     environment: Environment
     lease: Lease
     output: StepOutput
@@ -40,7 +42,7 @@ class Job:
 
     @property
     def asset(self) -> Asset:
-        return self.scope.asset
+        return self.asset_run.asset
 
     @property
     def access(self) -> Access:
@@ -52,7 +54,7 @@ class Job:
     @contextmanager
     def warehouse(self) -> Iterator[Warehouse]:
         """A session on the asset's connection, under the asset's timeout."""
-        connection, platform = self.environment.connection(self.scope.connection), self.asset.platform
+        connection, platform = self.environment.connection(self.asset_run.connection), self.asset.platform
         if platform and self.asset.kind is not Kind.INGESTR and platform.connection_type != connection.type:
             cause = (
                 f"An asset of type `{self.asset.type}` cannot use `{connection.name}`, a {connection.type} connection."

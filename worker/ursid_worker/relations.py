@@ -1,0 +1,35 @@
+"""Tables and rows, as any warehouse has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ursid_worker.datatypes import DataType
+
+Columns = dict[str, DataType]
+# For each column, its type as it is and as it is to be.
+Widened = dict[str, tuple[DataType, DataType]]
+Row = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    partition_by: str = ""
+    cluster_by: Sequence[str] = ()
+    # Whether the asset's own later statements add the table's keys and indexes, and so expect none.
+    bare: bool = False
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Rows that can be selected from."""
+
+    sql: str
+    columns: Columns
+    is_view: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: list[str]
+    rows: list[Row]

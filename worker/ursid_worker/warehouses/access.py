@@ -1,0 +1,40 @@
+"""For whom, and for which commit, a session works."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ursid_worker.lease import Lease
+
+
+@dataclass
+class Findings:
+    """What sessions learn that the coordinator wants to hear."""
+
+    duckdb_ids: dict[str, str] = field(default_factory=dict)
+    bytes_billed: int = 0
+
+
+@dataclass(frozen=True)
+class Access:
+    """On whose behalf a session is opened."""
+
+    # Relative paths in SQL start here.
+    folder: Path
+    lease: Lease = field(default_factory=Lease)
+    say: Callable[[str], None] = print
+    schema_prefix: str = ""
+    # For the user's own statements, which may clash with any other step's in a database that does not wait for locks.
+    alone: bool = False
+    expected_duckdb_ids: Mapping[str, str] = field(default_factory=dict)
+    findings: Findings = field(default_factory=Findings)
+    # The asset's own, for a warehouse that is connected to over a network.
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Fence:
+    """Names a commit, for a warehouse that keeps commits apart by the ids of their jobs."""
+
+    own: str
+    earlier: Sequence[str] = ()

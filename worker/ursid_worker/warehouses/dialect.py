@@ -1,0 +1,105 @@
+"""How a warehouse spells names, types and values."""
+
+import re
+from abc import ABC, abstractmethod
+from datetime import datetime
+from typing import ClassVar
+
+from ursid.errors import UrsidError
+from ursid.names import TableName, unquoted
+from ursid.platforms import Platform
+from ursid.sqltext import Syntax
+from ursid.statements import Statement, statements_in
+from ursid.windows import timestamp
+from ursid_worker.datatypes import TEXT, DataType, Family, base_name, floats_as_text, parse_type, unspelled
+from ursid_worker.relations import Columns, Layout
+from ursid_worker.sql_fragments import is_self_contained
+
+
+class Dialect(ABC):
+    """How a warehouse spells things. It needs no connection."""
+
+    platform: Platform
+    # What a column gets from a bare NULL in a query.
+    type_of_null = TEXT
+    # What must follow PRIMARY KEY (…).
+    key_options = ""
+    # Names of types that other dialects have and this one lacks.
+    foreign_types: ClassVar[frozenset[str]]
+
+    @property
+    def syntax(self) -> Syntax:
+        return self.platform.syntax
+
+    def statements(self, sql: str) -> list[Statement]:
+        return statements_in(sql, self.platform)
+
+    def name(self, name: str) -> str:
+        return self.syntax.quote_name(name)
+
+    def text(self, text: str) -> str:
+        return self.syntax.quote_text(text)
+
+    def table(self, table: TableName) -> str:
+        return ".".join(map(self.name, table.parts))
+
+    def fold(self, name: str) -> str:
+        """The name that the warehouse sees when the user's SQL writes it so."""
+        return unquoted(name)
+
+    @abstractmethod
+    def spell(self, kind: DataType) -> str:
+        """The warehouse's own name for a type."""
+
+    def type(self, kind: DataType) -> str:
+        return kind.written or self.spell(kind)
+
+    def stored(self, kind: DataType) -> DataType:
+        """The type that a table gets for values of this one."""
+        return kind
+
+    def declared_type(self, text: str) -> str:
+        """A user's type: as written if the warehouse knows it, else translated."""
+        if not is_self_contained(text, self.syntax):
+            raise UrsidError(f"`{text}` is not a column type.")
+        return self.spell(unspelled(parse_type(text))) if self.is_foreign(text) else text
+
+    def is_foreign(self, text: str) -> bool:
+        return base_name(text) in self.foreign_types or bool(re.match(r"\s*\w+\s*(<|\(max\))", text, re.IGNORECASE))
+
+    def cast(self, value: str, old: DataType, new: DataType, function: str = "CAST") -> str:
+        if old.family is Family.NULL:
+            value = "NULL"
+        elif new.family is Family.JSON and old.family not in (Family.JSON, Family.TEXT):
+            value = f"to_json({value})"
+        # Only the text of a float has the digits that a person wrote, no more and no fewer.
+        if (between := floats_as_text(old, new)) is not new:
+            value = f"CAST({value} AS {self.type(between)})"
+        return f"{function}({value} AS {self.type(new)})"
+
+    def items(self, lists: str, rows: str) -> str:
+        """A query for all the items of the lists in those rows, as the column `item`."""
+        return f"SELECT unnest({lists}) AS item FROM {rows}"
+
+    def trial_cast(self, value: str, old: DataType, new: DataType) -> str:
+        """A cast for use in `Warehouse.trial`."""
+        return self.cast(value, old, new)
+
+    def same(self, left: str, right: str) -> str:
+        """Equality under which NULL matches NULL, in a form that the warehouse can hash."""
+        return f"{left} IS NOT DISTINCT FROM {right}"
+
+    def differs(self, left: str, right: str, kind: DataType) -> str:
+        return f"{left} IS DISTINCT FROM {right}"
+
+    def moment(self, moment: datetime, column: DataType) -> str:
+        """A literal that the warehouse reads as it reads `{{ start_timestamp }}` beside that column."""
+        return self.text(timestamp(moment))
+
+    def layout(self, layout: Layout, columns: Columns) -> str:
+        """The clauses that partition and cluster a new table."""
+        return ""
+
+    @abstractmethod
+    def matches(self, text: str, pattern: str) -> str:
+        """Whether a regular expression is found in the text."""

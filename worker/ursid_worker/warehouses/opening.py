@@ -1,0 +1,30 @@
+"""Imports a platform's `dialect.DIALECT` or `warehouse.connect` when it is first needed."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ursid.config import Connection
+from ursid.errors import listing
+from ursid.platforms import BY_CONNECTION_TYPE, Platform
+from ursid_worker.warehouses.access import Access
+from ursid_worker.warehouses.dialect import Dialect
+from ursid_worker.warehouses.warehouse import Warehouse
+
+
+def _module(platform: Platform, part: str) -> Any:
+    return importlib.import_module(f"{__package__}.{platform.name}.{part}")
+
+
+def dialect_for(platform: Platform) -> Dialect:
+    dialect: Dialect = _module(platform, "dialect").DIALECT
+    return dialect
+
+
+@contextmanager
+def open_warehouse(connection: Connection, access: Access) -> Iterator[Warehouse]:
+    if not (platform := BY_CONNECTION_TYPE.get(connection.type)):
+        raise connection.error(f"is of type `{connection.type}`", f"Tables can be in {listing(BY_CONNECTION_TYPE)}.")
+    with _module(platform, "warehouse").connect(connection, access) as warehouse:
+        yield warehouse
