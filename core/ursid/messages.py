@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter
 
 from ursid.windows import Window
 
-PROTOCOL = 1
+PROTOCOL = 2
 
 
 class StepKind(StrEnum):
@@ -142,6 +142,10 @@ class Asked:
     type: Literal["asked"] = "asked"
 
 
+# For each of the asset's checks that an attempt has settled, by label: what is wrong, or nothing if it passed.
+Verdicts = dict[str, str]
+
+
 @dataclass(frozen=True)
 class Succeeded:
     attempt: AttemptId
@@ -149,6 +153,7 @@ class Succeeded:
     staged: Staged | None = None
     duckdb_ids: dict[str, str] = field(default_factory=dict)
     bytes_billed: int = 0
+    verdicts: Verdicts = field(default_factory=dict)
     type: Literal["succeeded"] = "succeeded"
 
 
@@ -174,6 +179,9 @@ class Failed:
     attempt: AttemptId
     error: str
     transient: bool = False
+    verdicts: Verdicts = field(default_factory=dict)
+    # Set where the staged rows may be to blame. They are gone, and another try must extract again.
+    discarded_rows: bool = False
     type: Literal["failed"] = "failed"
 
 
