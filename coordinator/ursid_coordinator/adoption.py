@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ursid_coordinator.machine import KILLS_ITS_WORKER, MAX_LOST_ATTEMPTS, OUTCOME_UNKNOWN
 from ursid_coordinator.nodes import Node
+from ursid_coordinator.refusals import refusing_checks
 
 
 def after_setbacks(node: Node, errors: Sequence[str | None]) -> Node:
@@ -12,6 +13,6 @@ def after_setbacks(node: Node, errors: Sequence[str | None]) -> Node:
     if errors.count(None) >= MAX_LOST_ATTEMPTS:
         return replace(node, failure=KILLS_ITS_WORKER)
     spent = [error or OUTCOME_UNKNOWN for error in errors if error or not node.repeatable]
-    if len(spent) > node.retries:
+    if spent and len(spent) > node.retries_when_refused_by(refusing_checks(spent[-1], node.check_retries)):
         return replace(node, failure=spent[-1])
-    return replace(node, retries=node.retries - len(spent))
+    return replace(node, failures=len(spent))

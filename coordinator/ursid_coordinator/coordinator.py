@@ -156,7 +156,8 @@ class Coordinator:
         if isinstance(news, Capacity):
             self._slots = max(1, news.slots)
         elif isinstance(news, HandOver):
-            machine.is_held, self._leave_at = True, min(self._leave_at, now + news.seconds)
+            self._leave_at = min(self._leave_at, now + news.seconds)
+            return machine.handle(news, now)
         elif isinstance(news, Printed):
             return [Output(step, news.lines)] if (step := machine.step(news.attempt.step)) else []
         elif isinstance(news, Asked):

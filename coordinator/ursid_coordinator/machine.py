@@ -1,23 +1,24 @@
 """The state machine of a run. Events and the time go in, commands come out; it does no I/O and reads no clock."""
 
 import heapq
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from itertools import count
 
 from ursid.messages import (
     AttemptId,
+    Failed,
     Lost,
     NotReady,
     Outcome,
     OutsideWindow,
     Readiness,
-    Staged,
     Started,
     Step,
     StepKind,
     Succeeded,
+    Verdicts,
     Withdrawn,
 )
 from ursid.runs import OnFailure
@@ -28,6 +29,7 @@ from ursid_coordinator.moves import (
     LEGAL_MOVES,
     READINESS,
     Command,
+    HandOver,
     Interrupted,
     Launch,
     Moved,
@@ -36,6 +38,8 @@ from ursid_coordinator.moves import (
     State,
 )
 from ursid_coordinator.nodes import Node
+from ursid_coordinator.ready_queue import ReadyQueue
+from ursid_coordinator.tracking import Progress
 
 MAX_LOST_ATTEMPTS = 5
 TRANSIENT_BACKOFF = (1, 2, 4, 8, 15, 30, 30)
@@ -46,55 +50,34 @@ OUTCOME_UNKNOWN = "The script's worker was lost: outcome unknown.\nSee what it d
 _BUSY = {State.READY, *IN_FLIGHT}
 
 
-@dataclass(slots=True, eq=False)
-class _Progress:
-    node: Node
-    window: int
-    state: State = State.WAITING
-    # What it still waits for, each with whether that must succeed or only end.
-    unmet: dict["_Progress", bool] = field(default_factory=dict)
-    dependents: list["_Progress"] = field(default_factory=list)
-    unless_in_window: list["_Progress"] = field(default_factory=list)
-    # The steps that its attempt in flight stands in for.
-    covered_steps: list["_Progress"] = field(default_factory=list)
-    attempt: int = 0
-    failures: int = 0
-    losses: int = 0
-    transient_failures: int = 0
-    first_started: float | None = None
-    staged: Staged | None = None
-    # The asset whose failure ended it.
-    culprit: str = ""
-
-
 class Machine:
     """Takes a run's windows one after another, oldest first, and forgets each when nothing can refer to it any more."""
 
     def __init__(self, limits: Mapping[str, int], on_failure: OnFailure = "continue") -> None:
         self._limits, self._on_failure = limits, on_failure
-        self._nodes: dict[str, _Progress] = {}
-        self._windows: dict[int, list[_Progress]] = {}
+        self._nodes: dict[str, Progress] = {}
+        self._windows: dict[int, list[Progress]] = {}
         self._open: Counter[int] = Counter()
-        self._in_pool: Counter[str] = Counter()
-        # Steps that share the same pools wait in one line, so finding the next one never scans the rest.
-        self._lines: defaultdict[tuple[str, ...], list[tuple[int, int, _Progress]]] = defaultdict(list)
-        # For each pass that is in flight, the steps that became ready after it began.
-        self._next_pass: dict[str, list[_Progress]] = {}
-        self._alarms: list[tuple[float, int, _Progress]] = []
+        self._ready = ReadyQueue(limits)
+        self._alarms: list[tuple[float, int, Progress]] = []
         self._reaching_outside: set[str] = set()
         self._commands: list[Command] = []
         self._order = count()
         self._give_up_at: float | None = None
         self._now = 0.0
         self.windows_added = self.busy = self.in_flight = 0
-        # While it is held, nothing new is launched.
-        self.is_held = False
+        self._is_held = False
         self.interruption = ""
         self.failed = False
 
     @property
     def open_windows(self) -> int:
         return len(self._open)
+
+    @property
+    def is_held(self) -> bool:
+        """After a `HandOver`, nothing new is launched."""
+        return self._is_held
 
     @property
     def size(self) -> int:
@@ -122,7 +105,9 @@ class Machine:
         """A node can refer to those of its own window and of the one before."""
         window = self.windows_added
         self.windows_added += 1
-        self._windows[window] = added = [_Progress(node, window, staged=node.staged) for node in nodes]
+        self._windows[window] = added = [
+            Progress(node, window, failures=node.failures, staged=node.staged) for node in nodes
+        ]
         self._nodes |= {each.node.id: each for each in added}
         if added:
             self._open[window] = len(added)
@@ -143,10 +128,12 @@ class Machine:
         self._forget(window - 1)
         return self._flush()
 
-    def handle(self, event: Started | Outcome | Interrupted | None, now: float) -> list[Command]:
+    def handle(self, event: Started | Outcome | Interrupted | HandOver | None, now: float) -> list[Command]:
         self._now = now
         if isinstance(event, Interrupted):
             self._interrupt(event.reason)
+        elif isinstance(event, HandOver):
+            self._is_held = True
         elif event and (progress := self._in_flight(event.attempt)):
             if progress.first_started is None:
                 progress.first_started = now
@@ -157,20 +144,17 @@ class Machine:
         self._wake()
         return self._flush()
 
-    def _in_flight(self, attempt: AttemptId) -> _Progress | None:
+    def _in_flight(self, attempt: AttemptId) -> Progress | None:
         """None for a repeated or late event, which therefore changes nothing."""
         progress = self._nodes.get(attempt.step)
         return progress if progress and progress.attempt == attempt.number and progress.state in IN_FLIGHT else None
 
-    def _end_attempt(self, progress: _Progress, outcome: Outcome) -> None:
-        self._in_pool.subtract(progress.node.pools)
+    def _end_attempt(self, progress: Progress, outcome: Outcome) -> None:
+        self._ready.free_slot(progress)
         self._commands.append(Settle(outcome))
-        covered_steps, progress.covered_steps = progress.covered_steps, []
-        later = self._next_pass.pop(progress.node.shared_pass, [])
+        progress.lacks_rows = isinstance(outcome, Failed) and outcome.discarded_rows and bool(progress.node.loads)
         if isinstance(outcome, Succeeded):
-            progress.staged = outcome.staged
-            for each in (progress, *(covered for covered in covered_steps if covered.state is State.READY)):
-                self._end(each, State.SUCCEEDED, result=outcome if each is progress else None)
+            self._succeed(progress, outcome)
         elif self.interruption:
             self._move(progress, State.CANCELLED, self.interruption)
         elif isinstance(outcome, NotReady):
@@ -187,12 +171,39 @@ class Machine:
                 progress, TRANSIENT_BACKOFF[progress.transient_failures - 1], f"trying again after: {outcome.error}"
             )
         else:
-            self._retry_or_fail(progress, outcome.error)
-        if waiting := [each for each in (*covered_steps, *later) if each.state is State.READY]:
-            waiting[0].covered_steps = waiting[1:]
-            self._join_line(waiting[0])
+            self._retry_or_fail(progress, outcome.error, outcome.verdicts)
 
-    def _poke_again(self, progress: _Progress, awaited: str) -> None:
+    def _succeed(self, progress: Progress, outcome: Succeeded) -> None:
+        progress.staged = outcome.staged
+        covered_steps = self._ready.end_pass(progress)
+        if not progress.check:
+            self._pass_settled_checks(progress, outcome.verdicts)
+        self._end(progress, State.SUCCEEDED, result=outcome)
+        if covered_steps:
+            self._judge(covered_steps, {**outcome.verdicts, progress.check: ""})
+
+    def _pass_settled_checks(self, write: Progress, verdicts: Verdicts) -> None:
+        """These must end before the write does, which would line them up."""
+        step = write.node.step
+        assert step
+        for label, error in verdicts.items():
+            check = self._nodes.get(Step(StepKind.CHECK, step.asset, step.window, label).id)
+            if check and check.state is State.WAITING and not error:
+                self._end(check, State.SUCCEEDED)
+
+    def _judge(self, steps: Sequence[Progress], verdicts: Verdicts) -> None:
+        """Each goes by its own verdict. Those that passed come first, since a failure can interrupt the run."""
+        for each in sorted(steps, key=lambda each: bool(verdicts.get(each.check))):
+            if each.state in ENDED:
+                continue
+            if each.check not in verdicts:
+                self._ready.add(each)
+            elif error := verdicts[each.check]:
+                self._spend_retry(each, error, each.node.retries)
+            else:
+                self._end(each, State.SUCCEEDED)
+
+    def _poke_again(self, progress: Progress, awaited: str) -> None:
         patience = progress.node.patience
         assert patience and progress.first_started is not None
         progress.transient_failures = progress.losses = 0
@@ -202,9 +213,9 @@ class Machine:
         else:
             gave_up = f"Timed out after {patience.timeout:g} s of waiting" if patience.timeout else "Not ready: waiting"
             progress.first_started = None
-            self._retry_or_fail(progress, f"{gave_up} for {awaited}.")
+            self._retry_or_fail(progress, f"{gave_up} for {awaited}.", {})
 
-    def _take_its_turn(self, progress: _Progress) -> None:
+    def _take_its_turn(self, progress: Progress) -> None:
         """Its batch reaches outside its window, and the asset's later batches likely do too."""
         assert progress.node.step
         self._reaching_outside.add(progress.node.step.asset)
@@ -213,68 +224,91 @@ class Machine:
         if not self._block_if_doomed(progress):
             self._proceed(progress)
 
-    def _recover(self, progress: _Progress) -> None:
+    def _recover(self, progress: Progress) -> None:
         progress.losses += 1
         if progress.losses >= MAX_LOST_ATTEMPTS:
-            self._fail(progress, KILLS_ITS_WORKER)
+            for each in (progress, *self._ready.end_pass(progress)):
+                if each.state not in ENDED:
+                    self._fail(each, KILLS_ITS_WORKER)
         elif progress.node.repeatable:
             self._sleep(progress, 0, "trying again: its worker was lost")
         else:
-            self._retry_or_fail(progress, OUTCOME_UNKNOWN)
+            self._retry_or_fail(progress, OUTCOME_UNKNOWN, {})
 
-    def _retry_or_fail(self, progress: _Progress, error: str) -> None:
+    def _retry_or_fail(self, progress: Progress, error: str, verdicts: Verdicts) -> None:
+        if covered_steps := self._ready.end_pass(progress):
+            # What kept the pass from giving any verdict would stop each of the others too.
+            verdicts = verdicts or {each.check: error for each in covered_steps}
+            self._judge([progress, *covered_steps], {**verdicts, progress.check: error})
+        else:
+            refusing = [label for label, verdict in verdicts.items() if verdict]
+            self._spend_retry(progress, error, progress.node.retries_when_refused_by(refusing))
+
+    def _spend_retry(self, progress: Progress, error: str, retries: int) -> None:
         progress.failures += 1
-        if progress.failures > progress.node.retries:
+        if progress.failures > retries:
             self._fail(progress, error)
         else:
-            detail = f"retry {progress.failures} of {progress.node.retries} after: {error}"
-            self._sleep(progress, progress.node.cooldown, detail)
+            self._sleep(progress, progress.node.cooldown, f"retry {progress.failures} of {retries} after: {error}")
 
-    def _fail(self, progress: _Progress, error: str) -> None:
+    def _fail(self, progress: Progress, error: str) -> None:
         assert progress.node.step
         self.failed, progress.culprit = True, progress.node.step.asset
         self._end(progress, State.FAILED, error)
         if self._on_failure == "fail-fast":
             self._interrupt(f"{progress.culprit} failed")
 
-    def _sleep(self, progress: _Progress, seconds: float, detail: str) -> None:
+    def _sleep(self, progress: Progress, seconds: float, detail: str) -> None:
         self._move(progress, State.SLEEPING, detail)
         heapq.heappush(self._alarms, (self._now + seconds, next(self._order), progress))
 
     def _wake(self) -> None:
         while self._alarms and self._alarms[0][0] <= self._now:
-            self._line_up(heapq.heappop(self._alarms)[2])
+            progress = heapq.heappop(self._alarms)[2]
+            if progress.lacks_rows:
+                self._extract_again(progress)
+            else:
+                self._line_up(progress)
         if self._give_up_at is not None and self._give_up_at <= self._now:
             self._give_up_at = None
             for progress in [each for each in self._nodes.values() if each.state in IN_FLIGHT]:
                 self._end_attempt(progress, Lost(AttemptId(progress.node.id, progress.attempt)))
+
+    def _extract_again(self, write: Progress) -> None:
+        extract = self._nodes[write.node.loads]
+        extract.node = replace(extract.node, step=extract.node.step or extract.node.earlier_step)
+        extract.staged, write.lacks_rows = None, False
+        self._open[extract.window] += 1
+        self._line_up(extract)
+        self._wait_for(write, [extract], to_succeed=True)
+        self._proceed(write)
 
     def _interrupt(self, reason: str) -> None:
         if self.interruption:
             return
         self.interruption, self._give_up_at = reason, self._now + INTERRUPT_GRACE
         self._alarms.clear()
-        self._lines.clear()
+        self._ready.clear()
         for progress in list(self._nodes.values()):
             if progress.state in IN_FLIGHT:
                 self._commands.append(Revoke(AttemptId(progress.node.id, progress.attempt)))
             elif progress.state not in ENDED:
                 self._move(progress, State.CANCELLED, reason)
 
-    def _wait_for(self, progress: _Progress, others: Sequence[_Progress], *, to_succeed: bool) -> None:
+    def _wait_for(self, progress: Progress, others: Sequence[Progress], *, to_succeed: bool) -> None:
         for other in others:
             if other.state is not State.SUCCEEDED and (to_succeed or other.state not in ENDED):
                 progress.unmet[other] = to_succeed
                 other.dependents.append(progress)
 
-    def _block_if_doomed(self, progress: _Progress) -> bool:
+    def _block_if_doomed(self, progress: Progress) -> bool:
         failed = next((each for each in progress.unmet if each.state in ENDED), None)
         if failed and progress.state is State.WAITING:
             progress.culprit = failed.culprit
             self._end(progress, State.BLOCKED, f"{failed.culprit} failed")
         return progress.state is State.BLOCKED
 
-    def _proceed(self, progress: _Progress) -> None:
+    def _proceed(self, progress: Progress) -> None:
         """For a waiting node: says what it waits for next, or lets it go."""
         if progress.unmet:
             self._move(progress, State.WAITING, f"waits for {next(iter(progress.unmet)).node.title}")
@@ -285,12 +319,12 @@ class Machine:
         else:
             self._end(progress, State.SUCCEEDED)
 
-    def _end(self, progress: _Progress, state: State, detail: str = "", result: Succeeded | None = None) -> None:
+    def _end(self, progress: Progress, state: State, detail: str = "", result: Succeeded | None = None) -> None:
         """Ends the node, and with it every gate that it opens and every step that it blocks."""
         self._move(progress, state, detail, result=result)
         ended = deque([progress])
 
-        def block(other: _Progress, because: _Progress) -> None:
+        def block(other: Progress, because: Progress) -> None:
             other.culprit = because.culprit
             self._move(other, State.BLOCKED, f"{other.culprit} failed")
             ended.append(other)
@@ -313,32 +347,21 @@ class Machine:
                 elif was_named:
                     self._proceed(each)
 
-    def _line_up(self, progress: _Progress) -> None:
+    def _line_up(self, progress: Progress) -> None:
         limits = " and ".join(f"{self._limits[pool]} at once for {pool}" for pool in progress.node.pools)
         self._move(progress, State.READY, f"waits for a slot: {limits}" if limits else "")
-        self._join_line(progress)
-
-    def _join_line(self, progress: _Progress) -> None:
-        # Older windows go first, so that what has run ahead never keeps them from committing.
-        heapq.heappush(self._lines[progress.node.pools], (progress.window, next(self._order), progress))
+        self._ready.add(progress)
 
     def _flush(self) -> list[Command]:
-        for pools, line in self._lines.items():
-            while line and not self.is_held and all(self._in_pool[pool] < self._limits[pool] for pool in pools):
-                self._launch(heapq.heappop(line)[2])
+        if not self._is_held:
+            for progress in self._ready.take_slots():
+                self._launch(progress)
         commands, self._commands = self._commands, []
         return commands
 
-    def _launch(self, progress: _Progress) -> None:
+    def _launch(self, progress: Progress) -> None:
         node = progress.node
         assert node.step
-        if node.shared_pass in self._next_pass:
-            self._next_pass[node.shared_pass] += [progress, *progress.covered_steps]
-            progress.covered_steps = []
-            return
-        if node.shared_pass:
-            self._next_pass[node.shared_pass] = []
-        self._in_pool.update(node.pools)
         progress.attempt += 1
         staged = self._nodes[node.loads].staged if node.loads else None
         must_stay_in_window = any(each.state is not State.SUCCEEDED for each in progress.unless_in_window)
@@ -346,7 +369,7 @@ class Machine:
         self._move(progress, State.QUEUED, node.queued_for)
 
     def _move(
-        self, progress: _Progress, state: State, detail: str = "", worker: str = "", result: Succeeded | None = None
+        self, progress: Progress, state: State, detail: str = "", worker: str = "", result: Succeeded | None = None
     ) -> None:
         assert state in LEGAL_MOVES[progress.state], f"{progress.node.id}: {progress.state} → {state}"
         self.busy += (state in _BUSY) - (progress.state in _BUSY)

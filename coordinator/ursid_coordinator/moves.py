@@ -24,11 +24,13 @@ IN_FLIGHT = {State.QUEUED, State.RUNNING}
 _AFTER_AN_ATTEMPT = {State.SUCCEEDED, State.FAILED, State.SLEEPING, State.WAITING, State.CANCELLED}
 LEGAL_MOVES = {
     State.WAITING: {State.WAITING, State.READY, State.SUCCEEDED, State.FAILED, State.BLOCKED, State.CANCELLED},
-    # A check succeeds without an attempt of its own when another window's pass covers it.
-    State.READY: {State.QUEUED, State.SUCCEEDED, State.CANCELLED},
+    # A check needs no attempt of its own when another's pass covers it.
+    State.READY: {State.QUEUED, State.SUCCEEDED, State.FAILED, State.SLEEPING, State.CANCELLED},
     State.QUEUED: {State.RUNNING, *_AFTER_AN_ATTEMPT},
     State.RUNNING: _AFTER_AN_ATTEMPT,
-    State.SLEEPING: {State.READY, State.CANCELLED},
+    # A write that has discarded its rows waits for its extract, which runs again.
+    State.SLEEPING: {State.READY, State.WAITING, State.CANCELLED},
+    State.SUCCEEDED: {State.READY},
 }
 READINESS = {
     State.WAITING: Readiness.PENDING,

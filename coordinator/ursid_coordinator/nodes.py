@@ -1,6 +1,7 @@
 """What a run's graph is made of."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from ursid.messages import Staged, Step
 
@@ -37,6 +38,10 @@ class Node:
     # The nodes that must succeed first too, unless the step's batch turns out to lie within its window.
     unless_in_window: tuple[str, ...] = ()
     retries: int = 0
+    # For a write: the retries of each check that can refuse it.
+    check_retries: Mapping[str, int] = field(default_factory=dict)
+    # How many retries it has spent under earlier coordinators.
+    failures: int = 0
     cooldown: float = 0
     # Whether it can simply be done again when nobody knows how an attempt ended.
     repeatable: bool = True
@@ -46,7 +51,8 @@ class Node:
     patience: Patience | None = None
     # The node whose staged file this one loads.
     loads: str = ""
-    # For a gate that stands for an extract of an earlier epoch: the file that it left.
+    # For a gate that stands for an extract of an earlier epoch: that step, and the file that it left.
+    earlier_step: Step | None = None
     staged: Staged | None = None
     # A digest of the code that an extract runs.
     code: str = ""
@@ -55,6 +61,9 @@ class Node:
     placement: Placement = Placement()
     # The table that it commits to, where the warehouse cannot lock that itself.
     turn_at: str = ""
+
+    def retries_when_refused_by(self, checks: Iterable[str]) -> int:
+        return max([self.retries, *(self.check_retries.get(label, 0) for label in checks)])
 
     @property
     def queued_for(self) -> str:

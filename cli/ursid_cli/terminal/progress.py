@@ -70,14 +70,18 @@ class WindowProgress:
         self.began = time.monotonic()
         self.assets = {name: AssetProgress(name) for name in assets}
         self.steps_total = self.steps_ended = 0
-        self._states: dict[Step, State] = {}
+        self._states: dict[str, State] = {}
 
     def expect(self, unfolded: Unfolded) -> None:
         for name, reason in unfolded.idle.items():
             self.assets[name].detail = reason
         for step in unfolded.steps:
-            self.assets[step.asset].steps[State.WAITING] += 1
-            self.steps_total += 1
+            self._count_in(step)
+
+    def _count_in(self, step: Step) -> None:
+        self._states[step.id] = State.WAITING
+        self.assets[step.asset].steps[State.WAITING] += 1
+        self.steps_total += 1
 
     @property
     def outcome(self) -> State:
@@ -88,12 +92,13 @@ class WindowProgress:
 
     def update(self, move: Moved) -> AssetProgress:
         asset, step = self.assets[move.step.asset], move.step
-        asset.steps[self._states.pop(step, State.WAITING)] -= 1
+        # An extract runs again when its rows are discarded, even one that was done in an earlier epoch.
+        if step.id not in self._states:
+            self._count_in(step)
+        before, self._states[step.id] = self._states[step.id], move.state
+        asset.steps[before] -= 1
         asset.steps[move.state] += 1
-        if move.state in ENDED:
-            self.steps_ended += 1
-        else:
-            self._states[step] = move.state
+        self.steps_ended += (move.state in ENDED) - (before in ENDED)
         if move.state is State.RUNNING:
             asset.doing, asset.began = _DOING[step.kind], asset.began or time.monotonic()
             if step.kind is not StepKind.CHECK or not asset.worker:

@@ -35,7 +35,7 @@ class Report(ABC):
         )
         self._began, self._bytes_billed = time.monotonic(), 0
         self._failures: list[Moved] = []
-        self._last_wait: dict[str, str] = {}
+        self._last_trouble: dict[str, str] = {}
 
     @abstractmethod
     def _span(self) -> str: ...
@@ -60,7 +60,8 @@ class Report(ABC):
         return step.asset
 
     def _shown_failures(self) -> list[Moved]:
-        return self._failures
+        """Checks that shared a pass which could not be run all have its error."""
+        return list({(each.step.asset, each.detail): each for each in self._failures}.values())
 
     def __enter__(self) -> Self:
         run = self._run
@@ -81,7 +82,8 @@ class Report(ABC):
             self._unfolded(update)
         elif isinstance(update, Moved):
             self._bytes_billed += update.result.bytes_billed if update.result else 0
-            self._failures += [update] * (update.state is State.FAILED)
+            if update.state is State.FAILED:
+                self._failures.append(update)
             self._moved(update)
         elif isinstance(update, Output):
             self._transcript.write(f"{self._subject(update.step)} | ", update.lines)
@@ -96,18 +98,22 @@ class Report(ABC):
             facts = [counted(asset.rows, "row") if asset.rows is not None else "", asset.note]
             return ", ".join(filter(None, [f"succeeded in {duration(asset.seconds or 0)}", *facts]))
         if move.state is State.FAILED:
-            return f"failed: {reason}"
+            return self._unless_repeated(step, f"failed: {reason}")
         if move.state in (State.BLOCKED, State.CANCELLED):
             return f"{move.state}: {reason}" if asset.is_over and asset.state is move.state else ""
         if self._display.verbose:
             return f"{step.kind} {step.check}".strip() + f" {move.state}{where} {reason}".rstrip()
-        if move.state is State.SLEEPING and self._last_wait.get(step.id) != reason:
-            self._last_wait[step.id] = reason
-            return reason
+        if move.state is State.SLEEPING:
+            return self._unless_repeated(step, reason)
         is_news = step.kind not in (StepKind.CHECK, StepKind.METADATA) and (
             step.kind is not StepKind.POKE or move.attempt == 1
         )
         return f"{asset.doing}{where}" if move.state is State.RUNNING and is_news else ""
+
+    def _unless_repeated(self, step: Step, trouble: str) -> str:
+        """A sensor says the same at each poke, and so do all the checks of a pass that could not be run."""
+        said, self._last_trouble[self._subject(step)] = self._last_trouble.get(self._subject(step)), trouble
+        return "" if trouble == said else trouble
 
     def summarize(self, status: Status, interruption: str) -> None:
         """The cause of each failure comes first."""

@@ -189,7 +189,7 @@ class Plan:
         if len(nodes) == 2:
             extract, earlier = nodes[0], done.get(nodes[0].id)
             if earlier and earlier.staged and earlier.code == extract.code:
-                nodes[0] = replace(extract, step=None, staged=earlier.staged)
+                nodes[0] = replace(extract, step=None, earlier_step=extract.step, staged=earlier.staged)
             nodes[1] = replace(nodes[1], needs=(extract.id,), loads=extract.id)
         if unfolded.index:
             nodes[-1] = self._write_after_read(
@@ -201,7 +201,10 @@ class Plan:
         self, name: str, each: StepTemplate, unfolded: Unfolded, written: str, done: Mapping[str, Done]
     ) -> Node:
         node = _placed(each, name, unfolded.window, (written,))
-        if each.label not in self.roles[name].reading_checks and len(self.windows) > 1:
+        sees_one_window = each.label in self.roles[name].reading_checks
+        if each.check and each.check.column:
+            node = replace(node, shared_pass=f"{name}/columns/{unfolded.index if sees_one_window else 'all'}")
+        elif not sees_one_window and len(self.windows) > 1:
             node = replace(node, shared_pass=f"{name}/{each.kind}/{each.label}")
         return replace(node, step=None) if node.id in done else node
 

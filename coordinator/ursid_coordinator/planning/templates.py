@@ -59,13 +59,13 @@ class AssetTemplate:
         if "main" not in request.parts:
             return []
         if asset.kind is Kind.SQL:
-            return [self._step(StepKind.SQL, repeatable=asset.is_materialized, turn_at=self._turn_at)]
+            return [self._write(StepKind.SQL, repeatable=asset.is_materialized)]
         if asset.kind in SENSORS and request.sensor_mode != "skip":
             timeout = self.asset_run.sensor_timeout if request.sensor_mode == "wait" else 0
             return [self._step(StepKind.POKE, patience=Patience(self.asset_run.poke_interval, timeout))]
         if asset.is_staged:
             extract = self._step(StepKind.EXTRACT, placement=self._extract_placement(), code=self._code())
-            return [extract, self._step(StepKind.LOAD, turn_at=self._turn_at)]
+            return [extract, self._write(StepKind.LOAD)]
         if asset.kind is Kind.PYTHON:
             return [self._step(StepKind.EXTRACT, placement=self._extract_placement(), repeatable=False)]
         return []
@@ -97,6 +97,11 @@ class AssetTemplate:
         if ("push-metadata" in run.request.parts or always) and has_words and is_table:
             steps.append(self._step(StepKind.METADATA))
         return steps
+
+    def _write(self, kind: StepKind, *, repeatable: bool = True) -> StepTemplate:
+        blocking = [each for each in self.later if each.check and each.check.check.blocking]
+        retries = {each.label: each.node.retries for each in blocking}
+        return self._step(kind, repeatable=repeatable, turn_at=self._turn_at, check_retries=retries)
 
     def _step(self, kind: StepKind, **particulars: object) -> StepTemplate:
         asset, run = self.asset, self.asset_run.run

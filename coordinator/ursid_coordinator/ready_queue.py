@@ -1,0 +1,63 @@
+"""The steps that are ready: which of them has a slot next, and which others its attempt stands for."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+from ursid_coordinator.tracking import Progress
+
+
+@dataclass(slots=True)
+class _Pass:
+    # The step that makes the attempts. It stays so through an outage, so that the others do not each try in turn.
+    leader: Progress
+    # Those that were ready when its latest attempt began, and those that have become ready since.
+    covered_steps: list[Progress] = field(default_factory=list)
+    later_steps: list[Progress] = field(default_factory=list)
+
+
+class ReadyQueue:
+    def __init__(self, limits: Mapping[str, int]) -> None:
+        self._limits = limits
+        self._in_pool: Counter[str] = Counter()
+        # Steps that share the same pools wait in one line, so finding the next one never scans the rest.
+        self._lines: defaultdict[tuple[str, ...], list[tuple[int, int, Progress]]] = defaultdict(list)
+        self._passes: dict[str, _Pass] = {}
+        self._order = count()
+
+    def add(self, progress: Progress) -> None:
+        if name := progress.node.shared_pass:
+            shared = self._passes.setdefault(name, _Pass(progress))
+            if shared.leader is not progress:
+                shared.later_steps.append(progress)
+                return
+        # Older windows go first, so that what has run ahead never keeps them from committing.
+        heapq.heappush(self._lines[progress.node.pools], (progress.window, next(self._order), progress))
+
+    def take_slots(self) -> Iterator[Progress]:
+        """Each step for which there is a slot. It holds that until `free_slot`."""
+        for pools, line in self._lines.items():
+            while line and all(self._in_pool[pool] < self._limits[pool] for pool in pools):
+                progress = heapq.heappop(line)[2]
+                self._in_pool.update(pools)
+                if shared := self._passes.get(progress.node.shared_pass):
+                    shared.covered_steps += shared.later_steps
+                    shared.later_steps = []
+                yield progress
+
+    def free_slot(self, progress: Progress) -> None:
+        self._in_pool.subtract(progress.node.pools)
+
+    def end_pass(self, leader: Progress) -> list[Progress]:
+        """Returns the other steps that its last attempt stood for. Those that came too late begin the next pass."""
+        if not (shared := self._passes.pop(leader.node.shared_pass, None)):
+            return []
+        for each in shared.later_steps:
+            self.add(each)
+        return shared.covered_steps
+
+    def clear(self) -> None:
+        self._lines.clear()
+        self._passes.clear()
