@@ -124,6 +124,15 @@ class Statement:
         return isinstance(self.tree, exp.Query) and not self._into
 
     @property
+    def is_setting(self) -> bool:
+        """Whether it only sets a session up, as SET and ATTACH do, and makes no rows even in a temporary table."""
+        return self.attaches or (bool(_SETTING.match(self.opening)) and not self.may_write)
+
+    @property
+    def attaches(self) -> bool:
+        return self.platform.attaches_databases and self.opening.startswith("attach ")
+
+    @property
     def needs_autocommit(self) -> bool:
         """Whether the warehouse refuses it inside a transaction."""
         return bool(re.match(self.platform.outside_transactions, " ".join(token.word for token in self.tokens)))

@@ -8,15 +8,17 @@ from pathlib import Path
 from ursid.asset_in_run import AssetInRun
 from ursid.config import Environment
 from ursid.errors import TransientError, UrsidError
-from ursid.messages import Attempt, Failed, NotReady, Outcome, OutsideWindow, Printed, Succeeded
+from ursid.messages import Attempt, Failed, NotReady, Outcome, OutsideWindow, Printed, Succeeded, Verdicts
 from ursid.runs import RunSpec
 from ursid.settings import Settings
+from ursid_worker.checks.wording import ChecksFailed
 from ursid_worker.context import StepContext, WorkerContext
 from ursid_worker.lease import Lease
 from ursid_worker.masking import Mask, known_secrets
 from ursid_worker.output import StepOutput
+from ursid_worker.steps.discarding import RowsDiscarded
 from ursid_worker.steps.kinds import step_function
-from ursid_worker.writing.tables import LeavesItsWindow
+from ursid_worker.writing.preparing import LeavesItsWindow
 
 _LONGEST_ERROR = 8000
 
@@ -42,15 +44,30 @@ class Executor:
             outcome = step_function(attempt.step.kind)(context)
             if isinstance(outcome, NotReady):
                 return replace(outcome, awaited=self._mask(outcome.awaited))
+            outcome = replace(outcome, verdicts=self._all_masked(outcome.verdicts))
+            if isinstance(outcome, Failed):
+                return replace(outcome, error=self._masked(outcome.error))
             return replace(outcome, duckdb_ids=context.findings.duckdb_ids, bytes_billed=context.findings.bytes_billed)
         except LeavesItsWindow:
             return OutsideWindow(attempt.id)
+        except RowsDiscarded as discarded:
+            return replace(self._failure(attempt, lease, discarded.error), discarded_rows=True)
         except Exception as error:
-            text = self._mask(lease.reason or _describe(error))[:_LONGEST_ERROR]
-            transient = isinstance(error, TransientError) and not lease.reason
-            return Failed(attempt.id, text.encode(errors="replace").decode(), transient)
+            return self._failure(attempt, lease, error)
         finally:
             output.close()
+
+    def _failure(self, attempt: Attempt, lease: Lease, error: Exception) -> Failed:
+        if lease.reason:
+            return Failed(attempt.id, self._masked(lease.reason))
+        verdicts = self._all_masked(error.verdicts if isinstance(error, ChecksFailed) else {})
+        return Failed(attempt.id, self._masked(_describe(error)), isinstance(error, TransientError), verdicts)
+
+    def _masked(self, text: str) -> str:
+        return self._mask(text)[:_LONGEST_ERROR].encode(errors="replace").decode()
+
+    def _all_masked(self, verdicts: Verdicts) -> Verdicts:
+        return {label: self._masked(text) for label, text in verdicts.items()}
 
     def _environment(self, attempt: Attempt, run: RunSpec) -> Environment:
         environment = self._worker.config.environment(attempt.environment)

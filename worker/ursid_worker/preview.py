@@ -15,7 +15,7 @@ from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.steps.extract import extract
 from ursid_worker.steps.load import column_names
-from ursid_worker.writing.user_sql import user_sql
+from ursid_worker.user_sql.choosing import user_sql
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def query(
 def _ask_as_asset(asset_run: "AssetInRun", db: "Warehouse", template: str, limit: int | None) -> "Result":
     """Without a template, the asset's own rows are read, and nothing is written."""
     from ursid.project.asset import Kind, Strategy
-    from ursid_worker.writing.user_sql import user_sql
+    from ursid_worker.user_sql.choosing import user_sql
 
     sql = user_sql(asset_run, db, reading=not template, templates=[template])
     if template:

@@ -25,9 +25,9 @@ from ursid_worker.context import StepContext
 from ursid_worker.lease import Lease
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.combining import combine
+from ursid_worker.user_sql.choosing import user_sql
 from ursid_worker.warehouses.errors import NotReadOnly
 from ursid_worker.warehouses.opening import open_warehouse
-from ursid_worker.writing.user_sql import user_sql
 
 UPSTREAM_PATIENCE = 30 * 60
 # A step that stays queued may be waiting for the very slot that the asking asset holds.

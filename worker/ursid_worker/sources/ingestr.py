@@ -24,8 +24,9 @@ from ursid_worker.sources.files import read_file
 from ursid_worker.sources.ingestr_program import run_ingestr
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.casting import convert, fits
+from ursid_worker.user_sql.choosing import user_sql
+from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.opening import open_warehouse
-from ursid_worker.writing.user_sql import UserSql, user_sql
 
 _BUCKETS = {"s3": S3Files, "aws": S3Files, "gcs": GoogleFiles}
 _FOLDER = "local"

@@ -3,10 +3,10 @@
 import importlib
 from collections.abc import Callable
 
-from ursid.messages import NotReady, StepKind, Succeeded
+from ursid.messages import Failed, NotReady, StepKind, Succeeded
 from ursid_worker.context import StepContext
 
-StepFunction = Callable[[StepContext], Succeeded | NotReady]
+StepFunction = Callable[[StepContext], Succeeded | NotReady | Failed]
 
 
 def step_function(kind: StepKind) -> StepFunction:

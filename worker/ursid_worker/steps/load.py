@@ -1,7 +1,7 @@
 """From a staged Arrow file to the asset's table."""
 
 from collections import defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +9,22 @@ from ursid.errors import UrsidError, listing
 from ursid.messages import StagedFile, Succeeded
 from ursid.names import TableName, match_column, snake_case, snake_case_without_marks, unquoted
 from ursid.project.asset import HISTORY_COLUMNS, Strategy
+from ursid_worker.changes import Load
 from ursid_worker.context import StepContext
 from ursid_worker.datatypes import NULL, Family
 from ursid_worker.relations import Relation
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.keys import has_nulls, is_surely_unique
+from ursid_worker.steps.discarding import discard_staged_file, discarding_on_failure
+from ursid_worker.user_sql.choosing import user_sql
 from ursid_worker.warehouses.warehouse import Warehouse
-from ursid_worker.writing.commit import RECEIPTS, commit_once
-from ursid_worker.writing.fitting import text_columns
-from ursid_worker.writing.tables import ROW_NUMBER, write_rows
-from ursid_worker.writing.user_sql import user_sql
+from ursid_worker.writing.fitting import ROW_NUMBER, text_columns
+from ursid_worker.writing.layouts import layout_of
+from ursid_worker.writing.preparing import prepare_rows
+from ursid_worker.writing.publishing import publish
+from ursid_worker.writing.receipts import RECEIPTS
+from ursid_worker.writing.write import Prepared
 
 _COMPARED_EXACTLY = (Family.INTEGER, Family.TEXT, Family.DATE, Family.TIMESTAMP)
 
@@ -36,45 +41,44 @@ def run(context: StepContext) -> Succeeded:
             fetched = error
         db = stack.enter_context(context.warehouse())
         context = replace(context, asset_run=(sql := user_sql(context.asset_run, db)).asset_run)
-        rows = commit_once(context, sql, lambda table: _load(context, db, table, staged, fetched))
-    _discard(context, staged)
-    return Succeeded(context.attempt.id, rows)
+        with discarding_on_failure(context):
+            outcome = publish(context, sql, lambda table: _prepare(context, db, table, staged, fetched))
+    discard_staged_file(context)
+    return outcome
 
 
-def _discard(context: StepContext, staged: StagedFile) -> None:
-    # Whatever cannot be removed now goes with the run's folder.
-    with suppress(UrsidError, OSError):
-        context.worker.storage.delete(staged.key)
-
-
-def _load(
+def _prepare(
     context: StepContext, db: Warehouse, table: TableName, staged: StagedFile, fetched: Path | UrsidError
-) -> int | None:
+) -> Prepared:
     if isinstance(fetched, UrsidError):
         raise fetched
     if (size := fetched.stat().st_size) != staged.size:
-        _discard(context, staged)
         cause = f"The staged file {staged.key} has {size:,} bytes where {staged.size:,} were written."
         raise UrsidError(cause, "The table is unchanged. Check the storage; --continue extracts the rows again.")
-    file, old = ArrowFile(fetched), db.describe(table)
+    file, old, strategy = ArrowFile(fetched), db.describe(table), context.asset.materialization.strategy
     if not file.schema.names:
-        return _load_no_rows(context, db, table, old)
-    file, how = file.renamed(names := column_names(context, file.schema.names, old)), context.asset.materialization
-    replaces = how.strategy is Strategy.CREATE_REPLACE
+        return _without_rows(context, db, table, old)
+    file = file.renamed(names := column_names(context, file.schema.names, old))
     as_text = _text_columns(context, db, table, old, file.with_texts) if old and not _is_replaced(context, old) else []
     file = file.renamed(names, as_text=as_text)
-    is_plain = (
-        replaces or (how.strategy is Strategy.APPEND and not context.asset_run.rebuilds)
-    ) and not context.attempt.must_stay_in_window
-    if is_plain and db.load_as_it_is(table, file, old, replace=replaces):
-        return staged.rows
+    if _needs_no_staging(context) and db.takes_as_it_is(table, file, old):
+        replaces = strategy is Strategy.CREATE_REPLACE or not old
+        return Prepared(Load(file, replaces, layout_of(context.asset_run)), old, rows=staged.rows)
     keys = [found for name in context.asset.matching_keys if (found := match_column(name, names))]
     is_filled = len(keys) == len(context.asset.matching_keys) and not has_nulls(file, keys)
-    if how.strategy.matches_keys and not (
-        is_filled and _stay_distinct(file, keys, old) and is_surely_unique(file, keys)
+    if strategy.matches_keys and not (
+        is_filled and _stay_distinct(file, keys, old, db) and is_surely_unique(file, keys)
     ):
         file, is_filled = file.renamed(names, ROW_NUMBER, as_text), False
-    return write_rows(context, db, table, db.stage_arrow(file), old, staged.rows if is_filled else None)
+    return prepare_rows(context, db, table, db.stage_arrow(file), old, staged.rows if is_filled else None)
+
+
+def _needs_no_staging(context: StepContext) -> bool:
+    """Rows that are added must be told from the table's own, if they are to be looked at first."""
+    asset_run, strategy = context.asset_run, context.asset.materialization.strategy
+    is_checked = context.asset.has_checks and "checks" in asset_run.run.request.parts
+    only_adds = strategy is Strategy.APPEND and not (asset_run.rebuilds or is_checked)
+    return (strategy is Strategy.CREATE_REPLACE or only_adds) and not context.attempt.must_stay_in_window
 
 
 def _is_replaced(context: StepContext, old: Relation) -> bool:
@@ -94,14 +98,14 @@ def _text_columns(context: StepContext, db: Warehouse, table: TableName, old: Re
     return texts if commits and not most_rows else texts + stand_ins
 
 
-def _load_no_rows(context: StepContext, db: Warehouse, table: TableName, old: Relation | None) -> int | None:
+def _without_rows(context: StepContext, db: Warehouse, table: TableName, old: Relation | None) -> Prepared:
     """A result without rows or columns is written as one without rows that has the table's, or the declared ones."""
     asset, how = context.asset, context.asset.materialization
     if old:
         names = [name for name in old.columns if not (how.strategy.keeps_history and name in HISTORY_COLUMNS)]
         if not (_is_replaced(context, old) or how.strategy.keeps_history):
             if how.strategy.is_incremental:
-                return 0
+                return Prepared(None)
             # Some columns cannot be written, such as generated ones.
             names = names[:1]
     elif asset.columns:
@@ -111,19 +115,19 @@ def _load_no_rows(context: StepContext, db: Warehouse, table: TableName, old: Re
         names = column_names(context, [*declared, key] if is_missing else declared, None)
     else:
         context.output.warn(f"There are no rows, and no `columns` to make {table} from, so there is no table yet.")
-        return 0
+        return Prepared(None)
     nulls = ", ".join(f"NULL AS {db.dialect.name(name)}" for name in names)
-    return write_rows(context, db, table, Relation(f"(SELECT {nulls} LIMIT 0)", dict.fromkeys(names, NULL)), old, 0)
+    return prepare_rows(context, db, table, Relation(f"(SELECT {nulls} LIMIT 0)", dict.fromkeys(names, NULL)), old, 0)
 
 
-def _stay_distinct(file: ArrowFile, keys: list[str], old: Relation | None) -> bool:
+def _stay_distinct(file: ArrowFile, keys: list[str], old: Relation | None, db: Warehouse) -> bool:
     """Whether values that differ in the file differ in the table too, as `a` and `a ` need not."""
     for key in keys:
         kind = from_arrow(file.schema.field(key).type)
         there = old.columns.get(key) if old else kind
         if kind.family not in _COMPARED_EXACTLY or not there or there.family is not kind.family:
             return False
-        if kind.family is Family.TEXT and (there.size or there.written == "bpchar"):
+        if kind.family is Family.TEXT and not db.dialect.compares_exactly(there):
             return False
     return bool(keys)
 

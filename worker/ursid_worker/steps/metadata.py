@@ -3,7 +3,7 @@
 from ursid.messages import Succeeded
 from ursid.names import match_column
 from ursid_worker.context import StepContext
-from ursid_worker.writing.user_sql import user_sql
+from ursid_worker.user_sql.choosing import user_sql
 
 
 def run(context: StepContext) -> Succeeded:

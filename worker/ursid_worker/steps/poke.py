@@ -5,11 +5,11 @@ from ursid.messages import NotReady, Succeeded
 from ursid.names import TableName
 from ursid.project.asset import Kind
 from ursid.s3 import KeyState
+from ursid_worker.checks.custom import selecting_from
 from ursid_worker.context import StepContext
 from ursid_worker.sources.file_stores import S3Files, is_exact
-from ursid_worker.steps.reading import select_from
+from ursid_worker.user_sql.choosing import user_sql
 from ursid_worker.warehouses.errors import QueryError
-from ursid_worker.writing.user_sql import user_sql
 
 
 def run(context: StepContext) -> Succeeded | NotReady:
@@ -29,7 +29,8 @@ def _query(context: StepContext) -> tuple[bool, str]:
     with context.warehouse() as db:
         sql = user_sql(context.asset_run, db)
         try:
-            rows = select_from(sql, sql.asset_run.parameter("query", str), "*", limit=2)
+            query = db.dialect.statements(sql.asset_run.parameter("query", str))
+            rows = sql.query(selecting_from(query, "*", limit=2)).rows
         except QueryError as error:
             raise ProjectError([context.asset.problem(("parameters", "query"), str(error))]) from None
     return rows not in ([], [(None,)], [(0,)]), "its query to say yes"

@@ -6,25 +6,27 @@ from dataclasses import replace
 from ursid.errors import ProjectError, TransientError, UrsidError
 from ursid.messages import StagedTable, Succeeded
 from ursid.names import TableName
-from ursid.project.asset import Strategy
+from ursid_worker.changes import Declare, ReplaceView
 from ursid_worker.context import StepContext
+from ursid_worker.steps.discarding import discarding_on_failure
+from ursid_worker.user_sql.choosing import user_sql
+from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.access import Fence
 from ursid_worker.warehouses.errors import QueryError
 from ursid_worker.writing import ahead
-from ursid_worker.writing.commit import commit_once, run_statements
-from ursid_worker.writing.ddl import create_table
-from ursid_worker.writing.tables import layout_of, write_rows
-from ursid_worker.writing.user_sql import UserSql, user_sql
+from ursid_worker.writing.preparing import prepare_rows
+from ursid_worker.writing.publishing import publish
+from ursid_worker.writing.queries import direct_change
+from ursid_worker.writing.write import Prepared
 
 
 def run(context: StepContext) -> Succeeded:
-    with context.warehouse() as db:
+    with context.warehouse() as db, discarding_on_failure(context):
         sql = user_sql(context.asset_run, db)
         context = replace(context, asset_run=sql.asset_run)
         try:
             if context.asset.is_materialized:
-                rows = commit_once(context, sql, lambda table: _materialize(context, sql, table))
-                return Succeeded(context.attempt.id, rows)
+                return publish(context, sql, lambda table: _prepare(context, sql, table))
             _run_script(context, sql)
         except QueryError as error:
             raise UrsidError(str(error), "", context.asset.origin.code_file, _line_of(error, context)) from None
@@ -46,30 +48,23 @@ def select_ahead(context: StepContext) -> Succeeded:
     return Succeeded(context.attempt.id)
 
 
-def _materialize(context: StepContext, sql: UserSql, table: TableName) -> int | None:
-    db, how = sql.db, context.asset.materialization
-    if how.type == "table" and how.strategy is Strategy.DDL:
-        db.execute(sql.text(create_table(context.asset_run, db.dialect.table(table), db.dialect)))
-        sql.note_built()
-        return None
-    body, rows = context.asset_run.body, None
-    run_statements(sql, body.before)
-    selected = ahead.intact(db, table, context.attempt.staged)
-    query = f"SELECT * FROM {selected}" if selected else sql.text(body.query.text)
-    if how.type == "view":
-        if context.asset_run.restricted and (old := db.describe(table)) and not old.is_view:
-            cause = f"{table} is a table, and `full_refresh_restricted` keeps it from being dropped for a view."
-            raise UrsidError(cause, "Drop it yourself, or lift the restriction.")
-        db.replace_view(table, query)
-    elif how.strategy is Strategy.CREATE_REPLACE:
-        rows = db.replace_table(table, query, layout_of(context.asset_run))
-    else:
-        rows = write_rows(context, db, table, db.stage_query(query), db.describe(table))
-    if isinstance(context.attempt.staged, StagedTable):
-        ahead.drop(db, replace(table, name=context.attempt.staged.name))
-    sql.note_built()
-    run_statements(sql, body.after)
-    return rows
+def _prepare(context: StepContext, sql: UserSql, table: TableName) -> Prepared:
+    db, asset_run, staged = sql.db, context.asset_run, context.attempt.staged
+
+    def query() -> str:
+        selected = ahead.intact(db, table, staged)
+        return f"SELECT * FROM {selected}" if selected else sql.text(asset_run.body.query.text)
+
+    change = direct_change(asset_run, db.dialect, db.dialect.table(table), query)
+    if isinstance(change, Declare):
+        change = Declare(sql.text(change.statement))
+    elif isinstance(change, ReplaceView) and asset_run.restricted and (old := db.describe(table)) and not old.is_view:
+        cause = f"{table} is a table, and `full_refresh_restricted` keeps it from being dropped for a view."
+        raise UrsidError(cause, "Drop it yourself, or lift the restriction.")
+    prepared = (
+        Prepared(change) if change else prepare_rows(context, db, table, db.stage_query(query()), db.describe(table))
+    )
+    return replace(prepared, spent=replace(table, name=staged.name)) if isinstance(staged, StagedTable) else prepared
 
 
 def _run_script(context: StepContext, sql: UserSql) -> None:

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from datetime import datetime
+from functools import cached_property
 from typing import ClassVar
 
 from ursid.errors import UrsidError
@@ -14,6 +15,7 @@ from ursid.windows import timestamp
 from ursid_worker.datatypes import TEXT, DataType, Family, base_name, floats_as_text, parse_type, unspelled
 from ursid_worker.relations import Columns, Layout
 from ursid_worker.sql_fragments import is_self_contained
+from ursid_worker.warehouses.spelling import Spelling
 
 
 class Dialect(ABC):
@@ -26,6 +28,11 @@ class Dialect(ABC):
     key_options = ""
     # Names of types that other dialects have and this one lacks.
     foreign_types: ClassVar[frozenset[str]]
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        """How it spells each change."""
+        return Spelling(self)
 
     @property
     def syntax(self) -> Syntax:
@@ -88,6 +95,10 @@ class Dialect(ABC):
     def same(self, left: str, right: str) -> str:
         """Equality under which NULL matches NULL, in a form that the warehouse can hash."""
         return f"{left} IS NOT DISTINCT FROM {right}"
+
+    def compares_exactly(self, text: DataType) -> bool:
+        """Whether texts that differ stay apart in a column of that type."""
+        return not text.size
 
     def differs(self, left: str, right: str, kind: DataType) -> str:
         return f"{left} IS DISTINCT FROM {right}"

@@ -1,15 +1,17 @@
 """The seam between the write path, which says what to do, and a warehouse, which knows how."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from enum import Enum, auto
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid.statements import Statement
-from ursid_worker.relations import Columns, Layout, Relation, Result, Row, Widened
+from ursid_worker.changes import Change, Load, Replace, SchemaChange
+from ursid_worker.relations import Columns, Layout, Relation, Result, Row
 from ursid_worker.warehouses.access import Access, Fence
 from ursid_worker.warehouses.dialect import Dialect
 from ursid_worker.warehouses.errors import NotReadOnly
@@ -19,12 +21,30 @@ if TYPE_CHECKING:
     from ursid_worker.warehouses.inspection import Inspector
 
 
+class CommitProtocol(Enum):
+    """How a write is made atomic."""
+
+    TRANSACTION = auto()
+    SWAP = auto()
+    ONE_STATEMENT = auto()
+
+
+class Candidate(NamedTuple):
+    """A table that is built beside the one that it is to replace."""
+
+    relation: Relation
+    rows: int
+    swap_in: Callable[[], None]
+
+
 class Warehouse(ABC):
     """One session."""
 
     dialect: Dialect
     # Where a name without a schema goes; empty if nowhere.
     default_schema: str
+    # Whether a query can see a commit's changes while they can still be rolled back.
+    reads_its_own_writes = True
 
     def __init__(self, access: Access) -> None:
         self.access = access
@@ -124,19 +144,28 @@ class Warehouse(ABC):
     @abstractmethod
     def stage_arrow(self, file: "ArrowFile") -> Relation: ...
 
-    def load_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None, *, replace: bool) -> bool:
-        """A short cut past staging, for rows that need no fitting. False, with nothing done, where there is none."""
+    def columns_of(self, query: str) -> Columns:
+        return self.stage_query(f"SELECT * FROM (\n{query}\n) AS typed LIMIT 0").columns
+
+    def takes_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None) -> bool:
+        """Whether it can `Load` that file, past staging and fitting."""
         return False
 
-    @abstractmethod
-    def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int | None:
-        """Makes the table the query's result, and returns its size if that is known before the commit.
+    def protocol_for(
+        self, table: TableName, *, rebuilt_as: Layout | None, has_later_statements: bool
+    ) -> CommitProtocol:
+        """`rebuilt_as` is given for a write that makes the table anew."""
+        return CommitProtocol.TRANSACTION
 
-        `columns` are given for a query that reads only staged relations.
-        """
+    def apply(self, table: TableName, change: Change) -> int | None:
+        """Makes the change, as a part of the commit. Returns the size of a table that it has replaced, if known."""
+        for statement in self.dialect.spelling.statements(self.dialect.table(table), change):
+            self.execute(statement)
+        return None
 
-    def check_emptying(self, table: TableName) -> None:  # noqa: B027
-        """Raises if deleting all of the table's rows would change another table."""
+    def build_candidate(self, table: TableName, change: Replace | Load) -> Candidate:
+        """Needed where `protocol_for` can choose the swap."""
+        raise NotImplementedError
 
     def needs_autocommit(self, statement: Statement) -> bool:
         """Whether a hook's statement cannot be part of a commit's transaction."""
@@ -145,19 +174,9 @@ class Warehouse(ABC):
     def size_of(self, table: TableName) -> int:
         return int(self.rows(f"SELECT count(*) FROM {self.dialect.table(table)}")[0][0])
 
-    @abstractmethod
-    def replace_view(self, table: TableName, query: str) -> None: ...
-
-    def alter_table(self, table: TableName, added: Columns, widened: Widened) -> None:
-        for change in self._alterations(added, widened):
-            self.execute(f"ALTER TABLE {self.dialect.table(table)} {change}")
-
-    def _alterations(self, added: Columns, widened: Widened) -> list[str]:
-        name, spell, cast = self.dialect.name, self.dialect.type, self.dialect.cast
-        return [f"ADD COLUMN {name(column)} {spell(kind)}" for column, kind in added.items()] + [
-            f"ALTER COLUMN {name(column)} TYPE {spell(new)} USING {cast(name(column), old, new)}"
-            for column, (old, new) in widened.items()
-        ]
+    def alter_table(self, table: TableName, change: SchemaChange) -> None:
+        for clause in self.dialect.spelling.alterations(change):
+            self.execute(f"ALTER TABLE {self.dialect.table(table)} {clause}")
 
     def comment(self, relation: Relation, description: str, columns: Mapping[str, str]) -> None:
         comments = {f"COLUMN {relation.sql}.{self.dialect.name(name)}": text for name, text in columns.items()}

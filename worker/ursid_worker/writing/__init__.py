@@ -1,1 +1,1 @@
-"""From a source relation to a committed table, on any warehouse."""
+"""The write path: stage the rows, fit them to the table, check them, and publish them once."""

@@ -10,7 +10,7 @@ from ursid.project.asset import Column
 from ursid_worker.datatypes import NUMBERS, Family, parse_type
 from ursid_worker.sql_fragments import is_self_contained
 from ursid_worker.warehouses.dialect import Dialect
-from ursid_worker.writing.tables import layout_of
+from ursid_worker.writing.layouts import layout_of
 
 _SQL_WORD = re.compile(
     r"null|true|false|current_(date|time|timestamp|datetime|user|role|schema|catalog)|session_user|localtime(stamp)?",

@@ -7,12 +7,14 @@ from typing import NamedTuple
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Asset
+from ursid_worker.changes import SchemaChange
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, parse_type, unspelled
 from ursid_worker.relations import Columns, Relation
 from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.widening import ALIAS, Fit, NoTypeForBoth, Values, fit
 
-__all__ = ["ALIAS", "Fitting", "Value", "text_columns"]
+# Staged rows carry their place in the file under this name, where the last of several must win.
+ROW_NUMBER = "_ursid_row"
 
 
 class Value(NamedTuple):
@@ -20,19 +22,28 @@ class Value(NamedTuple):
     kind: DataType
 
 
+class Fitted(NamedTuple):
+    """The rows and the table, each with the columns that the change gives the table."""
+
+    rows: Relation
+    table: Relation
+    change: SchemaChange
+
+
 @dataclass(frozen=True)
 class Fitting:
     db: Warehouse
     asset: Asset
     source: Relation
+    # Those of the source's columns that are for the table.
+    columns: Columns
 
-    def for_new_table(self, old: Relation | None) -> dict[str, Value]:
-        """Each column, when the table takes the result's shape."""
-        return {name: self._as_it_is(name, old) for name in self.source.columns}
+    def for_new_table(self, old: Relation | None) -> Relation:
+        """The rows, when the table takes their shape."""
+        return self._selecting(self.source, {name: self._as_it_is(name, old) for name in self.columns})
 
-    def for_table(self, table: TableName, target: Relation) -> dict[str, Value]:
-        """Adds and widens the table's columns as needed, and returns each that gets a value."""
-        partners = _partners(self.source.columns, target.columns)
+    def for_table(self, table: TableName, target: Relation) -> Fitted:
+        partners = _partners(self.columns, target.columns)
         self._refuse_likely_rename(partners, target, table)
         values, added, widened = {}, {}, {}
         for name, partner in partners.items():
@@ -51,16 +62,25 @@ class Fitting:
             values[partner] = self._cast(name, found.new, found.kind)
             if found.kind is not target.columns[partner]:
                 widened[partner] = found.old, found.kind
-        if added or widened:
-            self.db.alter_table(table, added, widened)
-        return values
+        changed = {name: self._cast(name, *widened.get(name, (kind, kind))) for name, kind in target.columns.items()}
+        changed |= {name: self._cast(name, NULL, kind) for name, kind in added.items()}
+        rows = self._selecting(self.source, values)
+        return Fitted(rows, self._selecting(target, changed), SchemaChange(added, widened))
+
+    def _selecting(self, relation: Relation, values: dict[str, Value]) -> Relation:
+        quote, columns = self.db.dialect.name, {name: value.kind for name, value in values.items()}
+        if all(value.sql == f"{ALIAS}.{quote(name)}" for name, value in values.items()):
+            return Relation(relation.sql, columns)
+        selected = [f"{value.sql} AS {quote(name)}" for name, value in values.items()]
+        selected += [ROW_NUMBER] if ROW_NUMBER in relation.columns else []
+        return Relation(f"(SELECT {', '.join(selected)} FROM {relation.sql} AS {ALIAS})", columns)
 
     def changes_nothing_in(self, target: Relation) -> bool:
         try:
             return all(
                 name in target.columns
                 and (kind == target.columns[name] or self._fit(name, target, name).kind is target.columns[name])
-                for name, kind in self.source.columns.items()
+                for name, kind in self.columns.items()
             )
         except NoTypeForBoth:
             return False

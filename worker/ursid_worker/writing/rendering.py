@@ -1,62 +1,62 @@
-"""The SQL that an asset would run, as far as it can be told without a database."""
-
-import re
+"""The statements of an asset's write, as they run on a table that is there and that the rows fit."""
 
 from sqlglot import exp
 
 from ursid.asset_in_run import AssetInRun
-from ursid.names import TableName
+from ursid.names import TableName, unquoted
 from ursid.project.asset import Kind, Strategy
 from ursid.statements import Statement
-from ursid_worker.datatypes import INSTANT, DataType, Family
+from ursid_worker.changes import Change
+from ursid_worker.datatypes import INSTANT, DataType, Family, parse_type
+from ursid_worker.relations import Relation
 from ursid_worker.warehouses.dialect import Dialect
 from ursid_worker.warehouses.opening import dialect_for
-from ursid_worker.writing import strategies
-from ursid_worker.writing.ddl import create_table
-from ursid_worker.writing.tables import layout_of
-
-_RESULT = "_ursid_result"
+from ursid_worker.writing.queries import direct_change
+from ursid_worker.writing.strategies import Batch, change_for, first_change, is_expression
 
 
 def rendered_sql(asset_run: AssetInRun) -> str:
     """For a SQL asset or a query sensor."""
-    if asset_run.asset.kind is Kind.QUERY_SENSOR:
+    asset = asset_run.asset
+    if asset.kind is Kind.QUERY_SENSOR:
         return asset_run.parameter("query", str).strip()
-    return "\n\n".join(f"{statement};" for statement in _statements(asset_run))
+    own = _writing(asset_run, dialect_for(asset_run.platform)) if asset.is_materialized else asset_run.statements
+    return "\n\n".join(f"{each};" for each in (*asset_run.hooks("pre"), *own, *asset_run.hooks("post")))
 
 
-def _statements(asset_run: AssetInRun) -> list[Statement | str]:
-    assert asset_run.asset.platform
-    own = (
-        _materializing(asset_run, dialect_for(asset_run.asset.platform))
-        if asset_run.asset.is_materialized
-        else asset_run.statements
-    )
-    return [*asset_run.hooks("pre"), *own, *asset_run.hooks("post")]
+def _writing(asset_run: AssetInRun, dialect: Dialect) -> list[Statement | str]:
+    how, spelling = asset_run.asset.materialization, dialect.spelling
+    table = dialect.table(TableName(*map(dialect.fold, reversed(asset_run.table.parts))))
+    change: Change | None = direct_change(asset_run, dialect, table, lambda: asset_run.body.query.text)
+    if how.type == "table" and how.strategy is Strategy.DDL:
+        assert change
+        return [*spelling.statements(table, change)]
+    body, staging = asset_run.body, []
+    if not change:
+        staging = [spelling.staging(name := spelling.staging_name(0), body.query.text)]
+        batch = _batch(asset_run, dialect, name)
+        change = first_change(batch) if asset_run.rebuilds else change_for(batch)
+    return [*body.before, *staging, *spelling.statements(table, change), *body.after]
 
 
-def _materializing(asset_run: AssetInRun, dialect: Dialect) -> list[Statement | str]:
-    how = asset_run.asset.materialization
-    target = dialect.table(TableName(*map(dialect.fold, reversed(asset_run.table.parts))))
-    if how.strategy is Strategy.DDL and how.type == "table":
-        return [create_table(asset_run, target, dialect)]
-    body, layout = asset_run.body, dialect.layout(layout_of(asset_run), {}) if how.type == "table" else ""
-    if how.type == "view" or how.strategy is Strategy.CREATE_REPLACE:
-        return [*body.before, f"CREATE OR REPLACE {how.type.upper()} {target}{layout} AS\n{body.query}", *body.after]
-    # Of the types, only the key's shows in the statements.
-    key_type = DataType(Family.DATE) if asset_run.replaces_whole_days else INSTANT
-    columns = {dialect.fold(name): key_type for name in _result_columns(asset_run)}
-    batch = strategies.Batch(asset_run, dialect, target, _RESULT, columns, expression_type=key_type)
-    rebuild = f"CREATE OR REPLACE TABLE {target}{layout} AS\n{strategies.first_rows(batch)}"
-    writing = [rebuild] if asset_run.rebuilds else strategies.apply(batch)
-    return [*body.before, f"CREATE TEMP TABLE {_RESULT} AS\n{body.query}", *writing, *body.after]
+def _batch(asset_run: AssetInRun, dialect: Dialect, staged: str) -> Batch:
+    """Of the columns' types, only the key's shows in the statements."""
+    asset = asset_run.asset
+    key = asset.materialization.incremental_key
+    declared = {unquoted(column.name).lower(): parse_type(column.type) for column in asset.columns if column.type}
+    key_type = declared.get(unquoted(key).lower(), DataType(Family.DATE) if asset_run.replaces_whole_days else INSTANT)
+    if not (names := _result_columns(asset_run)):
+        names = [*(column.name for column in asset.columns), *([key] if key and not is_expression(asset) else [])]
+        names.append("… any other column")
+    return Batch(asset_run, Relation(staged, dict.fromkeys(map(dialect.fold, names), key_type)), (), key_type)
 
 
 def _result_columns(asset_run: AssetInRun) -> list[str]:
+    """As they are written. Empty unless the query names them all."""
     tree = asset_run.body.query.tree
-    names = tree.named_selects if isinstance(tree, exp.Query) else ["*"]
-    if "*" not in names and len(names) == len(getattr(tree, "selects", ())):
-        return names
-    key = asset_run.asset.materialization.incremental_key
-    known = [*names, *(column.name for column in asset_run.asset.columns), "" if re.search("[(:]", key) else key]
-    return [*dict.fromkeys(name for name in known if name not in ("", "*")), "… any other column"]
+    if not isinstance(tree, exp.Query):
+        return []
+    named = [each.args.get("alias") or (each.this if isinstance(each, exp.Column) else None) for each in tree.selects]
+    if not all(isinstance(each, exp.Identifier) for each in named):
+        return []
+    return [each.sql(asset_run.platform.name) for each in named if each]

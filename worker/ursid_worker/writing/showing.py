@@ -21,7 +21,7 @@ def shown_sql(asset_run: AssetInRun, environment: Environment, root: Path, *, ra
     if not asset_run.run.schema_prefix:
         return sql
     from ursid.prefixing.showing import as_run
-    from ursid_worker.writing.warehouse_catalog import WarehouseCatalog
+    from ursid_worker.user_sql.catalog import WarehouseCatalog
 
     access = Access(root, say=lambda _: None, schema_prefix=asset_run.run.schema_prefix)
     with suppress(UrsidError), access.lease.time_limit(_PATIENCE_SECONDS):

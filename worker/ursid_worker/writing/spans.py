@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ursid.errors import ProjectError, UrsidError
@@ -29,25 +30,151 @@ class _Reading(NamedTuple):
     latest: date | str | None
 
 
-def with_span(batch: Batch, db: Warehouse, use: WindowUse, size: int) -> Batch:
-    """Settles what `time_interval` deletes, and raises if the batch disagrees with the table outside of that."""
-    key = batch.key_in("source")
-    spans = [_by_the_clock(batch.window)]
-    if batch.key_type.family is not Family.DATE and _in_utc(batch.window) not in spans:
-        spans.append(_in_utc(batch.window))
-    inside = [f"CASE WHEN {batch.within('source', each)} THEN {key} END" for each in spans]
-    (row,) = db.rows(f"SELECT {', '.join(f'count({it}), max({it})' for it in inside)} FROM {batch.source} AS source")
-    readings = list(map(_Reading, spans, row[::2], row[1::2]))
-    reading = _likeliest(readings[0], readings[-1], batch, use)
-    span = Window(reading.span.start, reading.span.stop - _left_unselected(batch, use, reading))
-    batch = replace(batch, span=span)
-    if reading.rows == size:
-        return batch
-    outside = f"NOT coalesce({batch.within('source', span)}, false)"
-    if not db.rows(f"SELECT 1 FROM {batch.source} AS source WHERE {outside} LIMIT 1"):
-        return batch
-    _refuse_other_rows(batch, db, outside)
-    return replace(batch, has_rows_outside=True)
+@dataclass(frozen=True)
+class Spans:
+    batch: Batch
+    db: Warehouse
+    table: str
+    use: WindowUse
+
+    @property
+    def _window(self) -> Window:
+        return self.batch.asset_run.window
+
+    @property
+    def _is_date(self) -> bool:
+        return self.batch.key.kind.family is Family.DATE
+
+    @property
+    def _uses_offsets(self) -> bool:
+        return not self.use.names.isdisjoint({"start_timestamp", "end_timestamp"})
+
+    def _key_in(self, alias: str) -> str:
+        return self.db.dialect.spelling.key(self.batch.key, alias)
+
+    def _within(self, span: Window) -> str:
+        return self.db.dialect.spelling.within(self.batch.key, "source", span)
+
+    def settled(self, size: int | None) -> Batch:
+        """The batch with what `time_interval` deletes. Raises if it disagrees with the table outside of that."""
+        batch, spans = self.batch, [_by_the_clock(self._window)]
+        if not self._is_date and _in_utc(self._window) not in spans:
+            spans.append(_in_utc(self._window))
+        inside = [f"CASE WHEN {self._within(each)} THEN {self._key_in('source')} END" for each in spans]
+        figures = ", ".join(f"count({each}), max({each})" for each in inside)
+        (row,) = self.db.rows(f"SELECT {figures} FROM {batch.rows.sql} AS source")
+        readings = list(map(_Reading, spans, row[::2], row[1::2]))
+        reading = self._likeliest(readings[0], readings[-1])
+        span = Window(reading.span.start, reading.span.stop - self._left_unselected(reading))
+        outside = f"FROM {batch.rows.sql} AS source WHERE NOT coalesce({self._within(span)}, false)"
+        if reading.rows == size or not self.db.rows(f"SELECT 1 {outside} LIMIT 1"):
+            return replace(batch, span=span)
+        self._refuse_other_rows(outside)
+        return replace(batch, span=span, has_rows_outside=True)
+
+    def _likeliest(self, local: _Reading, utc: _Reading) -> _Reading:
+        """Outside UTC a key can hold local times or UTC. The rows tell which, else the SQL, else both must agree."""
+        if local is utc or local.rows != utc.rows:
+            return local if local.rows > utc.rows else utc
+        key, sql = self.batch.key, self.batch.asset_run.sql
+        is_limited = any(each.limited.name.lower() == key.text.lower() for each, _ in self._limits)
+        if is_limited and not _CONVERTS_ZONES.search(sql):
+            if not self._uses_offsets:
+                return local
+            if key.kind.zoned or _READS_OFFSETS.search(sql):
+                return utc
+        shared = Window(max(local.span.start, utc.span.start), min(local.span.stop, utc.span.stop))
+        return _Reading(shared, 0, local.latest)
+
+    def _left_unselected(self, reading: _Reading) -> timedelta:
+        """The end of the last day that the query does not reach, as `ts <= '{{ end_date }}'` stops at its midnight."""
+        window = _by_the_clock(self._window)
+        midnight = midnight_of(window.end)
+        # How far the rows themselves reach, by the window's clock.
+        reached = _as_moment(reading.latest) + (window.stop - reading.span.stop) + TICK if reading.latest else None
+        passes_midnight = reached is not None and reached > (midnight if self._is_date else midnight + TICK)
+        if passes_midnight and (self._is_date or "end_datetime" not in self.use.names):
+            return timedelta()
+        limits = [each for _, each in self._limits if each >= midnight and not (reached and each < reached)]
+        if self._is_date:
+            return window.stop - midnight if midnight in limits else timedelta()
+        if not limits and not passes_midnight and self.batch.asset_run.replaces_whole_days:
+            limits = [midnight + TICK]
+        return max(window.stop - min(limits, default=window.stop), timedelta())
+
+    @cached_property
+    def _limits(self) -> list[tuple["UpperLimit", datetime]]:
+        """Each comparison with a time, and the earliest that it keeps out, by the window's clock."""
+        uses_the_end = any(name.startswith("end_") for name in self.use.names)
+        if not uses_the_end or not (tree := self.batch.asset_run.body.query.tree):
+            return []
+        from sqlglot import exp
+
+        from ursid.time_limits import upper_limits
+
+        found = []
+        for comparison in tree.find_all(exp.Between, exp.LT, exp.LTE, exp.GT, exp.GTE):
+            for limit in upper_limits(comparison) if comparison.find_ancestor(exp.Where, exp.Join) else ():
+                with suppress(ValueError, OverflowError):
+                    found.append((limit, limit.first_unseen(parse_time(limit.literal).replace(tzinfo=UTC))))
+        return found
+
+    def _refuse_other_rows(self, outside: str) -> None:
+        """Outside the window nothing is deleted. So the table must have those very rows, or none with their key."""
+        is_known = self.db.dialect.spelling.has_key_of(self.batch.key, "source", self.table)
+        if (found := self._first_key_of_surplus(f"(SELECT * {outside} AND {is_known})", self.table)) is not None:
+            raise self._refusal(
+                f"The result has rows with `{self.batch.key.text}` = {found}, outside the window {self._window}, "
+                "and the table has other rows with that value.",
+                "Widen the window with `interval_modifiers`, "
+                "or use `delete+insert`, which replaces the rows of each value in the result.",
+            )
+
+    def _first_key_of_surplus(self, rows: str, others: str) -> str | None:
+        """The lowest key with a row that is more often among `rows` than among `others`."""
+        dialect, values = self.db.dialect, [self._key_in("side")]
+        for name, kind in self.batch.rows.columns.items():
+            value = f"side.{dialect.name(name)}"
+            values.append(dialect.cast(value, kind, TEXT) if kind.family in _WITHOUT_EQUALITY else value)
+        listed = ", ".join(f"{value} AS v{place}" for place, value in enumerate(values))
+        has_their_key = dialect.spelling.has_key_of(self.batch.key, "side", rows)
+        both = (
+            f"SELECT {listed}, 1 AS weight FROM {rows} AS side UNION ALL "
+            f"SELECT {listed}, -1 FROM {others} AS side WHERE {has_their_key}"
+        )
+        grouping = ", ".join(f"v{place}" for place in range(len(values)))
+        surplus = f"SELECT v0 FROM ({both}) AS sides GROUP BY {grouping} HAVING sum(weight) > 0 ORDER BY v0 LIMIT 1"
+        return next(("NULL" if key is None else str(key) for (key,) in self.db.rows(surplus)), None)
+
+    def refuse_parts_of_days(self) -> None:
+        """By a key that is a date, whole days are deleted. Raises if the batch has just a part of one of them."""
+        window, in_utc, rows, key = self._window, _in_utc(self._window), self.batch.rows.sql, self.batch.key.text
+        if not self._is_date or (in_utc.is_whole_days and window.is_whole_days):
+            return
+        first, last = window.start.date(), window.end.date()
+        part = "has only a part of {}, and writing it would replace that whole day."
+        if window.start.utcoffset() and self._uses_offsets:
+            for day in {in_utc.start.date(), in_utc.end.date()} - {first, last}:
+                if self._count(rows, day):
+                    cause = f"`{key}` counts days in UTC, so this window {part.format(day)}"
+                    raise self._refusal(cause, f"Run in UTC, or make `{key}` the local date.")
+        remedy = "Give the asset `time_granularity: date`, and it gets whole days as its window."
+        if window.start != midnight_of(window.start) and self.use.cuts_at("start") and self._count(rows, first):
+            there = f"(SELECT * FROM {self.table} AS target WHERE {self._key_in('target')} = '{first}')"
+            if self._first_key_of_surplus(there, rows):
+                raise self._refusal(f"This window {part.format(first)}", remedy)
+        # A day's running total is right to replace the day so far. One with fewer rows than the table's is not that.
+        is_cut_short = window.stop != midnight_of(window.stop) and self.use.cuts_at("end")
+        if is_cut_short and 0 < self._count(rows, last) < self._count(self.table, last):
+            raise self._refusal(f"This window {part.format(last)}", remedy)
+
+    def _count(self, relation: str, day: date) -> int:
+        ((count,),) = self.db.rows(f"SELECT count(*) FROM {relation} AS side WHERE {self._key_in('side')} = '{day}'")
+        return int(count)
+
+    def _refusal(self, cause: str, remedy: str) -> UrsidError:
+        path = ("materialization", "incremental_key")
+        return ProjectError([self.batch.asset.problem(path, cause, f"The table is unchanged. {remedy}")])
 
 
 def _by_the_clock(window: Window) -> Window:
@@ -59,123 +186,9 @@ def _in_utc(window: Window) -> Window:
     return Window(window.start.astimezone(UTC), window.stop.astimezone(UTC))
 
 
-def _likeliest(local: _Reading, utc: _Reading, batch: Batch, use: WindowUse) -> _Reading:
-    """Outside UTC a key can hold local times or UTC. The rows tell which, else the SQL, else both must agree."""
-    if local is utc or local.rows != utc.rows:
-        return local if local.rows > utc.rows else utc
-    is_limited = any(each.limited.name.lower() == batch.key_name.lower() for each, _ in _limits(use))
-    if is_limited and not _CONVERTS_ZONES.search(use.asset_run.sql):
-        if use.names.isdisjoint({"start_timestamp", "end_timestamp"}):
-            return local
-        if batch.key_type.zoned or _READS_OFFSETS.search(use.asset_run.sql):
-            return utc
-    shared = Window(max(local.span.start, utc.span.start), min(local.span.stop, utc.span.stop))
-    return _Reading(shared, 0, local.latest)
-
-
-def _left_unselected(batch: Batch, use: WindowUse, reading: _Reading) -> timedelta:
-    """The end of the last day that the query does not reach, as `ts <= '{{ end_date }}'` stops at its midnight."""
-    window, is_date = _by_the_clock(batch.window), batch.key_type.family is Family.DATE
-    midnight = midnight_of(window.end)
-    # How far the rows themselves reach, by the window's clock.
-    reached = _as_moment(reading.latest) + (window.stop - reading.span.stop) + TICK if reading.latest else None
-    passes_midnight = reached is not None and reached > (midnight if is_date else midnight + TICK)
-    if passes_midnight and (is_date or "end_datetime" not in use.names):
-        return timedelta()
-    limits = [each for _, each in _limits(use) if each >= midnight and not (reached and each < reached)]
-    if is_date:
-        return window.stop - midnight if midnight in limits else timedelta()
-    if not limits and not passes_midnight and use.asset_run.replaces_whole_days:
-        limits = [midnight + TICK]
-    return max(window.stop - min(limits, default=window.stop), timedelta())
-
-
 def _as_moment(value: date | datetime | str) -> datetime:
     if isinstance(value, datetime):
         return value if value.tzinfo else value.replace(tzinfo=UTC)
     with suppress(ValueError):
         return parse_time(value) if isinstance(value, str) else datetime.combine(value, time(), UTC)
     return datetime.min.replace(year=2, tzinfo=UTC)
-
-
-def _limits(use: WindowUse) -> list[tuple["UpperLimit", datetime]]:
-    """Each comparison with a time, and the earliest that it keeps out, by the window's clock."""
-    if not any(name.startswith("end_") for name in use.names) or not (tree := use.asset_run.body.query.tree):
-        return []
-    from sqlglot import exp
-
-    from ursid.time_limits import upper_limits
-
-    found = []
-    for comparison in tree.find_all(exp.Between, exp.LT, exp.LTE, exp.GT, exp.GTE):
-        for limit in upper_limits(comparison) if comparison.find_ancestor(exp.Where, exp.Join) else ():
-            with suppress(ValueError, OverflowError):
-                found.append((limit, limit.first_unseen(parse_time(limit.literal).replace(tzinfo=UTC))))
-    return found
-
-
-def _refuse_other_rows(batch: Batch, db: Warehouse, outside: str) -> None:
-    """Outside the window nothing is deleted. So the table must have those very rows, or none with their key."""
-    rows = f"(SELECT * FROM {batch.source} AS source WHERE {outside} AND {batch.has_key_of('source', batch.target)})"
-    if (found := _first_key_of_surplus(batch, db, rows, batch.target)) is None:
-        return
-    key = batch.asset.materialization.incremental_key
-    cause = (
-        f"The result has rows with `{key}` = {found}, outside the window {batch.window}, "
-        "and the table has other rows with that value."
-    )
-    remedy = (
-        "The table is unchanged. Widen the window with `interval_modifiers`, "
-        "or use `delete+insert`, which replaces the rows of each value in the result."
-    )
-    raise ProjectError([batch.asset.problem(("materialization", "incremental_key"), cause, remedy)])
-
-
-def _first_key_of_surplus(batch: Batch, db: Warehouse, rows: str, others: str) -> str | None:
-    """The lowest key with a row that is more often among `rows` than among `others`."""
-    dialect = batch.dialect
-
-    def counted(relation: str, weight: int, condition: str) -> str:
-        values = [batch.key_in("side")]
-        for name, kind in batch.columns.items():
-            value = f"side.{dialect.name(name)}"
-            values.append(dialect.cast(value, kind, TEXT) if kind.family in _WITHOUT_EQUALITY else value)
-        listed = ", ".join(f"{value} AS v{place}" for place, value in enumerate(values))
-        return f"SELECT {listed}, {weight} AS weight FROM {relation} AS side WHERE {condition}"
-
-    both = f"{counted(rows, 1, 'true')} UNION ALL {counted(others, -1, batch.has_key_of('side', rows))}"
-    grouping = ", ".join(f"v{place}" for place in range(len(batch.columns) + 1))
-    found = db.rows(f"SELECT v0 FROM ({both}) AS sides GROUP BY {grouping} HAVING sum(weight) > 0 ORDER BY v0 LIMIT 1")
-    return None if not found else "NULL" if found[0][0] is None else str(found[0][0])
-
-
-def refuse_parts_of_days(batch: Batch, db: Warehouse, use: WindowUse) -> None:
-    """By a key that is a date, whole days are deleted. Raises if the batch has just a part of one of them."""
-    window = batch.window
-    if batch.key_type.family is not Family.DATE or (_in_utc(window).is_whole_days and window.is_whole_days):
-        return
-    first, last = window.start.date(), window.end.date()
-    if window.start.utcoffset() and not use.names.isdisjoint({"start_timestamp", "end_timestamp"}):
-        for day in {_in_utc(window).start.date(), _in_utc(window).end.date()} - {first, last}:
-            if _count(batch, db, batch.source, day):
-                remedy = f"Run in UTC, or make `{batch.key_name}` the local date."
-                raise _part_of_a_day(batch, day, f"`{batch.key_name}` counts days in UTC, so this window", remedy)
-    remedy = "Give the asset `time_granularity: date`, and it gets whole days as its window."
-    if window.start != midnight_of(window.start) and use.cuts_at("start") and _count(batch, db, batch.source, first):
-        kept = f"(SELECT * FROM {batch.target} AS target WHERE {batch.key_in('target')} = '{first}')"
-        if _first_key_of_surplus(batch, db, kept, batch.source):
-            raise _part_of_a_day(batch, first, "This window", remedy)
-    # A day's running total is right to replace the day so far. One with fewer rows than the table's is not that.
-    is_cut_short = window.stop != midnight_of(window.stop) and use.cuts_at("end")
-    if is_cut_short and 0 < _count(batch, db, batch.source, last) < _count(batch, db, batch.target, last):
-        raise _part_of_a_day(batch, last, "This window", remedy)
-
-
-def _count(batch: Batch, db: Warehouse, relation: str, day: date) -> int:
-    return int(db.rows(f"SELECT count(*) FROM {relation} AS side WHERE {batch.key_in('side')} = '{day}'")[0][0])
-
-
-def _part_of_a_day(batch: Batch, day: date, subject: str, remedy: str) -> UrsidError:
-    cause = f"{subject} has only a part of {day}, and writing it would replace that whole day."
-    path = ("materialization", "incremental_key")
-    return ProjectError([batch.asset.problem(path, cause, f"The table is unchanged. {remedy}")])

@@ -17,16 +17,17 @@ from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
 from ursid.platforms import BIGQUERY
 from ursid.statements import Effect, Statement
+from ursid_worker.changes import Change, Replace, ReplaceView, SchemaChange
 from ursid_worker.datatypes import Family
 from ursid_worker.google import client_settings
-from ursid_worker.relations import Columns, Layout, Relation, Result, Row, Widened
+from ursid_worker.relations import Columns, Layout, Relation, Result, Row
 from ursid_worker.warehouses.access import Access, Fence
 from ursid_worker.warehouses.bigquery.dialect import DIALECT, from_field
 from ursid_worker.warehouses.bigquery.inspection import BigQueryInspector
 from ursid_worker.warehouses.bigquery.jobs import ONCE, Jobs, fresh_id
 from ursid_worker.warehouses.bigquery.widening import copy_name, copying, renaming
 from ursid_worker.warehouses.errors import NotReadOnly, QueryError
-from ursid_worker.warehouses.warehouse import Warehouse
+from ursid_worker.warehouses.warehouse import CommitProtocol, Warehouse
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
@@ -46,7 +47,7 @@ class _Commit:
 
 
 class BigQuery(Warehouse):
-    dialect, default_schema = DIALECT, ""
+    dialect, default_schema, reads_its_own_writes = DIALECT, "", False
 
     def __init__(self, client: Any, access: Access) -> None:
         super().__init__(access)
@@ -233,7 +234,21 @@ class BigQuery(Warehouse):
             types[column.name] = kind or from_field(column.field)
         return Relation(f"(SELECT {', '.join(selected)} FROM {self.dialect.table(name)} AS loaded)", types)
 
-    def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> None:
+    def protocol_for(
+        self, table: TableName, *, rebuilt_as: Layout | None, has_later_statements: bool
+    ) -> CommitProtocol:
+        return CommitProtocol.ONE_STATEMENT
+
+    def apply(self, table: TableName, change: Change) -> None:
+        spelling = self.dialect.spelling
+        if isinstance(change, Replace):
+            self._replace_table(table, spelling.query_of(change), change.layout, spelling.columns_of(change))
+        elif isinstance(change, ReplaceView):
+            self._replace_view(table, change.query)
+        else:
+            super().apply(table, change)
+
+    def _replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> None:
         assert self._commit
         self._commit.is_ddl = True
         name, old, clauses = self.dialect.table(table), self._table(table), self.dialect.layout(layout, columns or {})
@@ -245,7 +260,7 @@ class BigQuery(Warehouse):
             query = f"SELECT * FROM {staging}"
         self.execute(f"CREATE OR REPLACE TABLE {name}{clauses} AS\n{query}")
 
-    def replace_view(self, table: TableName, query: str) -> None:
+    def _replace_view(self, table: TableName, query: str) -> None:
         assert self._commit
         self._commit.is_ddl = True
         name, old = self.dialect.table(table), self._table(table)
@@ -254,19 +269,19 @@ class BigQuery(Warehouse):
             self.execute(f"DROP TABLE {name}")
         self.execute(f"CREATE OR REPLACE VIEW {name} AS\n{query}")
 
-    def alter_table(self, table: TableName, added: Columns, widened: Widened) -> None:
+    def alter_table(self, table: TableName, change: SchemaChange) -> None:
         """Runs at once, since DDL cannot be part of the commit. No row changes by it."""
-        quote, spell = self.dialect.name, self.dialect.type
+        quote, spell, added, widened = self.dialect.name, self.dialect.type, change.added, change.widened
         # A column with no values changes its type by being made again.
         empty = {name: new for name, (old, new) in widened.items() if old.family is Family.NULL}
         nested = {name: (old, new) for name, (old, new) in widened.items() if old.members}
-        widened = {name: change for name, change in widened.items() if name not in empty and name not in nested}
+        widened = {name: both for name, both in widened.items() if name not in empty and name not in nested}
         fields = {each.name: each for each in self._table(table).schema}
         for name in added:
             if copy_name(name) in fields:
                 self._jobs.query(renaming(self.dialect.table(table), name))
                 raise TransientError(f"The widening of `{name}` in {table} had been cut short, and is now finished.")
-        copies = [copying(self.dialect.table(table), name, *change, fields) for name, change in nested.items()]
+        copies = [copying(self.dialect.table(table), name, *both, fields) for name, both in nested.items()]
         for name, (old, new) in widened.items():
             if old.family not in (Family.INTEGER, Family.DECIMAL, Family.TEXT):
                 cause = f"BigQuery cannot widen the column `{name}` of {table} from {spell(old)} to {spell(new)}."

@@ -16,8 +16,9 @@ from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
 from ursid.sqltext import STANDARD, edited
 from ursid.statements import Effect, Statement
+from ursid_worker.changes import Change, Replace, ReplaceView
 from ursid_worker.datatypes import in_microseconds, parse_type
-from ursid_worker.relations import Columns, Layout, Relation, Result, Row
+from ursid_worker.relations import Relation, Result, Row
 from ursid_worker.warehouses.access import Access, Fence
 from ursid_worker.warehouses.duckdb.dialect import DIALECT
 from ursid_worker.warehouses.duckdb.files import DuckDBFile, file_of, holding
@@ -39,7 +40,7 @@ class DuckDB(Warehouse):
     def __init__(self, cursor: duckdb.DuckDBPyConnection, file: DuckDBFile, access: Access) -> None:
         super().__init__(access)
         self._cursor, self._file = cursor, file
-        self._stage_names = (f"_ursid_stage_{number}" for number in count())
+        self._stage_names = map(DIALECT.spelling.staging_name, count())
         settings = f"SET TimeZone = 'UTC'; SET file_search_path = {DIALECT.text(str(access.folder))}"
         ((self._catalog,),) = self.rows(f"{settings}; SET enable_progress_bar = false; SELECT current_database()")
 
@@ -123,7 +124,7 @@ class DuckDB(Warehouse):
                 raise
 
     def stage_query(self, query: str) -> Relation:
-        self.execute(f"CREATE TEMP TABLE {(name := next(self._stage_names))} AS\n{query}")
+        self.execute(DIALECT.spelling.staging(name := next(self._stage_names), query))
         return self._staged(name)
 
     def stage_arrow(self, file: "ArrowFile") -> Relation:
@@ -138,17 +139,18 @@ class DuckDB(Warehouse):
     def _staged(self, name: str) -> Relation:
         return Relation(name, {row[0]: parse_type(row[1]) for row in self.rows(f"DESCRIBE {name}")})
 
-    def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int:
-        self._create(table, "TABLE", query)
-        return self.size_of(table)
+    def apply(self, table: TableName, change: Change) -> int | None:
+        if not isinstance(change, Replace | ReplaceView):
+            return super().apply(table, change)
+        is_view = isinstance(change, ReplaceView)
+        self._make_way(table, "VIEW" if is_view else "TABLE")
+        super().apply(table, change)
+        self._keep_readable(table, change.query if isinstance(change, ReplaceView) else None)
+        return None if is_view else self.size_of(table)
 
-    def replace_view(self, table: TableName, query: str) -> None:
-        self._create(table, "VIEW", query)
-
-    def _create(self, table: TableName, kind: str, query: str) -> None:
-        """Made a second time if it got a type that DuckDB 1.x cannot read, as `read_parquet` can give."""
-        name = self._make_way(table, kind)
-        self.execute(f"CREATE OR REPLACE {kind} {name} AS\n{query}")
+    def _keep_readable(self, table: TableName, view_query: str | None) -> None:
+        """Makes it a second time if it got a type that DuckDB 1.x cannot read, as `read_parquet` can give."""
+        name, kind = self.dialect.table(table), "VIEW" if view_query else "TABLE"
         made, casts = self.describe(table), []
         for column, own in made.columns.items() if made else ():
             if (stored := DIALECT.stored(own)) is not own:
@@ -158,10 +160,10 @@ class DuckDB(Warehouse):
                 is_fine = kind == "VIEW" or self.rows(f"SELECT 1 FROM {name} WHERE {is_cut} LIMIT 1")
                 casts.append(f"{DIALECT.cast(value, own, stored if is_fine else coarse)} AS {value}")
         if casts:
-            rows = name if kind == "TABLE" else f"(\n{query}\n)"
+            rows = f"(\n{view_query}\n)" if view_query else name
             self.execute(f"CREATE OR REPLACE {kind} {name} AS SELECT * REPLACE ({', '.join(casts)}) FROM {rows}")
 
-    def _make_way(self, table: TableName, kind: str) -> str:
+    def _make_way(self, table: TableName, kind: str) -> None:
         """Drops a view that is to become a table, or the reverse."""
         name, old = self.dialect.table(table), self.describe(table)
         if not old or old.is_view:
@@ -169,7 +171,6 @@ class DuckDB(Warehouse):
             self.execute(f"DROP VIEW IF EXISTS {name}")
         elif kind == "VIEW":
             self.execute(f"DROP TABLE {name}")
-        return name
 
 
 def _translated(error: Exception, sql: str) -> UrsidError:

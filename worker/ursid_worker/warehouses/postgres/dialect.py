@@ -1,11 +1,13 @@
 """How Postgres spells things."""
 
 import re
+from functools import cached_property
 
 from ursid.errors import UrsidError
 from ursid.platforms import POSTGRES
 from ursid_worker.datatypes import DataType, Family
 from ursid_worker.warehouses.dialect import Dialect
+from ursid_worker.warehouses.postgres.spelling import PostgresSpelling
 
 MAX_NAME_BYTES = 63
 _INTEGERS = {8: "smallint", 16: "smallint", 32: "integer", 64: "bigint", 128: "numeric(39,0)"}
@@ -43,6 +45,13 @@ class PostgresDialect(Dialect):
         | {"varbinary", "datetime", "datetime2", "datetimeoffset", "timestamp_ntz", "timestamp_tz", "timestamp_ltz"}
         | {"timestamp_s", "timestamp_ms", "timestamp_us", "guid", "uniqueidentifier", "logical"}
     )
+
+    @cached_property
+    def spelling(self) -> PostgresSpelling:
+        return PostgresSpelling(self)
+
+    def compares_exactly(self, text: DataType) -> bool:
+        return super().compares_exactly(text) and text.written != "bpchar"
 
     def name(self, name: str) -> str:
         if len(name.encode()) > MAX_NAME_BYTES:

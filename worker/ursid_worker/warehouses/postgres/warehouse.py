@@ -13,8 +13,9 @@ from psycopg2 import errorcodes
 from ursid.config import Connection
 from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
+from ursid_worker.changes import AllRows, Change, Load, Replace, ReplaceView, ReplaceWhere, SchemaChange
 from ursid_worker.datatypes import Family, parse_type
-from ursid_worker.relations import Columns, Layout, Relation, Result, Row, Widened
+from ursid_worker.relations import Columns, Relation, Result, Row
 from ursid_worker.warehouses.access import Access, Fence
 from ursid_worker.warehouses.errors import NotReadOnly, QueryError
 from ursid_worker.warehouses.postgres.dependents import grants_on, views_set_aside
@@ -58,7 +59,7 @@ class Postgres(Warehouse):
     def __init__(self, session: Session, default_schema: str, access: Access) -> None:
         super().__init__(access)
         self._session, self.default_schema = session, default_schema
-        self._stage_names = (f"pg_temp._ursid_stage_{number}" for number in count())
+        self._stage_names = map(DIALECT.spelling.staging_name, count())
 
     def query(self, sql: str) -> Result:
         self.access.lease.check()
@@ -169,7 +170,8 @@ class Postgres(Warehouse):
 
     def _create_from(self, name: str, query: str, kind: str = "TABLE") -> tuple[Relation, int]:
         self._session.connection.notices.clear()
-        self.execute(f"{self.creation(name, kind)} AS\n{query}")
+        is_staging = name.startswith("pg_temp.")
+        self.execute(DIALECT.spelling.staging(name, query) if is_staging else f"CREATE {kind} {name} AS\n{query}")
         size, created = self._session.cursor.rowcount, self._describe(name)
         assert created
         # Postgres cuts a long name and only says so in passing.
@@ -178,12 +180,6 @@ class Postgres(Warehouse):
                 if whole.encode()[:MAX_NAME_BYTES].decode(errors="ignore") in created.columns.keys() - {whole}:
                     raise too_long(whole)
         return created, size
-
-    def creation(self, name: str, kind: str = "TABLE", columns: str = "") -> str:
-        # Dropped later, a staging table would cost a commit of its own.
-        if name.startswith("pg_temp.") and self.in_transaction():
-            return f"CREATE TEMP TABLE {name} {columns} ON COMMIT DROP"
-        return f"CREATE {kind} {name} {columns}"
 
     def stage_query(self, query: str) -> Relation:
         staged, _ = self._create_from(next(self._stage_names), query)
@@ -213,10 +209,26 @@ class Postgres(Warehouse):
         untyped = {column: kind for column, kind in types.items() if kind.family is Family.NULL}
         return self._analyzed(Relation(name, staged.columns | untyped))
 
-    def load_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None, *, replace: bool) -> bool:
-        from ursid_worker.warehouses.postgres.loading import load_as_it_is
+    def takes_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None) -> bool:
+        from ursid_worker.warehouses.postgres.loading import takes_as_it_is
 
-        return load_as_it_is(self, table, file, old, replace=replace)
+        return takes_as_it_is(self, table, file, old)
+
+    def apply(self, table: TableName, change: Change) -> int | None:
+        match change:
+            case Replace():
+                return self._replace_table(table, change)
+            case ReplaceView():
+                self._replace_view(table, change.query)
+                return None
+            case Load():
+                from ursid_worker.warehouses.postgres.loading import load
+
+                load(self, table, change)
+                return None
+            case ReplaceWhere(where=AllRows()):
+                self.check_emptying(table)
+        return super().apply(table, change)
 
     def copy_in(self, sql: str, stream: Any) -> None:
         try:
@@ -230,8 +242,8 @@ class Postgres(Warehouse):
         self.execute(f"ANALYZE {staged.sql}" + (f" ({self.dialect.name(first)})" if first else ""))
         return staged
 
-    def replace_table(self, table: TableName, query: str, layout: Layout, columns: Columns | None = None) -> int:
-        staged = columns is not None
+    def _replace_table(self, table: TableName, change: Replace) -> int:
+        query, layout, staged = DIALECT.spelling.query_of(change), change.layout, not isinstance(change.rows, str)
         name, old = self.dialect.table(table), self.describe(table)
         if not old:
             return self._create_from(name, query)[1]
@@ -244,7 +256,7 @@ class Postgres(Warehouse):
         # The rows are replaced in place, which keeps views, grants and indexes. After TRUNCATE and INSERT, a reader
         # with an older snapshot would find the table empty.
         self.check_emptying(table)
-        self.execute(f"DELETE FROM {name}")
+        self.execute(DIALECT.spelling.emptying(name))
         if not (changes := self._reshaping(old.columns, result.columns)):
             return self._insert(name, rows)
         grants = grants_on(self, name, columns_only=True)
@@ -270,7 +282,7 @@ class Postgres(Warehouse):
         super().run_script(texts)
 
     def _insert(self, name: str, rows: str) -> int:
-        self.execute(f"INSERT INTO {name}\n{rows}")
+        self.execute(DIALECT.spelling.filling(name, rows))
         return int(self._session.cursor.rowcount)
 
     def _reshaping(self, old: Columns, new: Columns) -> list[str]:
@@ -292,8 +304,8 @@ class Postgres(Warehouse):
             *(f"ADD COLUMN {quote(name)} {kind.written}" for name, kind in new.items() if name not in kept),
         ]
 
-    def alter_table(self, table: TableName, added: Columns, widened: Widened) -> None:
-        with self._altered(self.dialect.table(table), self._alterations(added, widened)):
+    def alter_table(self, table: TableName, change: SchemaChange) -> None:
+        with self._altered(self.dialect.table(table), DIALECT.spelling.alterations(change)):
             pass
 
     @contextmanager
@@ -306,7 +318,7 @@ class Postgres(Warehouse):
             self.execute(sql)
             yield
 
-    def replace_view(self, table: TableName, query: str) -> None:
+    def _replace_view(self, table: TableName, query: str) -> None:
         name, old = self.dialect.table(table), self.describe(table)
         create = f"CREATE OR REPLACE VIEW {name} AS\n{query}"
         if not old:

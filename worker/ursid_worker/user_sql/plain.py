@@ -48,12 +48,3 @@ class UserSql:
     def guarded(self, table: TableName | None = None) -> Iterator[None]:
         """For the inside of a transaction, which may write that table. Raises if it changes what it must not."""
         yield
-
-
-def user_sql(asset_run: AssetInRun, db: Warehouse, *, reading: bool = False, templates: Sequence[str] = ()) -> UserSql:
-    """If it is only for `reading`, nothing is created. `templates` are any that the asset's file does not hold."""
-    if not asset_run.run.schema_prefix:
-        return UserSql(asset_run, db)
-    from ursid_worker.writing.prefixes import PrefixedSql
-
-    return PrefixedSql(asset_run, db, reading, templates)

@@ -18,19 +18,15 @@ from ursid.sqltext import edited
 from ursid.statement_forms import Unclear
 from ursid.statements import Statement
 from ursid_worker.relations import Result
+from ursid_worker.user_sql.catalog import WarehouseCatalog
+from ursid_worker.user_sql.plain import UserSql
+from ursid_worker.user_sql.stored_code import StoredCodeReader
 from ursid_worker.warehouses.errors import QueryError
 from ursid_worker.warehouses.inspection import TRESPASS
 from ursid_worker.warehouses.warehouse import Warehouse
-from ursid_worker.writing.stored_code import StoredCodeReader
-from ursid_worker.writing.user_sql import UserSql
-from ursid_worker.writing.warehouse_catalog import WarehouseCatalog
 
 _COMMITS = re.compile(r"(commit|end)\b")
 _ENDS_A_TRANSACTION = re.compile(r"(commit|end|rollback|abort)( work| transaction)?( and no chain)?")
-
-
-def _attaches(statement: Statement) -> bool:
-    return statement.platform.attaches_databases and statement.opening.startswith("attach ")
 
 
 class PrefixedSql(UserSql):
@@ -69,7 +65,7 @@ class PrefixedSql(UserSql):
         is_part = self._is_guarded and self.db.in_transaction()
         with self._explaining():
             self.db.execute(self._with_guards([statement], ends=not is_part)[0])
-        if _attaches(statement):
+        if statement.attaches:
             self._catalog.forget()
 
     def query(self, sql: str) -> Result:
@@ -90,7 +86,7 @@ class PrefixedSql(UserSql):
         return result
 
     def run_script(self, texts: Sequence[str]) -> None:
-        if any(_attaches(each) for text in texts for each in self.db.dialect.statements(text)):
+        if any(each.attaches for text in texts for each in self.db.dialect.statements(text)):
             texts = [self._after_attaching("\n;".join(texts))]
         texts = [self._script(text, ends=True) for text in texts]
         with self._explaining():
@@ -113,7 +109,7 @@ class PrefixedSql(UserSql):
     def _after_attaching(self, sql: str) -> str:
         """Runs it as far as its last ATTACH, since what follows depends on that database. Returns the rest."""
         statements = self.db.dialect.statements(sql)
-        last = max((at for at, each in enumerate(statements) if _attaches(each)), default=None)
+        last = max((at for at, each in enumerate(statements) if each.attaches), default=None)
         if last is None:
             return sql
         for statement in statements[: last + 1]:

@@ -1,0 +1,138 @@
+"""What a write does to its table. A strategy makes one of these, and a dialect spells it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from ursid.windows import Window
+from ursid_worker.datatypes import DataType
+from ursid_worker.relations import Columns, Layout, Relation, Widened
+
+if TYPE_CHECKING:
+    from ursid_worker.staging.arrow_file import ArrowFile
+
+
+@dataclass(frozen=True)
+class SchemaChange:
+    added: Columns = field(default_factory=dict)
+    widened: Widened = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.widened)
+
+
+@dataclass(frozen=True)
+class IncrementalKey:
+    # A column's name, or the user's own expression, which names its columns bare.
+    text: str
+    kind: DataType
+    is_expression: bool = False
+
+
+@dataclass(frozen=True)
+class PrimaryKey:
+    columns: list[str]
+    # Those in which the new rows have a NULL. The others are compared with `=`, which can use an index.
+    with_nulls: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Versions:
+    """Rows that become versions, each valid from its key, or else from now."""
+
+    rows: Relation
+    valid_from: IncrementalKey | None
+
+
+@dataclass(frozen=True)
+class Replace:
+    """The table becomes these rows, with exactly their columns. Text is the user's own query."""
+
+    rows: str | Relation | Versions
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class ReplaceView:
+    query: str
+
+
+@dataclass(frozen=True)
+class Declare:
+    """A table without rows is made, unless it is there."""
+
+    statement: str
+
+
+@dataclass(frozen=True)
+class Load:
+    """A staged file that needs no fitting goes straight into the table."""
+
+    file: "ArrowFile"
+    replaces: bool
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Append:
+    rows: Relation
+
+
+@dataclass(frozen=True)
+class AllRows:
+    pass
+
+
+@dataclass(frozen=True)
+class SameKeys:
+    """The rows whose key is among the new ones."""
+
+    key: IncrementalKey
+    has_null: bool = False
+
+
+@dataclass(frozen=True)
+class Span:
+    """The rows whose key lies in the window. New rows outside it are added only if the table lacks their key."""
+
+    key: IncrementalKey
+    window: Window
+    has_rows_outside: bool = False
+
+
+@dataclass(frozen=True)
+class ReplaceWhere:
+    rows: Relation
+    where: AllRows | SameKeys | Span
+
+
+@dataclass(frozen=True)
+class Merge:
+    rows: Relation
+    key: PrimaryKey
+    # For each column that a match updates, the user's expression, or nothing for the new row's value.
+    updates: Mapping[str, str]
+    predicate: str = ""
+
+
+@dataclass(frozen=True)
+class Scd2:
+    new: Versions
+    key: PrimaryKey
+    # Whether any change of a value makes a version, or only a later `valid_from`.
+    compares_values: bool
+    # Versions that began after this are not closed for being absent, since the rows cannot tell of them.
+    knows_until: datetime | None = None
+
+
+Increment = Append | ReplaceWhere | Merge | Scd2
+Change = Replace | ReplaceView | Declare | Load | Increment
+
+
+def keeps_rows(change: Change) -> bool:
+    """Whether any of the table's rows can outlast it."""
+    match change:
+        case Replace() | ReplaceView() | ReplaceWhere(where=AllRows()) | Load(replaces=True):
+            return False
+    return True

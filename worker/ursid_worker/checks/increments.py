@@ -1,0 +1,60 @@
+"""The rows that an incremental write adds or changes, as they will be, and the rows that it leaves."""
+
+from ursid.project.asset import HISTORY_COLUMNS
+from ursid_worker.changes import Append, Increment, Merge, ReplaceWhere, Scd2, Span
+from ursid_worker.checks.columns import Subject
+from ursid_worker.relations import Relation
+from ursid_worker.warehouses.spelling import Spelling
+
+_IS_NEW, _IS_FOUND = "_ursid_is_new", "_ursid_is_found"
+
+
+def new_rows(change: Increment) -> Relation:
+    return change.new.rows if isinstance(change, Scd2) else change.rows
+
+
+def written_rows(spelling: Spelling, change: Increment, table: Relation) -> Subject:
+    """With all of the table's columns. One that the rows lack is NULL here, though the table may have a default."""
+    rows, dialect = new_rows(change), spelling.dialect
+    columns = {
+        name: kind for name, kind in table.columns.items() if name not in HISTORY_COLUMNS or name in rows.columns
+    }
+    values = {
+        name: f"source.{dialect.name(name)}" if name in rows.columns else f"CAST(NULL AS {dialect.type(kind)})"
+        for name, kind in columns.items()
+    }
+    source, flag, written_where = f"{rows.sql} AS source", "", {}
+    match change:
+        case ReplaceWhere(where=Span(key, window, has_rows_outside=True)):
+            is_added = f"NOT {spelling.has_key_of(key, 'source', table.sql)}"
+            source += f" WHERE {spelling.within(key, 'source', window)} OR {is_added}"
+        case Scd2():
+            same = f"target._is_current AND {spelling.same_key(change.key)} AND NOT ({spelling.changed(change)})"
+            source += f" WHERE NOT EXISTS (SELECT 1 FROM {table.sql} AS target WHERE {same})"
+        case Merge():
+            is_new = f"target.{_IS_FOUND} IS NULL"
+            for name, value in values.items():
+                matched = spelling.updated(change, name) if name in change.updates else spelling.sides(name)[0]
+                values[name] = f"CASE WHEN {is_new} THEN {value} ELSE {matched} END"
+            found = f"(SELECT *, true AS {_IS_FOUND} FROM {table.sql} AS known) AS target"
+            source, flag = f"{source} LEFT JOIN {found} ON {spelling.matches(change)}", f", {is_new} AS {_IS_NEW}"
+            written_where = {name: f"checked.{_IS_NEW}" for name in columns if name not in change.updates}
+    listed = ", ".join(f"{value} AS {dialect.name(name)}" for name, value in values.items())
+    written = Relation(f"(SELECT {listed}{flag} FROM {source})", columns)
+    return Subject(written, written_where, lambda column: kept_rows(spelling, change, table, column))
+
+
+def kept_rows(spelling: Spelling, change: Increment, table: Relation, column: str = "") -> str | None:
+    """The table's rows that keep their value in that column. None for versions, which repeat one another's values."""
+    match change:
+        case Append():
+            return table.sql
+        case Merge() if column not in change.updates:
+            return table.sql
+        case Merge():
+            match = f"SELECT 1 FROM {change.rows.sql} AS source WHERE {spelling.matches(change)}"
+            return f"(SELECT * FROM {table.sql} AS target WHERE NOT EXISTS ({match}))"
+        case ReplaceWhere():
+            stays = " AND ".join(f"NOT coalesce({each}, false)" for each in spelling.replaced(change))
+            return f"(SELECT * FROM {table.sql} AS target WHERE {stays})"
+    return None

@@ -1,0 +1,32 @@
+"""A write that fails may owe that to its rows. They are not loaded again: their source may have been mended since."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ursid.errors import TransientError, UrsidError
+from ursid.messages import StagedFile
+from ursid_worker.context import StepContext
+
+
+class RowsDiscarded(Exception):
+    def __init__(self, error: UrsidError) -> None:
+        self.error = error
+
+
+def discard_staged_file(context: StepContext) -> None:
+    # Whatever cannot be removed now goes with the run's folder.
+    if isinstance(staged := context.attempt.staged, StagedFile):
+        with suppress(UrsidError, OSError):
+            context.worker.storage.delete(staged.key)
+
+
+@contextmanager
+def discarding_on_failure(context: StepContext) -> Iterator[None]:
+    """An outage or a cancel says nothing of the rows, which then stay."""
+    try:
+        yield
+    except UrsidError as error:
+        if isinstance(error, TransientError) or context.lease.reason or not context.attempt.staged:
+            raise
+        discard_staged_file(context)
+        raise RowsDiscarded(error) from None

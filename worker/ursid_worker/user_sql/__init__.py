@@ -1,0 +1,1 @@
+"""How SQL that a user wrote reaches a warehouse: as it is, or kept under a `schema_prefix`."""

@@ -1,0 +1,107 @@
+"""The user's statements around a write: its hooks, and those that stand around its query."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from ursid.errors import ProjectError
+from ursid.project.asset import Kind, Strategy
+from ursid.statements import Effect, Statement
+from ursid_worker.user_sql.plain import UserSql
+from ursid_worker.warehouses.errors import QueryError
+from ursid_worker.writing.receipts import Published, Receipt
+
+
+class Hooks:
+    """A statement that no transaction can hold runs outside of it.
+
+    It runs early, with the `pre` hooks above it, or late, with the `post` hooks below it.
+    """
+
+    def __init__(self, sql: UserSql) -> None:
+        self._sql, self._db, asset_run = sql, sql.db, sql.asset_run
+        how = asset_run.asset.materialization
+        has_query = asset_run.asset.kind is Kind.SQL and not (how.type == "table" and how.strategy is Strategy.DDL)
+        self._own_before, self._own_after = (asset_run.body.before, asset_run.body.after) if has_query else ([], [])
+        self._pre, self._post = asset_run.hooks("pre"), asset_run.hooks("post")
+        outside = [at + 1 for at, statement in enumerate(self._pre) if self._db.needs_autocommit(statement)]
+        self.early = self._pre[: max(outside, default=0)]
+
+    @property
+    def before(self) -> list[Statement]:
+        """Part of the commit, as are those `after` the change."""
+        return [*self._pre[len(self.early) :], *self._own_before]
+
+    @property
+    def after(self) -> list[Statement]:
+        return [*self._own_after, *self._post[: len(self._post) - len(self.late)]]
+
+    @cached_property
+    def late(self) -> list[Statement]:
+        """Not to be asked before the early ones have run, which can attach the databases that these write to."""
+        outside = (at for at, statement in enumerate(self._post) if self._db.needs_autocommit(statement))
+        return self._post[next(outside, len(self._post)) :]
+
+    @property
+    def may_change_rows(self) -> bool:
+        """Whether the rows can be other than the change has left them."""
+        return any(_may_change_rows(each) for each in (*self._own_after, *self._post))
+
+    def run(self, statements: Iterable[Statement]) -> None:
+        for statement in statements:
+            try:
+                # The user's own BEGIN or COMMIT would break the commit in two.
+                if statement.effect is not Effect.TRANSACTION:
+                    self._sql.execute(statement)
+            except QueryError as error:
+                raise self.explained(error, statement) from None
+
+    def explained(self, error: QueryError, statement: Statement) -> Exception:
+        for moment, statements in (("pre", self._pre), ("post", self._post)):
+            if any(each is statement for each in statements):
+                asset = self._sql.asset_run.asset
+                return ProjectError([asset.problem(("hooks", moment), f"A {moment} hook failed: {error}")])
+        return error
+
+    def run_early(self, receipt: Receipt) -> Published | None:
+        """Stops at an earlier attempt's receipt, which can lie in a database that one of them attaches."""
+        for at, statement in enumerate(self.early):
+            may_have_appeared = not at or self.early[at - 1].attaches
+            if may_have_appeared and self._db.has(receipt.table) and (earlier := receipt.find()):
+                return earlier
+            self.run([statement])
+        return None
+
+    def restore_session(self) -> None:
+        """For a retry after the commit: gives the late hooks their settings and attached databases, and no more."""
+        for statement in (*self._pre, *self._own_before) if self._post else ():
+            # It may be in force still. If not, the hook that needs it says so.
+            with suppress(ProjectError, QueryError):
+                self.run([statement] if statement.is_setting else [])
+
+    def run_late(self, receipt: Receipt, *, is_retry: bool) -> None:
+        """Each gets a receipt of its own, so that a retry runs only those that have not succeeded."""
+        seen = Counter[str]()
+        for statement in self.late:
+            seen[statement.text] += 1
+            own = receipt.of_hook(statement.text, seen[statement.text])
+            if statement.effect is Effect.SESSION or statement.is_setting:
+                self.run([statement])
+            elif not (is_retry and own.find()):
+                self._run_once(statement, own)
+
+    def _run_once(self, statement: Statement, receipt: Receipt) -> None:
+        if self._db.needs_autocommit(statement):
+            self.run([statement])
+            receipt.write()
+            return
+        with self._db.transaction(receipt.table):
+            with self._sql.guarded():
+                self.run([statement])
+            receipt.write()
+
+
+def _may_change_rows(statement: Statement) -> bool:
+    keeps_rows = ("grant ", "revoke ", "comment ", "analyze", "vacuum", "checkpoint", "create index", "create unique ")
+    return statement.may_write and not statement.opening.startswith(keeps_rows)

@@ -1,0 +1,1 @@
+"""The ways to make a write atomic. Each has a `publish(write)`."""

@@ -1,0 +1,67 @@
+"""Takes an asset's rows to its table, checked and once, by the protocol that the warehouse chooses for this write."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from ursid.errors import UrsidError
+from ursid.messages import Succeeded
+from ursid.names import TableName
+from ursid.project.asset import Strategy
+from ursid_worker.checks.gate import Gate, Refused
+from ursid_worker.context import StepContext
+from ursid_worker.user_sql.plain import UserSql
+from ursid_worker.warehouses.warehouse import CommitProtocol
+from ursid_worker.writing.ahead import drop_abandoned
+from ursid_worker.writing.hooks import Hooks
+from ursid_worker.writing.layouts import layout_of
+from ursid_worker.writing.protocols import one_statement, swap, transaction
+from ursid_worker.writing.receipts import Published, Receipt
+from ursid_worker.writing.write import Prepared, Write
+
+_PROTOCOLS = {
+    CommitProtocol.TRANSACTION: transaction,
+    CommitProtocol.SWAP: swap,
+    CommitProtocol.ONE_STATEMENT: one_statement,
+}
+
+
+def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], Prepared]) -> Succeeded:
+    db, table, hooks = sql.db, sql.target, Hooks(sql)
+    # A name that the warehouse cannot hold is refused before anything is created for it.
+    db.dialect.table(table)
+    checks = Gate(sql, context.asset_run.run.request, rows_may_change=lambda: hooks.may_change_rows)
+    write = Write(context, sql, table, lambda: prepare(table), hooks, checks, Receipt.of(context, db, table))
+    published = _once(write)
+    if published.earlier:
+        context.output.say("An earlier attempt has committed this already.")
+        hooks.restore_session()
+    hooks.run_late(write.receipt, is_retry=published.earlier)
+    if write.receipt.prune_daily(context) and db.dialect.platform.selects_ahead:
+        with suppress(UrsidError):
+            drop_abandoned(db, table)
+    how, rows = context.asset.materialization, published.rows
+    if rows is None and how.type != "view" and how.strategy is not Strategy.DDL:
+        rows = db.size_of(table)
+    is_final = not published.earlier and not (hooks.late and hooks.may_change_rows)
+    return Succeeded(context.attempt.id, rows, verdicts=dict.fromkeys(checks.passed if is_final else (), ""))
+
+
+def _once(write: Write) -> Published:
+    if earlier := write.hooks.run_early(write.receipt):
+        return earlier
+    protocol = _PROTOCOLS[_protocol_for(write)]
+    while True:
+        try:
+            published: Published = protocol.publish(write)
+        except Refused as refusal:
+            if not write.checks.excuse(refusal):
+                raise
+        else:
+            return published
+
+
+def _protocol_for(write: Write) -> CommitProtocol:
+    asset_run, how = write.sql.asset_run, write.context.asset.materialization
+    rebuilds = how.type != "view" and (asset_run.rebuilds or how.strategy is Strategy.CREATE_REPLACE)
+    layout = layout_of(asset_run) if rebuilds else None
+    return write.db.protocol_for(write.table, rebuilt_as=layout, has_later_statements=bool(write.hooks.after))
