@@ -23,27 +23,27 @@ from ursid_cli.terminal.streams import go_on_if_output_fails
 from ursid_cli.terminal.transcript import Display
 from ursid_coordinator.coordinator import Coordinator, Inbox
 from ursid_coordinator.destinations import Destination
-from ursid_coordinator.dispatch import Dispatcher
+from ursid_coordinator.dispatch.dispatcher import Dispatcher
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
+from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.duckdb_files import KnownFiles
-from ursid_coordinator.store.orders import Order
+from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
 from ursid_coordinator.store.servers import live_offers
-from ursid_coordinator.venue import Venue
 
 # The flags that say how a run is carried out, and so may change when it is continued.
 _MANNER = ("workers", "one_worker", "retries", "max_parallel", "on_failure", "timeout", "validates")
 _CLEARING_SECONDS = 2
 
 
-def threads(venue: Venue, plan: Plan, config: Config) -> Dispatcher:
+def threads(runtime: Runtime, plan: Plan, config: Config) -> Dispatcher:
     """A cluster's coordinator never pays for importing the worker."""
     from ursid_cli.threads import ThreadDispatcher
 
-    return ThreadDispatcher(venue, plan, config)
+    return ThreadDispatcher(runtime, plan, config)
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,12 @@ class Launcher:
     def _launch(self, plan: Plan, store: RunStore, earlier: StoredRun | None = None) -> int:
         if self.new_duckdb_file:
             KnownFiles(store.database, plan.run).forget()
-        venue = Venue(self.workspace.root, self.settings, threads, self.env_file)
-        destination = venue.destination(
+        runtime = Runtime(self.workspace.root, self.settings, threads, self.env_file)
+        destination = runtime.destination(
             self.workspace.config, plan.run.request.environment, plan.run.pipeline.connections
         )
         if not self.detach:
-            return self._drive(plan, store, venue, destination)
+            return self._drive(plan, store, runtime, destination)
         # Whoever names a config file or variables means the warehouses that those lead to.
         self._hand_over(
             plan, store, destination if self.config_file or self.env_file else earlier.destination if earlier else None
@@ -135,16 +135,16 @@ class Launcher:
                     f"The connections of the server at {offer.url} lead elsewhere than this run's.",
                     "Leave out --detach, or else --config-file and --env-file.",
                 )
-        Order.of(plan, Trigger.DETACH, destination).place(store.database)
+        QueuedRun.of(plan, Trigger.DETACH, destination).enqueue(store.database)
         show_hand_over(store.find(plan.run.id), offers, self.display)
 
-    def _drive(self, plan: Plan, store: RunStore, venue: Venue, destination: Destination) -> int:
-        run, root, inbox = plan.run, venue.root, Inbox()
-        dispatcher = venue.dispatcher(plan, self.workspace.config, store.database)
+    def _drive(self, plan: Plan, store: RunStore, runtime: Runtime, destination: Destination) -> int:
+        run, root, inbox = plan.run, runtime.root, Inbox()
+        dispatcher = runtime.dispatcher(plan, self.workspace.config, store.database)
         report = (BackfillReport if run.request.is_backfill else RunReport)(plan, self.display, root, self.settings)
         with stop_requests(lambda: inbox.interrupt("interrupted"), lambda: sys.exit(130)) as signals:
-            claim = Claim.of_order(Order.of(plan, Trigger.COMMAND, destination), store.database, self.settings)
-            coordinator = Coordinator(plan, claim, dispatcher, venue.storage, inbox, report.show)
+            claim = Claim.by_a_command(QueuedRun.of(plan, Trigger.COMMAND, destination), store.database, self.settings)
+            coordinator = Coordinator(plan, claim, dispatcher, runtime.storage, inbox, report.show)
             try:
                 with report, claim.kept_alive(inbox.interrupt):
                     claim.finish(status := coordinator.drive())
@@ -155,10 +155,10 @@ class Launcher:
         report.summarize(status, coordinator.interruption)
         if status is Status.CANCELLED:
             # Storage that has stopped answering may be the very reason. What is left goes in a later clean-up.
-            (clearing := threading.Thread(target=venue.clear_away, args=[run, status], daemon=True)).start()
+            (clearing := threading.Thread(target=runtime.clear_away, args=[run, status], daemon=True)).start()
             clearing.join(_CLEARING_SECONDS)
         else:
-            venue.clear_away(run, status)
+            runtime.clear_away(run, status)
             with suppress(UrsidError, OSError):
-                clean_if_due(root, venue.storage, store, self.settings)
+                clean_if_due(root, runtime.storage, store, self.settings)
         return 0 if status is Status.SUCCEEDED else 130 if signals else 1

@@ -14,11 +14,11 @@ from ursid_cli.cleaning import clean
 from ursid_cli.signals import stop_requests
 from ursid_cli.terminal.streams import go_on_if_output_fails
 from ursid_cli.terminal.transcript import Display
-from ursid_coordinator.serving.catalog import Catalog
+from ursid_coordinator.runtime import Runtime
+from ursid_coordinator.serving.served_pipelines import ServedPipelines
 from ursid_coordinator.serving.server import Server
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore
-from ursid_coordinator.venue import Venue
 from ursid_coordinator.web.app import answering, web_app
 from ursid_coordinator.web.backend import Backend
 from ursid_coordinator.web.fleet import Fleet
@@ -51,25 +51,29 @@ class Front:
         )
 
 
-def serve(catalog: Catalog, venue: Venue, front: Front, flower_url: str, greeting: str, *, schedules: bool) -> None:
+def serve(
+    pipelines: ServedPipelines, runtime: Runtime, front: Front, flower_url: str, greeting: str, *, schedules: bool
+) -> None:
     """Says the greeting once it answers."""
     go_on_if_output_fails()
-    if venue.settings.broker:
-        broker.refuse_if_unusable(venue.settings.broker)
+    if runtime.settings.broker:
+        broker.refuse_if_unusable(runtime.settings.broker)
     with ExitStack() as stack:
 
         def store() -> RunStore:
-            database = with_retries(lambda: Database(venue.settings.state, venue.root), venue.settings.lease_seconds)
+            database = with_retries(
+                lambda: Database(runtime.settings.state, runtime.root), runtime.settings.lease_seconds
+            )
             return RunStore(stack.enter_context(closing(database)))
 
-        own, for_requests, storage = store(), store(), venue.storage
-        server = Server(catalog, own, venue, front.url, schedules=schedules)
-        backend = Backend(server, for_requests, Fleet(venue, for_requests.database, flower_url), rendered_sql)
+        own, for_requests, storage = store(), store(), runtime.storage
+        server = Server(pipelines, own, runtime, front.url, schedules=schedules)
+        backend = Backend(server, for_requests, Fleet(runtime, for_requests.database, flower_url), rendered_sql)
         stack.enter_context(stop_requests(server.stop, lambda: server.stop(0)))
         server.open()
         stack.enter_context(answering(web_app(backend, front.token), front.listener))
         Display().say(greeting)
-        server.serve(lambda: clean(venue.root, storage, own, venue.settings))
+        server.serve(lambda: clean(runtime.root, storage, own, runtime.settings))
 
 
 def listen(host: str, port: int, flag: str) -> socket.socket:

@@ -10,10 +10,11 @@ from queue import Empty, SimpleQueue
 from ursid.messages import Asked, Attempt, Printed
 from ursid.storage import Storage
 from ursid_coordinator.adoption import after_setbacks
-from ursid_coordinator.dispatch import Capacity, Dispatcher, News, Notice
+from ursid_coordinator.commands import Command, Launch, Moved, Revoke, Settle
+from ursid_coordinator.dispatch.dispatcher import Dispatcher, News
 from ursid_coordinator.dispatch.turns import TableTurns
+from ursid_coordinator.events import Capacity, HandOver, Interrupted, Notice, Output
 from ursid_coordinator.machine import Machine
-from ursid_coordinator.moves import Command, HandOver, Interrupted, Launch, Moved, Output, Revoke, Settle
 from ursid_coordinator.nodes import Node
 from ursid_coordinator.planning.pacing import Pacing
 from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded

@@ -2,10 +2,10 @@
 
 import hashlib
 import socket
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ursid.config import Connection, Environment, expand
 from ursid.settings import Settings
@@ -18,22 +18,32 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 class Destination:
     on_cluster: bool
     # The cluster's storage, or the machine and folder of an embedded run.
-    venue: str
+    location: str
     # For each connection, a digest of where it leads.
     places: dict[str, str]
 
     @classmethod
     def of(cls, environment: Environment, root: Path, settings: Settings, used: Collection[str] | None = None) -> Self:
-        venue = settings.storage.rstrip("/") if settings.broker else f"{socket.gethostname()}:{root}"
+        location = settings.storage.rstrip("/") if settings.broker else f"{socket.gethostname()}:{root}"
         known = environment.connections
         return cls(
-            bool(settings.broker), venue, {name: _place(known.get(name)) for name in (known if used is None else used)}
+            bool(settings.broker),
+            location,
+            {name: _place(known.get(name)) for name in (known if used is None else used)},
         )
+
+    @classmethod
+    def from_stored(cls, data: Mapping[str, Any]) -> Self:
+        return cls(data["on_cluster"], data["venue"], data["places"])
+
+    def to_stored(self) -> dict[str, object]:
+        """The keys are part of the run store's format, whatever the fields are called."""
+        return {"on_cluster": self.on_cluster, "venue": self.location, "places": self.places}
 
     def is_reached_by(self, other: "Destination") -> bool:
         # On a cluster, connections are the workers' own.
         if self.on_cluster and other.on_cluster:
-            return self.venue == other.venue
+            return self.location == other.location
         return all(other.places.get(name, "") == place for name, place in self.places.items())
 
 

@@ -23,22 +23,11 @@ from ursid.messages import (
 )
 from ursid.runs import OnFailure
 from ursid.windows import Window
-from ursid_coordinator.moves import (
-    ENDED,
-    IN_FLIGHT,
-    LEGAL_MOVES,
-    READINESS,
-    Command,
-    HandOver,
-    Interrupted,
-    Launch,
-    Moved,
-    Revoke,
-    Settle,
-    State,
-)
+from ursid_coordinator.commands import Command, Launch, Moved, Revoke, Settle
+from ursid_coordinator.events import HandOver, Interrupted
 from ursid_coordinator.nodes import Node
 from ursid_coordinator.ready_queue import ReadyQueue
+from ursid_coordinator.states import ENDED, IN_FLIGHT, LEGAL_MOVES, READINESS, State
 from ursid_coordinator.tracking import Progress
 
 MAX_LOST_ATTEMPTS = 5

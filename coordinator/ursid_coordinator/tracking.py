@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from ursid.messages import Staged
-from ursid_coordinator.moves import State
 from ursid_coordinator.nodes import Node
+from ursid_coordinator.states import State
 
 
 @dataclass(slots=True, eq=False)

@@ -11,9 +11,10 @@ from ursid.windows import Window
 from ursid.workspace import Workspace
 from ursid_cli.terminal.progress import WindowProgress
 from ursid_coordinator.adoption import after_setbacks
+from ursid_coordinator.commands import Launch, Moved
 from ursid_coordinator.machine import MAX_LOST_ATTEMPTS, TRANSIENT_BACKOFF, Machine
-from ursid_coordinator.moves import Launch, Moved, State
 from ursid_coordinator.planning.plan import Done, Plan, Unfinished
+from ursid_coordinator.states import State
 
 LABELS = [f"c{number}:not_null" for number in range(40)]
 PASSED = dict.fromkeys(LABELS, "")

@@ -6,9 +6,10 @@ import pytest
 
 from support.simulation import Simulation, node
 from ursid.messages import AttemptId, Failed, Lost, NotReady, StagedFile, Succeeded
+from ursid_coordinator.commands import Launch, Moved
 from ursid_coordinator.machine import Machine
-from ursid_coordinator.moves import ENDED, Launch, Moved, State
 from ursid_coordinator.nodes import Patience
+from ursid_coordinator.states import ENDED, State
 
 
 @pytest.mark.parametrize("on_failure", ["stop", "continue", "fail-fast"])

@@ -11,8 +11,8 @@ import pytest
 from support.servers import eventually
 from support.serving import served
 from ursid_coordinator.serving import clock
-from ursid_coordinator.serving.catalog import Catalog
 from ursid_coordinator.serving.scheduler import Scheduler
+from ursid_coordinator.serving.served_pipelines import ServedPipelines
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore
 
@@ -22,7 +22,7 @@ MIDNIGHT = datetime(2024, 1, 1, tzinfo=UTC)
 class Timeline:
     def __init__(self, project, database):
         self.hours, self.error = 0.5, 0
-        self.store, self.entries = RunStore(database), Catalog(project.root, None, "").entries
+        self.store, self.pipelines = RunStore(database), ServedPipelines(project.root, None, "").current
         self.restart()
 
     def restart(self):
@@ -34,7 +34,7 @@ class Timeline:
     def at(self, hours, error=0):
         """The hours at which the intervals end that fire then, with the clock so many hours ahead."""
         self.hours, self.error, before = hours, error, {each.id for each in self.store.where()}
-        self.scheduler.fire_due(self.entries)
+        self.scheduler.fire_due(self.pipelines)
         fired = (each.request.window.stop for each in self.store.where() if each.id not in before)
         return sorted((each - MIDNIGHT) / timedelta(hours=1) for each in fired)
 

@@ -21,9 +21,11 @@ from ursid.messages import (
     Withdrawn,
 )
 from ursid.windows import Window
+from ursid_coordinator.commands import Launch, Revoke, Settle
+from ursid_coordinator.events import HandOver, Interrupted
 from ursid_coordinator.machine import Machine
-from ursid_coordinator.moves import ENDED, IN_FLIGHT, HandOver, Interrupted, Launch, Revoke, Settle, State
 from ursid_coordinator.nodes import Node, Patience
+from ursid_coordinator.states import ENDED, IN_FLIGHT, State
 
 COLUMN_CHECKS = ("a:unique", "b:not_null", "c:min")
 

@@ -31,8 +31,8 @@ def serve(
     from ursid_cli import serving
     from ursid_cli.launch import threads
     from ursid_cli.terminal.wording import counted
-    from ursid_coordinator.serving.catalog import Catalog
-    from ursid_coordinator.venue import Venue
+    from ursid_coordinator.runtime import Runtime
+    from ursid_coordinator.serving.served_pipelines import ServedPipelines
 
     for flag, url in (("--public-url", public_url), ("--flower-url", flower_url)):
         if url and not url.startswith(("http://", "https://")):
@@ -42,10 +42,10 @@ def serve(
     settings = Settings.read(broker, storage, state)
     with serving.listen(host, port, "--port") as listener:
         front = serving.Front.on(listener, settings.token, public_url)
-        catalog = Catalog(absolute(path), config_file, environment)
+        pipelines = ServedPipelines(absolute(path), config_file, environment)
         where = "on the cluster" if settings.broker else "embedded"
         greeting = (
-            f"Serving {counted(len(catalog.entries), 'pipeline')} of {catalog.root}, {where}, at {front.invitation}"
+            f"Serving {counted(len(pipelines.current), 'pipeline')} of {pipelines.root}, {where}, at {front.invitation}"
         )
-        venue = Venue(catalog.root, settings, threads, env_file)
-        serving.serve(catalog, venue, front, flower_url, greeting, schedules=not no_schedules)
+        runtime = Runtime(pipelines.root, settings, threads, env_file)
+        serving.serve(pipelines, runtime, front, flower_url, greeting, schedules=not no_schedules)

@@ -14,7 +14,7 @@ from ursid_cli.commands.launching import log_to_terminal, repeated
 
 if TYPE_CHECKING:
     from ursid_cli.local_cluster import LocalCluster
-    from ursid_coordinator.serving.catalog import Catalog
+    from ursid_coordinator.serving.served_pipelines import ServedPipelines
 
 
 def up(
@@ -41,8 +41,8 @@ def up(
     from ursid_cli.launch import threads
     from ursid_cli.local_cluster import local_cluster
     from ursid_cli.signals import stop_requests
-    from ursid_coordinator.serving.catalog import Catalog
-    from ursid_coordinator.venue import Venue
+    from ursid_coordinator.runtime import Runtime
+    from ursid_coordinator.serving.served_pipelines import ServedPipelines
 
     load_env_file(env_file)
     log_to_terminal()
@@ -50,44 +50,46 @@ def up(
     with ExitStack() as stack:
         stack.enter_context(stop_requests(lambda: sys.exit(130), lambda: sys.exit(130)))
         front = serving.Front.on(stack.enter_context(serving.listen(serving.LOOPBACK, port, "--port")), settings.token)
-        catalog = Catalog(absolute(path), config_file, environment)
-        flags = list(repeated(concurrency=concurrency, queues=",".join(_queues(catalog))))
+        pipelines = ServedPipelines(absolute(path), config_file, environment)
+        flags = list(repeated(concurrency=concurrency, queues=",".join(_queues(pipelines))))
         cluster = stack.enter_context(
-            local_cluster(catalog.root, settings, _config_file(catalog), workers, flags, flower_port)
+            local_cluster(pipelines.root, settings, _config_file(pipelines), workers, flags, flower_port)
         )
         again = repeated(environment=environment, config_file=config_file, env_file=env_file)
-        greeting = _greeting(catalog, cluster, workers, front.invitation, again)
-        venue = Venue(catalog.root, cluster.settings, threads, env_file)
-        serving.serve(catalog, venue, front, cluster.flower_url, greeting, schedules=not no_schedules)
+        greeting = _greeting(pipelines, cluster, workers, front.invitation, again)
+        runtime = Runtime(pipelines.root, cluster.settings, threads, env_file)
+        serving.serve(pipelines, runtime, front, cluster.flower_url, greeting, schedules=not no_schedules)
 
 
-def _queues(catalog: "Catalog") -> list[str]:
+def _queues(pipelines: "ServedPipelines") -> list[str]:
     from ursid_coordinator.nodes import DEFAULT_QUEUE
-    from ursid_coordinator.planning.templates import queue_of
+    from ursid_coordinator.planning.asset_steps import queue_of
 
-    assets = (asset for entry in catalog.entries if entry.pipeline for asset in entry.pipeline.assets)
+    assets = (asset for served in pipelines.current if served.pipeline for asset in served.pipeline.assets)
     return sorted({DEFAULT_QUEUE, *map(queue_of, assets)})
 
 
-def _config_file(catalog: "Catalog") -> Path | None:
+def _config_file(pipelines: "ServedPipelines") -> Path | None:
     from ursid.project.layout import find_config
 
-    files = {entry.workspace.config.file for entry in catalog.entries if entry.workspace} - {None}
+    files = {served.workspace.config.file for served in pipelines.current if served.workspace} - {None}
     if len(files) > 1:
         cause = f"Workers take one config file, and these pipelines have several: {listing(sorted(map(str, files)))}."
         raise UsageError(cause, "Give --config-file, or the path of one pipeline.")
-    return files.pop() if files else find_config(catalog.root)
+    return files.pop() if files else find_config(pipelines.root)
 
 
-def _greeting(catalog: "Catalog", cluster: "LocalCluster", workers: int, page: str, flags: tuple[str, ...]) -> str:
+def _greeting(
+    pipelines: "ServedPipelines", cluster: "LocalCluster", workers: int, page: str, flags: tuple[str, ...]
+) -> str:
     from ursid_cli.local_cluster import FLOWER_USER
     from ursid_cli.terminal.wording import counted
 
-    folders = [os.path.relpath((catalog.root / each.file).parent) for each in catalog.entries[:1]]
+    folders = [os.path.relpath((pipelines.root / each.file).parent) for each in pipelines.current[:1]]
     run = shlex.join(["ursid", "run", *(each for each in folders if each != "."), *flags])
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in cluster.variables.items())
     return f"""\
-Ursid is up: {counted(len(catalog.entries), "pipeline")}, {counted(workers, "worker")}.
+Ursid is up: {counted(len(pipelines.current), "pipeline")}, {counted(workers, "worker")}.
 
   Page     {typer.style(page, bold=True)}
   Flower   {cluster.flower_url}/ (user {FLOWER_USER}, password {cluster.flower_password})

@@ -10,8 +10,9 @@ from ursid_cli.terminal.progress import BackfillProgress
 from ursid_cli.terminal.report import Report
 from ursid_cli.terminal.transcript import Display
 from ursid_cli.terminal.wording import backfill_span, counted, first_few, moment
-from ursid_coordinator.moves import Moved, State
+from ursid_coordinator.commands import Moved
 from ursid_coordinator.planning.plan import Plan, Unfolded
+from ursid_coordinator.states import State
 
 if TYPE_CHECKING:
     from ursid_cli.terminal.live import Picture

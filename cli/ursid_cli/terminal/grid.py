@@ -9,7 +9,7 @@ from rich.text import Text
 from ursid_cli.terminal.live import LOOKS, MOST_ROWS_KEPT
 from ursid_cli.terminal.progress import BackfillProgress
 from ursid_cli.terminal.wording import duration, moment
-from ursid_coordinator.moves import State
+from ursid_coordinator.states import State
 
 # Where one mark stands for several windows, it is that of the first of these states that any of them is in.
 _MARKS = {State.FAILED: LOOKS[State.FAILED], **LOOKS, State.RUNNING: ("▶", "cyan"), State.SUCCEEDED: ("■", "green")}

@@ -10,7 +10,7 @@ from ursid_cli.terminal.report import STATUS_COLOURS
 from ursid_cli.terminal.tables import print_json, print_table
 from ursid_cli.terminal.transcript import Display, plain
 from ursid_cli.terminal.wording import backfill_span, duration, moment
-from ursid_coordinator.moves import State
+from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.runs import LogEntry, RunStore, Status, StoredRun, StoredStep
 from ursid_coordinator.store.servers import Offer

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from ursid_cli.terminal.progress import AssetProgress, WindowProgress
 from ursid_cli.terminal.wording import duration
-from ursid_coordinator.moves import State
+from ursid_coordinator.states import State
 
 LOOKS = {
     State.RUNNING: ("", "cyan"),

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from ursid.messages import Step, StepKind
 from ursid.windows import Window
 from ursid_cli.terminal.wording import counted, duration
-from ursid_coordinator.moves import ENDED, Moved, State
+from ursid_coordinator.commands import Moved
 from ursid_coordinator.planning.plan import DONE_EARLIER, Plan, Unfolded
+from ursid_coordinator.states import ENDED, State
 
 # An asset is in the first of these states that any of its steps is in.
 _PRECEDENCE = (

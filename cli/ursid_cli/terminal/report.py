@@ -16,9 +16,11 @@ from ursid_cli.terminal.progress import AssetProgress, WindowProgress
 from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import Display, Transcript, plain
 from ursid_cli.terminal.wording import counted, duration, first_few, size
+from ursid_coordinator.commands import Moved
 from ursid_coordinator.coordinator import Update
-from ursid_coordinator.moves import Moved, Output, State
+from ursid_coordinator.events import Output
 from ursid_coordinator.planning.plan import Plan, Unfolded
+from ursid_coordinator.states import State
 from ursid_coordinator.store.runs import Status
 
 if TYPE_CHECKING:

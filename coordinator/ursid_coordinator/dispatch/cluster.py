@@ -28,9 +28,10 @@ from ursid.messages import (
     Withdrawn,
 )
 from ursid.settings import Settings
-from ursid_coordinator.dispatch import Capacity, Deliver, Notice
+from ursid_coordinator.dispatch.dispatcher import Deliver
 from ursid_coordinator.dispatch.routing import NoRoute, Route, Router
 from ursid_coordinator.dispatch.tasks import announce_loss, task_message
+from ursid_coordinator.events import Capacity, Notice
 from ursid_coordinator.nodes import Node, Placement
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.duckdb_files import KnownFile, KnownFiles

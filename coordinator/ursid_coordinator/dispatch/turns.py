@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ursid.errors import UrsidError
 from ursid.messages import Attempt, AttemptId, Outcome, Readiness, Succeeded, Withdrawn
-from ursid_coordinator.dispatch import Deliver, Dispatcher
+from ursid_coordinator.dispatch.dispatcher import Deliver, Dispatcher
 from ursid_coordinator.nodes import Node
 from ursid_coordinator.store.journal import Journal
 

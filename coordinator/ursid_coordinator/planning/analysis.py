@@ -10,27 +10,27 @@ from ursid.project.asset import SENSORS, Kind, Strategy
 from ursid.project.columns import stored_name
 from ursid.project.graph import Graph, reach
 from ursid.project.sql_analysis import AssetFinder
+from ursid_coordinator.planning.asset_steps import AssetSteps
 from ursid_coordinator.planning.bounds import Bounds
 from ursid_coordinator.planning.facts import Facts
 from ursid_coordinator.planning.roles import Role, Timing
-from ursid_coordinator.planning.templates import AssetTemplate
 
 _WITHOUT_ROWS = (*SENSORS, Kind.MARKER)
 
 
-def roles_in_parallel(templates: Mapping[str, AssetTemplate], graph: Graph, chosen: Collection[str]) -> dict[str, Role]:
-    return _Analysis(templates, graph, chosen).roles()
+def roles_in_parallel(steps_of: Mapping[str, AssetSteps], graph: Graph, chosen: Collection[str]) -> dict[str, Role]:
+    return _Analysis(steps_of, graph, chosen).roles()
 
 
 class _Analysis:
-    def __init__(self, templates: Mapping[str, AssetTemplate], graph: Graph, chosen: Collection[str]) -> None:
-        """`templates` are in the order of `depends`."""
-        self._assets = {name: each.asset for name, each in templates.items()}
-        self._finder = finder = AssetFinder(next(iter(templates.values())).asset_run.run.pipeline)
-        self._facts = {name: Facts(each, finder) for name, each in templates.items()}
-        self._running = [name for name in templates if name in chosen and self._assets[name].enabled is not False]
+    def __init__(self, steps_of: Mapping[str, AssetSteps], graph: Graph, chosen: Collection[str]) -> None:
+        """`steps_of` is in the order of `depends`."""
+        self._assets = {name: each.asset for name, each in steps_of.items()}
+        self._finder = finder = AssetFinder(next(iter(steps_of.values())).asset_run.run.pipeline)
+        self._facts = {name: Facts(each, finder) for name, each in steps_of.items()}
+        self._running = [name for name in steps_of if name in chosen and self._assets[name].enabled is not False]
         self._upstream = {name: list(others) for name, others in graph.upstream.items()}
-        self._direct = {name: {*graph.upstream[name], *self._named(name)} - {name} for name in templates}
+        self._direct = {name: {*graph.upstream[name], *self._named(name)} - {name} for name in steps_of}
         self._reads = {name: self._through_views(name) for name in self._running}
         # For each asset, the tables that it may read though its code does not name them.
         self._unseen: dict[str, set[str]] = {}
@@ -178,7 +178,7 @@ class _Analysis:
         accumulates = asset.is_materialized and not self._is_view(name) and how.strategy.is_incremental
         accumulates &= not facts.asset_run.rebuilds
         # A table that each window replaces must be checked before the next does.
-        labels = [each.label for each in facts.template.later if each.check]
+        labels = [each.label for each in facts.asset_steps.later if each.check]
         reading_checks = facts.varying_checks if accumulates or is_free else labels
         reads_rows = not self._is_view(name) or bool(reading_checks) or bool(facts.writing_statements)
         held = (self._reads[name] - {name} if reads_rows else set()) | ({name} if reading_checks else set())

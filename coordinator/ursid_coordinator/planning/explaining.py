@@ -30,8 +30,8 @@ def explain(plan: Plan) -> list[Explanation]:
 
 
 def _explanation(plan: Plan, name: str) -> Explanation:
-    role, template = plan.roles[name], plan.templates[name]
-    if role.timing is Timing.NEVER or not (template.main or template.later):
+    role, asset_steps = plan.roles[name], plan.steps_of[name]
+    if role.timing is Timing.NEVER or not (asset_steps.main or asset_steps.later):
         return Explanation(name, "never", "it has nothing to run", [])
     if role.timing is Timing.FIRST:
         return Explanation(name, "once, first", "neither it nor what it reads depends on the window", [])
@@ -46,7 +46,7 @@ def _explanation(plan: Plan, name: str) -> Explanation:
 
 
 def _bottlenecks(plan: Plan, name: str) -> list[Bottleneck]:
-    role, asset, found = plan.roles[name], plan.templates[name].asset, []
+    role, asset, found = plan.roles[name], plan.steps_of[name].asset, []
     if role.blind_spot and role.looks_back_at:
         cause = f"It may read any table, since {role.blind_spot}. So each window waits for all of the one before."
         return [Bottleneck(cause, _YOUR_WORD)]
@@ -66,6 +66,6 @@ def _bottlenecks(plan: Plan, name: str) -> list[Bottleneck]:
         cause = f"{its} must finish with each window of `{table}` before that takes the next."
         bound = f"Bound `{key}` from above where the SQL reads `{table}`, as in `t.{key} <= '{{{{ end_date }}}}'`."
         keyed = f"Give `{table}` an `incremental_key` in time, with append, delete+insert or time_interval."
-        can_be_proved = asset.kind is not Kind.PYTHON and plan.templates[table].asset.is_materialized
+        can_be_proved = asset.kind is not Kind.PYTHON and plan.steps_of[table].asset.is_materialized
         found.append(Bottleneck(cause, f"{bound if key else keyed} {_YOUR_WORD}" if can_be_proved else _YOUR_WORD))
     return found

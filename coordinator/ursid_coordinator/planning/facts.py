@@ -12,9 +12,9 @@ from ursid.project.asset import Kind, Strategy
 from ursid.project.sql_analysis import AssetFinder
 from ursid.project.window_use import WINDOW_NAMES
 from ursid.statements import Statement, statements_in
+from ursid_coordinator.planning.asset_steps import AssetSteps
 from ursid_coordinator.planning.bounds import SqlText, names_in, sql_texts
 from ursid_coordinator.planning.python_reach import way_to_a_warehouse
-from ursid_coordinator.planning.templates import AssetTemplate
 
 # Built-in functions that are not harmless, but have no code of a user's in them.
 _READS_NO_TABLE = re.compile(r"(next|set|curr|last)val|set_config|setseed|pg_(try_)?advisory_\w+|pg_(notify|sleep_\w+)")
@@ -27,12 +27,12 @@ _WRITING_VERBS = frozenset(
 
 @dataclass(frozen=True)
 class Facts:
-    template: AssetTemplate
+    asset_steps: AssetSteps
     finder: AssetFinder
 
     @property
     def asset_run(self) -> AssetInRun:
-        return self.template.asset_run
+        return self.asset_steps.asset_run
 
     def mentions_window(self, *values: object) -> bool:
         texts = (text for value in values for text in _texts_in(value) if "{" in text)
@@ -105,7 +105,7 @@ class Facts:
         """Why it may read any table, whichever its code names. Empty where it is shown to read only those."""
         if self.asset_run.asset.parallel_windows:
             return ""
-        if self.asset_run.asset.kind is Kind.PYTHON and (way := way_to_a_warehouse(self.template)):
+        if self.asset_run.asset.kind is Kind.PYTHON and (way := way_to_a_warehouse(self.asset_steps)):
             return way
         for statement in (each for found in self._statements.values() for each in found):
             if not statement.tree and statement.may_write and not statement.needs_autocommit:
@@ -143,7 +143,7 @@ class Facts:
         asset = self.asset_run.asset
         found = {name for names in self._names_by_text.values() for name in names}
         if asset.kind is Kind.PYTHON:
-            found |= self._among(word for module in self.template.python.modules.values() for word in module.strings)
+            found |= self._among(word for module in self.asset_steps.python.modules.values() for word in module.strings)
         elif asset.kind is Kind.INGESTR:
             # A copy often has its source's name.
             is_elsewhere = self.asset_run.parameters.get("source_connection") != self.asset_run.connection

@@ -4,8 +4,9 @@ import math
 from collections.abc import Collection, Sequence
 
 from ursid.messages import StepKind
-from ursid_coordinator.moves import Launch, Moved, State
+from ursid_coordinator.commands import Launch, Moved
 from ursid_coordinator.planning.plan import Unfolded
+from ursid_coordinator.states import State
 
 QUICK_SECONDS = 0.1
 # For this long the first window has the run to itself, so that it can show which SELECTs are quick.

@@ -19,8 +19,8 @@ from ursid.project.graph import Graph
 from ursid.runs import RunSpec
 from ursid.windows import Window
 from ursid_coordinator.nodes import Node, Placement
+from ursid_coordinator.planning.asset_steps import WHOLE_RUN, AssetSteps, PlannedStep, connection_pool
 from ursid_coordinator.planning.roles import Role, Timing, roles_in_one_window
-from ursid_coordinator.planning.templates import WHOLE_RUN, AssetTemplate, StepTemplate, connection_pool
 
 DONE_EARLIER = "done earlier"
 EMBEDDED_WORKERS = 16
@@ -78,8 +78,8 @@ class Plan:
         graph = Graph(run.pipeline)
         self._order = graph.order()
         asset_runs = (AssetInRun(run, run.pipeline.by_name[name], self.windows[0]) for name in self._order)
-        self.templates = {
-            asset_run.asset.name: AssetTemplate(asset_run, root, connections, self.limits) for asset_run in asset_runs
+        self.steps_of = {
+            asset_run.asset.name: AssetSteps(asset_run, root, connections, self.limits) for asset_run in asset_runs
         }
         self.assets = [name for name in self._order if name in chosen]
         if len(self.windows) == 1:
@@ -87,7 +87,7 @@ class Plan:
         else:
             from ursid_coordinator.planning.analysis import roles_in_parallel
 
-            self.roles = roles_in_parallel(self.templates, graph, chosen)
+            self.roles = roles_in_parallel(self.steps_of, graph, chosen)
         self._readers: dict[str, list[str]] = {name: [] for name in self._order}
         for name, role in self.roles.items():
             for table in role.holds_back:
@@ -95,21 +95,23 @@ class Plan:
 
     @property
     def placements(self) -> set[Placement]:
-        templates = (self.templates[name] for name in self.assets if self._may_run(name))
-        return {step.node.placement for each in templates for step in (*each.main, *each.later)}
+        running = (self.steps_of[name] for name in self.assets if self._may_run(name))
+        return {step.node.placement for each in running for step in (*each.main, *each.later)}
 
     @property
     def written_assets(self) -> list[str]:
         return [
             name
             for name in self.assets
-            if self._may_run(name) and (self.templates[name].main or self.templates[name].later)
+            if self._may_run(name) and (self.steps_of[name].main or self.steps_of[name].later)
         ]
 
     def _may_run(self, name: str) -> bool:
-        template = self.templates[name]
+        asset_steps = self.steps_of[name]
         return (
-            self._is_enabled(name, self.windows[0]) if len(self.windows) == 1 else template.asset.enabled is not False
+            self._is_enabled(name, self.windows[0])
+            if len(self.windows) == 1
+            else asset_steps.asset.enabled is not False
         )
 
     def unfold(
@@ -119,19 +121,19 @@ class Plan:
         unfolded = Unfolded(index, self.windows[index])
         for name in self._order:
             runs = self._runs_in(name, unfolded, is_owed=unfinished.since.get(name) == unfolded.window.key)
-            steps = (self.templates[name].main if name in quick else self.main_steps(name)) if runs else []
+            steps = (self.steps_of[name].main if name in quick else self.main_steps(name)) if runs else []
             unfolded.nodes.extend(self._asset_nodes(name, steps, unfolded, done, runs=runs))
         return unfolded
 
-    def main_steps(self, name: str) -> list[StepTemplate]:
-        role, template = self.roles[name], self.templates[name]
+    def main_steps(self, name: str) -> list[PlannedStep]:
+        role, asset_steps = self.roles[name], self.steps_of[name]
         overlaps = len(self.windows) > 1 and self.run.request.max_parallel != 1 and role.timing is Timing.EACH
-        ahead = template.select_ahead if overlaps and not role.looks_back_at else None
-        return [ahead, *template.main] if ahead else template.main
+        ahead = asset_steps.select_ahead if overlaps and not role.looks_back_at else None
+        return [ahead, *asset_steps.main] if ahead else asset_steps.main
 
     @property
     def selecting_ahead(self) -> set[str]:
-        return {name for name in self.assets if len(self.main_steps(name)) > len(self.templates[name].main)}
+        return {name for name in self.assets if len(self.main_steps(name)) > len(self.steps_of[name].main)}
 
     def is_due(self, name: str, index: int) -> bool:
         if (timing := self.roles[name].timing) is Timing.EACH:
@@ -149,23 +151,23 @@ class Plan:
 
     def _is_enabled(self, name: str, window: Window) -> bool:
         try:
-            return (asset := self.templates[name].asset).enabled is True or AssetInRun(self.run, asset, window).enabled
+            return (asset := self.steps_of[name].asset).enabled is True or AssetInRun(self.run, asset, window).enabled
         except UrsidError:
             # Its step fails with this error.
             return True
 
     def _asset_nodes(
-        self, name: str, steps: list[StepTemplate], unfolded: Unfolded, done: Mapping[str, Done], *, runs: bool
+        self, name: str, steps: list[PlannedStep], unfolded: Unfolded, done: Mapping[str, Done], *, runs: bool
     ) -> Iterator[Node]:
         """An asset has its gates in every window, even where it does not run, so order and failure pass through it."""
-        role, template, n = self.roles[name], self.templates[name], unfolded.index
+        role, asset_steps, n = self.roles[name], self.steps_of[name], unfolded.index
         start = self._read_after_write(role, n)
         main = self._main_nodes(name, steps, unfolded, start, done)
         commit = (main[-1].id,) if main else ()
         up_to = f" every window up to {unfolded.window.start:%F %R}".removesuffix(" 00:00") if n else ""
         written = Node(_written(name, n), f"{name} to commit{up_to}", (commit or start) + _before(_written, name, n))
-        later = [self._later_node(name, each, unfolded, written.id, done) for each in template.later if runs]
-        checks = [(node.id, each) for node, each in zip(later, template.later, strict=False) if each.check]
+        later = [self._later_node(name, each, unfolded, written.id, done) for each in asset_steps.later if runs]
+        checks = [(node.id, each) for node, each in zip(later, asset_steps.later, strict=False) if each.check]
         blocking = [id for id, each in checks if each.check and each.check.check.blocking]
         earlier = _before(_ready, name, n) if role.timing is Timing.FIRST else ()
         yield from (*main, written, *later, Node(_ready(name, n), name, (written.id, *blocking, *earlier)))
@@ -181,7 +183,7 @@ class Plan:
             unfolded.idle[name] = DONE_EARLIER if main or later else "nothing to run"
 
     def _main_nodes(
-        self, name: str, steps: list[StepTemplate], unfolded: Unfolded, start: tuple[str, ...], done: Mapping[str, Done]
+        self, name: str, steps: list[PlannedStep], unfolded: Unfolded, start: tuple[str, ...], done: Mapping[str, Done]
     ) -> list[Node]:
         nodes = [_placed(each, name, unfolded.window, start) for each in steps]
         if not nodes:
@@ -198,7 +200,7 @@ class Plan:
         return [replace(node, step=None) for node in nodes] if nodes[-1].id in done else nodes
 
     def _later_node(
-        self, name: str, each: StepTemplate, unfolded: Unfolded, written: str, done: Mapping[str, Done]
+        self, name: str, each: PlannedStep, unfolded: Unfolded, written: str, done: Mapping[str, Done]
     ) -> Node:
         node = _placed(each, name, unfolded.window, (written,))
         sees_one_window = each.label in self.roles[name].reading_checks
@@ -233,10 +235,10 @@ class Plan:
         return bool(role.is_ordered and role.window_key and bounds and bounds.hold(table, role.window_key, window))
 
 
-def _placed(template: StepTemplate, asset: str, window: Window, needs: tuple[str, ...]) -> Node:
-    step = Step(template.kind, asset, window, template.label)
-    title = "its extract" if template.kind is StepKind.EXTRACT else f"the window before of {asset}"
-    return replace(template.node, id=step.id, title=title, step=step, needs=needs)
+def _placed(planned: PlannedStep, asset: str, window: Window, needs: tuple[str, ...]) -> Node:
+    step = Step(planned.kind, asset, window, planned.label)
+    title = "its extract" if planned.kind is StepKind.EXTRACT else f"the window before of {asset}"
+    return replace(planned.node, id=step.id, title=title, step=step, needs=needs)
 
 
 def _written(asset: str, n: int) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.python_code import Module, PythonCode
-from ursid_coordinator.planning.templates import AssetTemplate
+from ursid_coordinator.planning.asset_steps import AssetSteps
 
 # These find a database by themselves, or with credentials from anywhere.
 _CLIENTS = re.compile(
@@ -27,12 +27,12 @@ _IMPORTING_CALLS = {"__import__", "import_module"}
 _VARIABLES = {"environ", "environb", "getenv", "expandvars"}
 
 
-def way_to_a_warehouse(template: AssetTemplate) -> str:
+def way_to_a_warehouse(asset_steps: AssetSteps) -> str:
     """In a user's words. Empty if its code has no client, and never looks at a connection that it is handed."""
-    code, asset = template.python, template.asset
+    code, asset = asset_steps.python, asset_steps.asset
     for secret in asset.secrets:
-        known = template.connections.get(secret.key)
-        if known.type in BY_CONNECTION_TYPE if known else secret.key in _warehouses(template):
+        known = asset_steps.connections.get(secret.key)
+        if known.type in BY_CONNECTION_TYPE if known else secret.key in _warehouses(asset_steps):
             return f"it is handed the connection `{secret.key}`"
     if code.requirements.local_packages:
         return "it installs a package of the project's own"
@@ -44,8 +44,10 @@ def way_to_a_warehouse(template: AssetTemplate) -> str:
                 return f"it imports `{name}`"
         if call := next(_blind_calls(module), None):
             return f"it runs other code with `{call}`"
-        if template.asset_run.connection and _may_read(module, {template.asset_run.connection, "BRUIN_CONNECTION"}):
-            return f"it can read the connection `{template.asset_run.connection}`, which it is handed"
+        if asset_steps.asset_run.connection and _may_read(
+            module, {asset_steps.asset_run.connection, "BRUIN_CONNECTION"}
+        ):
+            return f"it can read the connection `{asset_steps.asset_run.connection}`, which it is handed"
         if "sys" in module.words and "path" in module.words and (unseen := _unlisted_import(code)):
             return f"it imports `{unseen}` from a place that Ursid does not know"
     # pandas and polars import their drivers themselves.
@@ -60,8 +62,8 @@ def _unlisted_import(code: PythonCode) -> str:
     return next((name for name in outside if not any(name.lower() in each for each in listed)), "")
 
 
-def _warehouses(template: AssetTemplate) -> set[str]:
-    pipeline = template.asset_run.run.pipeline
+def _warehouses(asset_steps: AssetSteps) -> set[str]:
+    pipeline = asset_steps.asset_run.run.pipeline
     return {pipeline.connection_of(each) for each in pipeline.assets if each.is_materialized or each.platform}
 
 

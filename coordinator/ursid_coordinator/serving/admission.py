@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ursid_coordinator.serving.catalog import Entry, entry_of
+from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.serving.coverage import covering_run, is_meant_for
+from ursid_coordinator.serving.served_pipelines import ServedPipeline, served_pipeline_of
 from ursid_coordinator.store.claims import Claim
-from ursid_coordinator.store.orders import TakenOver
+from ursid_coordinator.store.queueing import TakenOver
 from ursid_coordinator.store.runs import UNFINISHED, RunStore, Status, StoredRun, Trigger
 from ursid_coordinator.store.schema import runs
-from ursid_coordinator.venue import Venue
 
 # Runs that were asked for may share no asset with those that are going, so a few more of them get to try.
 _SPARE_PLACES = 4
@@ -22,58 +22,61 @@ log = logging.getLogger("ursid.serve")
 
 
 class Admission:
-    def __init__(self, store: RunStore, venue: Venue) -> None:
-        self._store, self._venue = store, venue
+    def __init__(self, store: RunStore, runtime: Runtime) -> None:
+        self._store, self._runtime = store, runtime
         self._passed_over: set[tuple[str, int]] = set()
         self._last_look = time.monotonic()
-        self._adopts_from = self._last_look + 2 * venue.settings.heartbeat_seconds
+        self._adopts_from = self._last_look + 2 * runtime.settings.heartbeat_seconds
 
-    def admitted(self, entries: list[Entry]) -> Iterator[tuple[StoredRun, Entry]]:
+    def admitted(self, pipelines: list[ServedPipeline]) -> Iterator[tuple[StoredRun, ServedPipeline]]:
         """The oldest first."""
         places = Counter[tuple[str, str, bool]]()
         for run in reversed(self._unfinished()):
             is_free, is_scheduled = run.status in (Status.QUEUED, Status.ABANDONED), run.trigger is Trigger.SCHEDULE
-            entry = entry_of(run, entries)
-            if not (entry and entry.settings) or (is_scheduled and run.request.environment != entry.environment):
+            served = served_pipeline_of(run, pipelines)
+            if not (served and served.settings) or (is_scheduled and run.request.environment != served.environment):
                 continue
-            if is_free and not run.is_served and not self._may_adopt(run, entry):
+            if is_free and not run.is_served and not self._may_adopt(run, served):
                 continue
-            line = (entry.id, run.request.environment, is_scheduled)
+            line = (served.id, run.request.environment, is_scheduled)
             places[line] += 1
-            has_place = places[line] <= entry.settings.concurrency + (0 if is_scheduled else _SPARE_PLACES)
+            has_place = places[line] <= served.settings.concurrency + (0 if is_scheduled else _SPARE_PLACES)
             if not is_free or (run.status is Status.ABANDONED and time.monotonic() < self._adopts_from):
                 continue
             if run.cancel_requested:
                 self._store.cancel(run.id)
-            elif has_place and self._is_still_needed(run, entry):
-                yield run, entry
+            elif has_place and self._is_still_needed(run, served):
+                yield run, served
 
     def _unfinished(self) -> list[StoredRun]:
         found = self._store.where(runs.c.status.in_(UNFINISHED))
-        now, lease = time.monotonic(), self._venue.settings.lease_seconds
+        now, lease = time.monotonic(), self._runtime.settings.lease_seconds
         # While the store was away, a healthy coordinator could not be heard either.
         if now - self._last_look > lease / 2:
             self._adopts_from = now + lease
         self._last_look = now
         return found
 
-    def _may_adopt(self, run: StoredRun, entry: Entry) -> bool:
+    def _may_adopt(self, run: StoredRun, served: ServedPipeline) -> bool:
         if (run.id, run.epoch) in self._passed_over:
             return False
-        if reason := self._reason_to_leave(run, entry):
+        if reason := self._reason_to_leave(run, served):
             self._passed_over.add((run.id, run.epoch))
             log.warning("%s %s is left for `--continue`: %s.", run.pipeline, run.id, reason)
         return not reason
 
-    def _reason_to_leave(self, run: StoredRun, entry: Entry) -> str:
+    def _reason_to_leave(self, run: StoredRun, served: ServedPipeline) -> str:
         """For a run that a command was driving."""
-        assert entry.workspace and run.destination
+        assert served.workspace and run.destination
         if run.is_too_old:
             return _TOO_OLD
-        if not is_meant_for(run, entry, self._venue):
+        if not is_meant_for(run, served, self._runtime):
             return "it ran with other connections than this server has"
-        if run.destination.venue != self._venue.destination(entry.workspace.config, run.request.environment).venue:
-            return f"it ran at {run.destination.venue}"
+        if (
+            run.destination.location
+            != self._runtime.destination(served.workspace.config, run.request.environment).location
+        ):
+            return f"it ran at {run.destination.location}"
         same = (runs.c.pipeline == run.pipeline, runs.c.environment == run.request.environment)
         mine = run.request.window
         for later in self._store.where(*same, runs.c.begun_at > run.begun_at):
@@ -82,7 +85,7 @@ class Admission:
                 return f"{later.id} has run its assets since"
         return ""
 
-    def _is_still_needed(self, run: StoredRun, entry: Entry) -> bool:
+    def _is_still_needed(self, run: StoredRun, served: ServedPipeline) -> bool:
         """Cancels a run that nobody has just asked for, if it is too late for it or its work has been done since."""
         is_adopted, is_new_tick = run.epoch >= run.asked_epoch, run.trigger is Trigger.SCHEDULE and not run.epoch
         if not (is_adopted or is_new_tick):
@@ -91,7 +94,7 @@ class Admission:
             reason = _TOO_OLD
         else:
             other = covering_run(
-                self._store, self._venue, entry, run.request.environment, run.request.window, run.seen_at
+                self._store, self._runtime, served, run.request.environment, run.request.window, run.seen_at
             )
             if not other or (other.status is Status.QUEUED and not is_new_tick):
                 return True
@@ -99,7 +102,7 @@ class Admission:
                 return False
             reason = f"{other.id} has run its window since"
         with suppress(TakenOver):
-            claim = Claim.by_a_server(run, self._store.database, self._venue.settings)
+            claim = Claim.by_a_server(run, self._store.database, self._runtime.settings)
             claim.mark_cancelled()
             claim.say(f"The server does not go on with it: {reason}.")
             claim.finish(Status.QUEUED)

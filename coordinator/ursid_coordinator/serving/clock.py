@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from ursid_coordinator.serving.catalog import Entry
+from ursid_coordinator.serving.served_pipelines import ServedPipeline
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.ticks import Tick, Ticks
 
@@ -46,18 +46,18 @@ class WatchedClock:
         self._premature = {key: each for key, each in self._premature.items() if jump < each.lead - _SLACK_SECONDS / 2}
         return datetime.fromtimestamp(now, UTC), now < before
 
-    def ticks_of(self, entry: Entry, now: datetime) -> tuple[Ticks, datetime | None]:
+    def ticks_of(self, served: ServedPipeline, now: datetime) -> tuple[Ticks, datetime | None]:
         """Its ticks, less the premature ones, and the latest of them.
 
         A premature tick stays in the store until it is fired again, in case it is the present clock that is wrong.
         """
-        known = self._premature.get(key := (entry.id, entry.environment), _Premature())
-        ticks = Ticks(self._database, entry.name, entry.variant, entry.environment, known.ticks)
+        known = self._premature.get(key := (served.id, served.environment), _Premature())
+        ticks = Ticks(self._database, served.name, served.variant, served.environment, known.ticks)
         if not (latest := ticks.latest()) or (lead := (latest - now).total_seconds()) <= _SLACK_SECONDS:
             return ticks, latest
         self._premature[key] = _Premature(known.ticks | ticks.after(self._wrong_since or now), lead)
         text = (
             "%s: the clock has gone back, and ticks up to %s fired too soon. Each fires again when its interval ends."
         )
-        log.warning(text, entry.id, f"{latest:%F %T} UTC")
-        return self.ticks_of(entry, now)
+        log.warning(text, served.id, f"{latest:%F %T} UTC")
+        return self.ticks_of(served, now)

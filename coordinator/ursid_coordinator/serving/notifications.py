@@ -12,9 +12,9 @@ import requests
 
 from ursid.errors import TransientError, UrsidError, with_retries
 from ursid.project.recipients import Recipient, recipients_of
-from ursid_coordinator.moves import State
 from ursid_coordinator.refusals import refusing_checks
-from ursid_coordinator.serving.catalog import Catalog, Entry, entry_of
+from ursid_coordinator.serving.served_pipelines import ServedPipeline, ServedPipelines, served_pipeline_of
+from ursid_coordinator.states import State
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, StoredStep
 from ursid_coordinator.store.schema import runs
 
@@ -101,8 +101,8 @@ _BODIES: dict[str, Callable[[_News, Recipient], dict[str, Any]]] = {
 
 
 class Notifier:
-    def __init__(self, catalog: Catalog, store: RunStore, url: str) -> None:
-        self._catalog, self._store, self._url = catalog, store, url
+    def __init__(self, pipelines: ServedPipelines, store: RunStore, url: str) -> None:
+        self._pipelines, self._store, self._url = pipelines, store, url
         self._sending: list[threading.Thread] = []
 
     @property
@@ -112,17 +112,17 @@ class Notifier:
     def send_due(self) -> None:
         self._sending = [each for each in self._sending if each.is_alive()]
         for run in reversed(self._store.where(runs.c.notify_at <= self._store.database.clock())):
-            if (entry := entry_of(run, self._catalog.entries)) and self._store.postpone_notification(
+            if (served := served_pipeline_of(run, self._pipelines.current)) and self._store.postpone_notification(
                 run, _RESEND_SECONDS
             ):
-                self._sending.append(_started(self._notify, run, entry))
+                self._sending.append(_started(self._notify, run, served))
 
-    def _notify(self, run: StoredRun, entry: Entry) -> None:
-        assert entry.workspace and entry.settings
+    def _notify(self, run: StoredRun, served: ServedPipeline) -> None:
+        assert served.workspace and served.settings
         try:
-            config = entry.workspace.config
-            known = run.request.environment if run.request.environment in config.environments else entry.environment
-            recipients, warnings = recipients_of(entry.settings, entry.workspace.document, config.environment(known))
+            config = served.workspace.config
+            known = run.request.environment if run.request.environment in config.environments else served.environment
+            recipients, warnings = recipients_of(served.settings, served.workspace.document, config.environment(known))
             for warning in warnings:
                 log.warning("%s", warning)
             news = self._news_of(run)

@@ -8,14 +8,14 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from ursid.errors import Problem, UrsidError, errors_in
+from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.serving.admission import Admission
-from ursid_coordinator.serving.attendant import Attendant
-from ursid_coordinator.serving.catalog import Catalog
 from ursid_coordinator.serving.notifications import Notifier
 from ursid_coordinator.serving.presence import Presence
 from ursid_coordinator.serving.scheduler import Scheduler
+from ursid_coordinator.serving.served_pipelines import ServedPipelines
+from ursid_coordinator.serving.supervisor import RunSupervisor
 from ursid_coordinator.store.runs import DAY, RunStore
-from ursid_coordinator.venue import Venue
 
 DRAIN_SECONDS = 20
 _ROUND_SECONDS = 0.25
@@ -25,14 +25,17 @@ log = logging.getLogger("ursid.serve")
 
 
 class Server:
-    def __init__(self, catalog: Catalog, store: RunStore, venue: Venue, url: str, *, schedules: bool) -> None:
-        files = {"--config-file": catalog.config_file, "--env-file": venue.env_file}
+    def __init__(
+        self, pipelines: ServedPipelines, store: RunStore, runtime: Runtime, url: str, *, schedules: bool
+    ) -> None:
+        files = {"--config-file": pipelines.config_file, "--env-file": runtime.env_file}
         flags = tuple(word for flag, file in files.items() if file for word in (flag, str(file)))
-        self.catalog, self.venue, self.scheduler = catalog, venue, Scheduler(store, venue, flags)
-        self._admission = Admission(store, venue)
-        self._presence, self._schedules = Presence(catalog, store.database, venue, url), schedules
+        self.pipelines, self.runtime, self.scheduler = pipelines, runtime, Scheduler(store, runtime, flags)
+        self._admission = Admission(store, runtime)
+        self._presence, self._schedules = Presence(pipelines, store.database, runtime, url), schedules
         self._alarm: SimpleQueue[None] = SimpleQueue()
-        self._attendant, self._notifier = Attendant(catalog, store, venue, self.wake), Notifier(catalog, store, url)
+        self._supervisor = RunSupervisor(pipelines, store, runtime, self.wake)
+        self._notifier = Notifier(pipelines, store, url)
         self._last_round = time.monotonic()
         self._stop_by: float | None = None
         # What has been said to be wrong, so that it is said once.
@@ -57,19 +60,19 @@ class Server:
         self._presence.announce()
 
     def serve(self, clean: Callable[[], None]) -> None:
-        threading.Thread(target=self._repeat, args=[self._look_at_project, 1], name="catalog", daemon=True).start()
+        threading.Thread(target=self._repeat, args=[self._look_at_project, 1], name="pipelines", daemon=True).start()
         threading.Thread(target=self._repeat, args=[clean, DAY], name="clean", daemon=True).start()
         while self._stop_by is None:
             self._round(
                 self._presence.announce, *[self._fire_due] * self._schedules, self._take_up, self._notifier.send_due
             )
-        self._attendant.hand_over(max(0, self._stop_by - time.monotonic()))
-        if self._attendant.busy:
+        self._supervisor.hand_over(max(0, self._stop_by - time.monotonic()))
+        if self._supervisor.busy:
             log.info("Waiting up to %d s for running steps. Ask again to stop them now.", DRAIN_SECONDS)
         self._try(self._presence.sign_off)
         # The extra seconds are for telling the store.
-        while (self._attendant.busy or self._notifier.busy) and (left := self._stop_by - time.monotonic()) > -3:
-            self._attendant.hand_over(max(0, left))
+        while (self._supervisor.busy or self._notifier.busy) and (left := self._stop_by - time.monotonic()) > -3:
+            self._supervisor.hand_over(max(0, left))
             self._round(self._notifier.send_due)
 
     def _round(self, *duties: Callable[[], None]) -> None:
@@ -100,19 +103,19 @@ class Server:
             self._troubles[duty.__name__] = str(error)
 
     def _fire_due(self) -> None:
-        self.scheduler.fire_due(self._presence.own_entries())
+        self.scheduler.fire_due(self._presence.own_pipelines())
 
     def _take_up(self) -> None:
-        for run, entry in self._admission.admitted(self._presence.own_entries()):
-            self._attendant.take_up(run, entry)
+        for run, served in self._admission.admitted(self._presence.own_pipelines()):
+            self._supervisor.take_up(run, served)
 
     def _look_at_project(self) -> None:
-        self.catalog.refresh()
-        before, self._errors = self._errors, {each.id: errors_in(each.problems) for each in self.catalog.entries}
+        self.pipelines.refresh()
+        before, self._errors = self._errors, {each.id: errors_in(each.problems) for each in self.pipelines.current}
         for id in before.keys() - self._errors.keys():
             log.warning("%s is no longer served.", id)
-        for entry in self.catalog.entries:
-            if (errors := self._errors[entry.id]) and errors != before.get(entry.id):
-                log.error("%s is broken: %s", entry.id, errors[0])
-            elif before.get(entry.id) and not errors:
-                log.info("%s is mended.", entry.id)
+        for served in self.pipelines.current:
+            if (errors := self._errors[served.id]) and errors != before.get(served.id):
+                log.error("%s is broken: %s", served.id, errors[0])
+            elif before.get(served.id) and not errors:
+                log.info("%s is mended.", served.id)

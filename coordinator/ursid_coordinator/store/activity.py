@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, case, func, select
 
-from ursid_coordinator.moves import ENDED, State
+from ursid_coordinator.states import ENDED, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, is_alive
 from ursid_coordinator.store.schema import attempts, runs, steps

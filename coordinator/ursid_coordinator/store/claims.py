@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, case, func, select, update
 from ursid.errors import UrsidError, with_retries
 from ursid.settings import Settings
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.orders import Order, TakenOver
+from ursid_coordinator.store.queueing import QueuedRun, TakenOver
 from ursid_coordinator.store.runs import UNFINISHED, Status, StoredRun, is_alive
 from ursid_coordinator.store.schema import attempts, logs, runs
 
@@ -31,11 +31,11 @@ class Claim:
         self.is_stopping: Callable[[], bool] = lambda: False
 
     @classmethod
-    def of_order(cls, order: Order, database: Database, settings: Settings) -> Self:
-        """Places the order and takes it at once, so that no server can."""
-        claim = cls(database, settings, order.id, order.epoch)
+    def by_a_command(cls, queued: QueuedRun, database: Database, settings: Settings) -> Self:
+        """Queues the run and takes it at once, so that no server can."""
+        claim = cls(database, settings, queued.id, queued.epoch)
         with database.transaction(exclusive=True) as db:
-            order.write(db, now := database.now(db))
+            queued.write(db, now := database.now(db))
             claim._take(db, now)
         return claim
 

@@ -12,9 +12,10 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 from ursid.messages import Failed, StagedFile, Step, StepKind
 from ursid.runs import RunSpec
 from ursid.windows import Window
-from ursid_coordinator.dispatch import Notice
-from ursid_coordinator.moves import Launch, Moved, Output, Settle, State
+from ursid_coordinator.commands import Launch, Moved, Settle
+from ursid_coordinator.events import Notice, Output
 from ursid_coordinator.planning.plan import Done, Unfinished, Unfolded
+from ursid_coordinator.states import State
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.definitions import keep_definition
 from ursid_coordinator.store.runs import Status, is_alive

@@ -12,7 +12,7 @@ from ursid.errors import UrsidError, did_you_mean
 from ursid.messages import StepKind
 from ursid.runs import RECEIPT_DAYS, RunRequest
 from ursid_coordinator.destinations import Destination
-from ursid_coordinator.moves import ENDED, State
+from ursid_coordinator.states import ENDED, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.schema import attempts, logs, runs, steps
 
@@ -237,7 +237,7 @@ def _stored(row: Any, now: float) -> StoredRun:
     read = {
         "status": Status.ABANDONED if is_silent else Status(row.status),
         "trigger": Trigger(row.trigger),
-        "destination": row.destination and Destination(**row.destination),
+        "destination": row.destination and Destination.from_stored(row.destination),
         "request": RunRequest.model_validate(row.request),
         "seen_at": row.ended_at or row.heartbeat_at,
     }

@@ -23,11 +23,12 @@ class Offer:
 
 def announce(database: Database, server: str, offers: Sequence[Offer], seconds: float) -> None:
     """With no seconds, the server signs off."""
+    stored = [asdict(each) | {"destination": each.destination.to_stored()} for each in offers]
     with database.transaction(exclusive=True) as db:
         now = database.now(db)
         db.execute(
             database.upsert(servers),
-            {"name": server, "offers": list(map(asdict, offers)), "alive_until": now + seconds},
+            {"name": server, "offers": stored, "alive_until": now + seconds},
         )
         db.execute(delete(servers).where(servers.c.alive_until <= now))
 
@@ -37,4 +38,4 @@ def live_offers(database: Database, pipeline: str = "") -> list[Offer]:
     with database.transaction() as db:
         alive = select(servers.c.offers).where(servers.c.alive_until > database.now(db)).order_by(servers.c.name)
         found = [each for offers in db.scalars(alive) for each in offers if pipeline in ("", each["pipeline"])]
-    return [Offer(**each | {"destination": Destination(**each["destination"])}) for each in found]
+    return [Offer(**each | {"destination": Destination.from_stored(each["destination"])}) for each in found]

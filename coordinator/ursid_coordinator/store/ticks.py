@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Select, delete, insert, select
 
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.orders import Order
+from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.schema import logs, ticks
 
 
@@ -40,17 +40,17 @@ class Ticks:
         rows = db.execute(self._own().order_by(ticks.c.at.desc()).limit(len(self._premature) + 1)).all()
         return next((datetime.fromtimestamp(row.at, UTC) for row in rows if Tick(*row) not in self._premature), None)
 
-    def fire(self, at: datetime, after: datetime | None, run: Order | str, notice: str = "") -> bool:
-        """Orders its run, or names one that has done its work. False if `after` is no longer the latest tick."""
+    def fire(self, at: datetime, after: datetime | None, run: QueuedRun | str, notice: str = "") -> bool:
+        """Queues its run, or names one that has done its work. False if `after` is no longer the latest tick."""
         with self._database.transaction(exclusive=True) as db:
             if self._latest(db) != after:
                 return False
-            id, now = run.id if isinstance(run, Order) else run, self._database.now(db)
+            id, now = run.id if isinstance(run, QueuedRun) else run, self._database.now(db)
             if self._premature:
                 replaced = (ticks.c.at > (after.timestamp() if after else 0), ticks.c.at <= at.timestamp())
                 db.execute(delete(ticks).filter_by(**self._owner).where(*replaced))
             db.execute(insert(ticks).values(**self._owner, at=at.timestamp(), run=id))
-            if isinstance(run, Order):
+            if isinstance(run, QueuedRun):
                 run.write(db, now)
                 if notice:
                     db.execute(insert(logs).values(run=id, number=1, at=now, asset="", window="", step="", text=notice))

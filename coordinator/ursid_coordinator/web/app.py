@@ -17,7 +17,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from ursid.errors import Problem, TransientError, UrsidError
-from ursid_coordinator.store.orders import TakenOver
+from ursid_coordinator.store.queueing import TakenOver
 from ursid_coordinator.web import pipelines, runs, steps
 from ursid_coordinator.web.access import STATIC, Gate, refusal
 from ursid_coordinator.web.backend import Backend, Conflict, NotFound

@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError, did_you_mean
-from ursid_coordinator.serving.catalog import Entry
+from ursid_coordinator.serving.served_pipelines import ServedPipeline
 from ursid_coordinator.serving.server import Server
 from ursid_coordinator.store.runs import RunStore, StoredRun
 from ursid_coordinator.web.fleet import Fleet
@@ -30,11 +30,11 @@ class Backend:
     fleet: Fleet
     render: Callable[[AssetInRun], str]
 
-    def entry(self, id: str) -> Entry:
-        entries = {each.id: each for each in self.server.catalog.entries}
-        if id not in entries:
-            raise NotFound(f"There is no pipeline `{id}`.", did_you_mean(id, entries))
-        return entries[id]
+    def pipeline(self, id: str) -> ServedPipeline:
+        pipelines = {each.id: each for each in self.server.pipelines.current}
+        if id not in pipelines:
+            raise NotFound(f"There is no pipeline `{id}`.", did_you_mean(id, pipelines))
+        return pipelines[id]
 
 
 async def _backend(request: Request) -> Backend:

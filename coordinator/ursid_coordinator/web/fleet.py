@@ -8,19 +8,19 @@ from redis import RedisError
 from ursid.cluster import broker
 from ursid.cluster.roster import Member, Roster
 from ursid.errors import UrsidError
-from ursid_coordinator.dispatch import EMBEDDED_WORKER
+from ursid_coordinator.dispatch.dispatcher import EMBEDDED_WORKER
 from ursid_coordinator.nodes import DEFAULT_QUEUE
 from ursid_coordinator.planning.plan import EMBEDDED_WORKERS
+from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.store.activity import in_flight
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.venue import Venue
 from ursid_coordinator.web.models import Cluster, Queue, Worker
 
 
 class Fleet:
-    def __init__(self, venue: Venue, database: Database, flower_url: str) -> None:
-        self._url, self._database = venue.settings.broker, database
-        self._facts = {"version": version("ursid"), "project": venue.root.name, "flower_url": flower_url}
+    def __init__(self, runtime: Runtime, database: Database, flower_url: str) -> None:
+        self._url, self._database = runtime.settings.broker, database
+        self._facts = {"version": version("ursid"), "project": runtime.root.name, "flower_url": flower_url}
         self._embedded = Member(name=EMBEDDED_WORKER, slots=EMBEDDED_WORKERS, joined=database.clock())
         self._client: Any = None
 

@@ -9,7 +9,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ursid_coordinator.moves import State
+from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import attempts_ended
 from ursid_coordinator.store.runs import UNFINISHED, Status
 from ursid_coordinator.store.schema import runs
@@ -60,13 +60,13 @@ class Metrics(Collector):
         )
 
     def _runs(self) -> Iterator[Metric]:
-        store, entries = self._backend.store, self._backend.server.catalog.entries
+        store, pipelines = self._backend.store, self._backend.server.pipelines.current
         open_statuses = (*UNFINISHED, Status.ABANDONED)
-        unfinished = Counter({(each.name, str(status)): 0 for each in entries for status in open_statuses})
+        unfinished = Counter({(each.name, str(status)): 0 for each in pipelines for status in open_statuses})
         unfinished.update((each.pipeline, str(each.status)) for each in store.where(runs.c.status.in_(UNFINISHED)))
         yield _gauge("runs", "Runs that have not ended.", ["pipeline", "status"], unfinished)
         failed, succeeded_at = {}, {}
-        for name in {each.name for each in entries}:
+        for name in {each.name for each in pipelines}:
             own = runs.c.pipeline == name
             last = store.where(own, runs.c.status.in_([Status.SUCCEEDED, Status.FAILED]), limit=1)
             failed[name,] = sum(
@@ -76,7 +76,7 @@ class Metrics(Collector):
                 succeeded_at[name,] = succeeded[0].seen_at
         yield _gauge("steps_failed", "Failed steps in the last run that succeeded or failed.", ["pipeline"], failed)
         yield _gauge("last_success_timestamp_seconds", "When a run last succeeded.", ["pipeline"], succeeded_at)
-        broken = {(each.id,): each.is_broken for each in entries}
+        broken = {(each.id,): each.is_broken for each in pipelines}
         yield _gauge("pipeline_broken", "Whether its files have an error.", ["pipeline"], broken)
 
 

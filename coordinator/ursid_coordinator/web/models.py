@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from ursid.errors import Problem
 from ursid.runs import OnFailure, SensorMode
-from ursid_coordinator.moves import State
+from ursid_coordinator.states import State
 from ursid_coordinator.store.runs import Status, StoredRun, Trigger
 
 

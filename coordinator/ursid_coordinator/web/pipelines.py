@@ -8,7 +8,7 @@ from ursid.project import pipeline as project
 from ursid.project.asset import Asset
 from ursid.project.checks import checks_of
 from ursid.project.graph import Graph
-from ursid_coordinator.serving.catalog import Entry
+from ursid_coordinator.serving.served_pipelines import ServedPipeline
 from ursid_coordinator.web.backend import Backend, TheBackend
 from ursid_coordinator.web.models import AssetNode, Cluster, Pipeline, PipelineDetail, Run
 
@@ -19,17 +19,17 @@ router = APIRouter(tags=["project"])
 
 @router.get("/pipelines")
 def list_pipelines(backend: TheBackend) -> list[Pipeline]:
-    return [_summary(each, backend) for each in backend.server.catalog.entries]
+    return [_summary(each, backend) for each in backend.server.pipelines.current]
 
 
 @router.get("/pipelines/{id:path}")
 def show_pipeline(id: str, backend: TheBackend) -> PipelineDetail:
-    entry = backend.entry(id)
-    environments = [entry.environment, *entry.workspace.config.environments] if entry.workspace else []
+    served = backend.pipeline(id)
+    environments = [served.environment, *served.workspace.config.environments] if served.workspace else []
     return PipelineDetail(
-        **dict(_summary(entry, backend)),
-        graph=graph_of(entry.pipeline, entry.pipeline.by_name) if entry.pipeline else [],
-        variables=entry.pipeline.variables if entry.pipeline else {},
+        **dict(_summary(served, backend)),
+        graph=graph_of(served.pipeline, served.pipeline.by_name) if served.pipeline else [],
+        variables=served.pipeline.variables if served.pipeline else {},
         environments=list(dict.fromkeys(environments)),
     )
 
@@ -39,21 +39,21 @@ def show_workers_and_queues(backend: TheBackend) -> Cluster:
     return backend.fleet.describe()
 
 
-def _summary(entry: Entry, backend: Backend) -> Pipeline:
-    recent = backend.store.latest(_RECENT_RUNS * (4 if entry.suffix else 1), [entry.name])
+def _summary(served: ServedPipeline, backend: Backend) -> Pipeline:
+    recent = backend.store.latest(_RECENT_RUNS * (4 if served.suffix else 1), [served.name])
     return Pipeline(
-        id=entry.id,
-        name=entry.name,
-        variant=entry.variant,
-        file=entry.file,
-        schedule=entry.settings.period if entry.settings else "",
-        next_tick=backend.server.scheduler.next_tick(entry),
-        catchup=bool(entry.schedule and entry.schedule.catchup),
-        concurrency=entry.settings.concurrency if entry.settings else 1,
-        assets=len(entry.pipeline.assets) if entry.pipeline else 0,
-        broken=entry.is_broken,
-        problems=entry.problems,
-        runs=[Run.of(each) for each in recent if each.request.variant == entry.variant][:_RECENT_RUNS],
+        id=served.id,
+        name=served.name,
+        variant=served.variant,
+        file=served.file,
+        schedule=served.settings.period if served.settings else "",
+        next_tick=backend.server.scheduler.next_tick(served),
+        catchup=bool(served.schedule and served.schedule.catchup),
+        concurrency=served.settings.concurrency if served.settings else 1,
+        assets=len(served.pipeline.assets) if served.pipeline else 0,
+        broken=served.is_broken,
+        problems=served.problems,
+        runs=[Run.of(each) for each in recent if each.request.variant == served.variant][:_RECENT_RUNS],
     )
 
 

@@ -10,10 +10,10 @@ from ursid.project.selection import Selection
 from ursid.requesting import new_backfill, new_request
 from ursid.runs import RunRequest
 from ursid_coordinator.planning.preflight import checked_plan
-from ursid_coordinator.serving.catalog import Entry, entry_of
 from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
+from ursid_coordinator.serving.served_pipelines import ServedPipeline, served_pipeline_of
 from ursid_coordinator.store.activity import notice_of
-from ursid_coordinator.store.orders import Order
+from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.runs import Status, StoredRun, Trigger, has_status
 from ursid_coordinator.store.schema import runs
 from ursid_coordinator.web.backend import Backend, Conflict, TheBackend, TheRun
@@ -42,23 +42,23 @@ def list_runs(
 @router.post("", status_code=201)
 def start_run(asked: NewRun, backend: TheBackend) -> RunDetail:
     """Checks the request and the pipeline, and queues the run."""
-    entry = backend.entry(asked.pipeline)
-    if not entry.settings:
-        raise ProjectError(errors_in(entry.problems))
+    served = backend.pipeline(asked.pipeline)
+    if not served.settings:
+        raise ProjectError(errors_in(served.problems))
     flags = asked.model_dump(include=_PASSED_ON) | {
-        "variant": entry.variant,
-        "environment": asked.environment or entry.environment,
+        "variant": served.variant,
+        "environment": asked.environment or served.environment,
         "overrides": [json.dumps(asked.variables)] if asked.variables else [],
         "selection": Selection(selector=asked.selector, downstream=asked.downstream),
     }
     if asked.kind == "backfill":
         flags |= asked.model_dump(include={"max_parallel", "on_failure"})
         request = new_backfill(
-            entry.settings, asked.start_date, asked.end_date, asked.partition, asked.timezone, **flags
+            served.settings, asked.start_date, asked.end_date, asked.partition, asked.timezone, **flags
         )
     else:
         request = new_request(asked.start_date, asked.end_date, **flags)
-    return _queue(entry, request, None, backend)
+    return _queue(served, request, None, backend)
 
 
 @router.get("/{id}")
@@ -73,7 +73,7 @@ def show_run(run: TheRun, backend: TheBackend) -> RunDetail:
         can_cancel=run.alive or run.status is Status.ABANDONED,
         can_continue=run.status in _STOPPED_SHORT
         and not run.is_too_old
-        and bool(entry_of(run, backend.server.catalog.entries)),
+        and bool(served_pipeline_of(run, backend.server.pipelines.current)),
     )
 
 
@@ -90,16 +90,16 @@ def continue_run(run: TheRun, backend: TheBackend) -> RunDetail:
     if run.status not in _STOPPED_SHORT:
         raise Conflict(f"The {run.noun} {run.id} {'is still going' if run.alive else 'succeeded'}.")
     run.refuse_if_too_old()
-    if not (entry := entry_of(run, backend.server.catalog.entries)):
+    if not (served := served_pipeline_of(run, backend.server.pipelines.current)):
         raise Conflict(f"This server cannot read a pipeline `{run.pipeline}`.")
-    if not is_meant_for(run, entry, backend.server.venue):
+    if not is_meant_for(run, served, backend.server.runtime):
         raise Conflict(ELSEWHERE, "Continue it from where it was started.")
-    return _queue(entry, run.request.model_copy(update={"timeout": None}), run, backend)
+    return _queue(served, run.request.model_copy(update={"timeout": None}), run, backend)
 
 
-def _queue(entry: Entry, request: RunRequest, earlier: StoredRun | None, backend: Backend) -> RunDetail:
+def _queue(served: ServedPipeline, request: RunRequest, earlier: StoredRun | None, backend: Backend) -> RunDetail:
     server = backend.server
-    plan, _ = checked_plan(server.catalog.workspace(entry), request, server.venue.settings, earlier)
-    Order.of(plan, Trigger.API, earlier.destination if earlier else None).place(backend.store.database)
+    plan, _ = checked_plan(server.pipelines.workspace(served), request, server.runtime.settings, earlier)
+    QueuedRun.of(plan, Trigger.API, earlier.destination if earlier else None).enqueue(backend.store.database)
     server.wake()
     return show_run(backend.store.find(plan.run.id), backend)

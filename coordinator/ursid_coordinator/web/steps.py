@@ -14,7 +14,7 @@ from ursid.messages import StepKind
 from ursid.prefixing.showing import as_run
 from ursid.project.asset import CustomCheck, Kind
 from ursid.project.checks import checks_of
-from ursid_coordinator.moves import State
+from ursid_coordinator.states import State
 from ursid_coordinator.store import activity
 from ursid_coordinator.store.definitions import spec_of
 from ursid_coordinator.store.runs import Status, StoredRun, StoredStep

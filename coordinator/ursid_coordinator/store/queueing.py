@@ -1,7 +1,7 @@
 """Putting a run into the store, or back into it, for some coordinator to claim."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 from sqlalchemy import Connection, insert, select, update
@@ -21,7 +21,7 @@ class TakenOver(UrsidError):
 
 
 @dataclass(frozen=True)
-class Order:
+class QueuedRun:
     id: str
     # The epoch that it asks for.
     epoch: int
@@ -39,7 +39,7 @@ class Order:
         names = (run.id, run.epoch, run.pipeline.name, run.pipeline.file)
         return cls(*names, run.request, run.schema_prefix, plan.written_assets, trigger, destination)
 
-    def place(self, database: Database) -> None:
+    def enqueue(self, database: Database) -> None:
         """Leaves it for a server."""
         with database.transaction(exclusive=True) as db:
             self.write(db, database.now(db))
@@ -48,7 +48,7 @@ class Order:
         values = {
             "request": self.request.model_dump(mode="json"),
             "schema_prefix": self.schema_prefix,
-            "destination": self.destination and asdict(self.destination),
+            "destination": self.destination and self.destination.to_stored(),
             "assets": list(self.assets),
             "status": Status.QUEUED,
             "asked_epoch": self.epoch,

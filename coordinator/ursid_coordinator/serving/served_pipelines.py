@@ -25,7 +25,7 @@ _Stamp = list[tuple[Path, int, int]]
 
 
 @dataclass(frozen=True)
-class Entry:
+class ServedPipeline:
     """One pipeline, in one variant. Each part is there only if it could be read."""
 
     file: str
@@ -49,7 +49,7 @@ class Entry:
         return bool(errors_in(self.problems))
 
 
-class Catalog:
+class ServedPipelines:
     def __init__(self, path: Path, config_file: Path | None, environment: str) -> None:
         config_file = config_file and config_file.absolute()
         self._path, self.config_file, self._environment = path, config_file, environment
@@ -58,25 +58,27 @@ class Catalog:
             Config.read(config_file or find_config(path)).environment(environment)
         roots = {find_root(file) for file in find_pipelines(path)}
         self.root = roots.pop() if len(roots) == 1 else find_root(path)
-        self._read: dict[Path, tuple[_Stamp, float, list[Entry]]] = {}
-        self.entries: list[Entry] = []
+        self._read: dict[Path, tuple[_Stamp, float, list[ServedPipeline]]] = {}
+        self.current: list[ServedPipeline] = []
         self.refresh()
 
-    def workspace(self, entry: Entry) -> Workspace:
+    def workspace(self, served: ServedPipeline) -> Workspace:
         """Read afresh, so that a run never starts on what the last look found."""
-        return Workspace.around(self.root / entry.file, self.config_file)
+        return Workspace.around(self.root / served.file, self.config_file)
 
     def refresh(self) -> None:
         files, read = list[Path](), {}
         with suppress(UrsidError):
             files = find_pipelines(self._path)
         for file in files:
-            stamp, (known, at, entries) = self._stamp(file), self._read.get(file, (None, 0.0, []))
-            if stamp != known or (any(each.is_broken for each in entries) and time.monotonic() - at > _RECHECK_SECONDS):
-                at, entries = time.monotonic(), self._entries_in(file)
-            read[file] = stamp, at, entries
+            stamp, (known, at, variants) = self._stamp(file), self._read.get(file, (None, 0.0, []))
+            if stamp != known or (
+                any(each.is_broken for each in variants) and time.monotonic() - at > _RECHECK_SECONDS
+            ):
+                at, variants = time.monotonic(), self._variants_in(file)
+            read[file] = stamp, at, variants
         self._read = read
-        self.entries = list(self._without_namesakes([each for *_, entries in read.values() for each in entries]))
+        self.current = list(self._without_namesakes([each for *_, variants in read.values() for each in variants]))
 
     def _stamp(self, file: Path) -> _Stamp:
         beside = (each for folder in (self.root, file.parent) for each in folder.glob("*.y*ml"))
@@ -87,8 +89,8 @@ class Catalog:
                 stamp.append((path, (status := path.stat()).st_ctime_ns, status.st_size))
         return stamp
 
-    def _entries_in(self, file: Path) -> list[Entry]:
-        entry = Entry(name := relative(file, self.root), relative(file.parent, self.root.parent))
+    def _variants_in(self, file: Path) -> list[ServedPipeline]:
+        served = ServedPipeline(name := relative(file, self.root), relative(file.parent, self.root.parent))
         try:
             workspace = Workspace.around(file, self.config_file)
             if workspace.root != self.root:
@@ -97,49 +99,51 @@ class Catalog:
                     "Serve that folder, or make this one a git repository.",
                     name,
                 )
-            entries = [self._entry(replace(entry, variant=each), workspace) for each in workspace.variants]
+            pipelines = [self._examined(replace(served, variant=each), workspace) for each in workspace.variants]
         except Exception as error:
-            return [replace(entry, problems=problems_in(error))]
-        names = Counter(each.name for each in entries)
-        return [replace(each, suffix=f"@{each.variant}") if names[each.name] > 1 else each for each in entries]
+            return [replace(served, problems=problems_in(error))]
+        names = Counter(each.name for each in pipelines)
+        return [replace(each, suffix=f"@{each.variant}") if names[each.name] > 1 else each for each in pipelines]
 
-    def _entry(self, entry: Entry, workspace: Workspace) -> Entry:
+    def _examined(self, served: ServedPipeline, workspace: Workspace) -> ServedPipeline:
         problems = list[Problem]()
         try:
-            (settings,) = workspace.settings(entry.variant)
+            (settings,) = workspace.settings(served.variant)
             environment = workspace.config.environment(self._environment)
-            entry = replace(
-                entry, name=settings.name, workspace=workspace, settings=settings, environment=environment.name
+            served = replace(
+                served, name=settings.name, workspace=workspace, settings=settings, environment=environment.name
             )
             try:
-                entry = replace(entry, schedule=Schedule.of(settings, workspace.document))
+                served = replace(served, schedule=Schedule.of(settings, workspace.document))
             except UrsidError as error:
                 problems += error.problems
             problems += recipients_of(settings, workspace.document, environment)[1]
-            loaded, run = workspace.load(new_request(environment=environment.name, variant=entry.variant))
-            entry = replace(entry, pipeline=run.pipeline)
+            loaded, run = workspace.load(new_request(environment=environment.name, variant=served.variant))
+            served = replace(served, pipeline=run.pipeline)
             problems += examine(loaded, run)[1]
         except Exception as error:
             problems += problems_in(error)
-        return replace(entry, problems=sorted(problems, key=lambda each: each.severity))
+        return replace(served, problems=sorted(problems, key=lambda each: each.severity))
 
-    def _without_namesakes(self, entries: list[Entry]) -> Iterator[Entry]:
+    def _without_namesakes(self, pipelines: list[ServedPipeline]) -> Iterator[ServedPipeline]:
         """Runs and ticks go by a pipeline's name, so it stays with the pipeline that had it."""
-        owners = {each.id: each.file for each in self.entries if each.settings}
-        present = {(each.id, each.file) for each in entries}
+        owners = {each.id: each.file for each in self.current if each.settings}
+        present = {(each.id, each.file) for each in pipelines}
         owners = {id: file for id, file in owners.items() if (id, file) in present}
-        for entry in entries:
-            if (owner := owners.setdefault(entry.id, entry.file)) == entry.file:
-                yield entry
+        for served in pipelines:
+            if (owner := owners.setdefault(served.id, served.file)) == served.file:
+                yield served
             else:
-                problem = Problem(f"{owner} is called `{entry.name}` too.", "Rename one of them.", entry.file, 1)
-                yield Entry(entry.file, entry.name, entry.variant, f"{entry.suffix} ({entry.file})", [problem])
+                problem = Problem(f"{owner} is called `{served.name}` too.", "Rename one of them.", served.file, 1)
+                yield ServedPipeline(
+                    served.file, served.name, served.variant, f"{served.suffix} ({served.file})", [problem]
+                )
 
 
-def entry_of(run: StoredRun, entries: list[Entry]) -> Entry | None:
+def served_pipeline_of(run: StoredRun, pipelines: list[ServedPipeline]) -> ServedPipeline | None:
     """None for a run of another project, or of a pipeline that cannot be read."""
     named = (run.pipeline, run.request.variant)
-    return next((each for each in entries if each.settings and (each.name, each.variant) == named), None)
+    return next((each for each in pipelines if each.settings and (each.name, each.variant) == named), None)
 
 
 def problems_in(error: Exception) -> list[Problem]:

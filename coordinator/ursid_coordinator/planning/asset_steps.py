@@ -30,7 +30,7 @@ def queue_of(asset: Asset) -> str:
 
 
 @dataclass(frozen=True)
-class StepTemplate:
+class PlannedStep:
     kind: StepKind
     node: Node
     label: str = ""
@@ -38,7 +38,7 @@ class StepTemplate:
 
 
 @dataclass(frozen=True)
-class AssetTemplate:
+class AssetSteps:
     asset_run: AssetInRun
     root: Path
     connections: Mapping[str, Connection]
@@ -53,7 +53,7 @@ class AssetTemplate:
         return PythonCode(self.asset, self.root)
 
     @cached_property
-    def main(self) -> list[StepTemplate]:
+    def main(self) -> list[PlannedStep]:
         """The last of them commits."""
         asset, request = self.asset, self.asset_run.run.request
         if "main" not in request.parts:
@@ -71,7 +71,7 @@ class AssetTemplate:
         return []
 
     @cached_property
-    def select_ahead(self) -> StepTemplate | None:
+    def select_ahead(self) -> PlannedStep | None:
         """A step that can run a table's SELECT before its turn to commit has come."""
         asset, how = self.asset, self.asset.materialization
         is_table = asset.kind is Kind.SQL and how.type == "table" and how.strategy is not Strategy.DDL
@@ -81,7 +81,7 @@ class AssetTemplate:
         return self._step(StepKind.EXTRACT) if is_table and is_worth_it and not needs_its_turn else None
 
     @cached_property
-    def later(self) -> list[StepTemplate]:
+    def later(self) -> list[PlannedStep]:
         """The steps that follow the commit."""
         asset, run, steps = self.asset, self.asset_run.run, []
         for label, placed in checks_of(asset).items() if "checks" in run.request.parts else ():
@@ -98,12 +98,12 @@ class AssetTemplate:
             steps.append(self._step(StepKind.METADATA))
         return steps
 
-    def _write(self, kind: StepKind, *, repeatable: bool = True) -> StepTemplate:
+    def _write(self, kind: StepKind, *, repeatable: bool = True) -> PlannedStep:
         blocking = [each for each in self.later if each.check and each.check.check.blocking]
         retries = {each.label: each.node.retries for each in blocking}
         return self._step(kind, repeatable=repeatable, turn_at=self._turn_at, check_retries=retries)
 
-    def _step(self, kind: StepKind, **particulars: object) -> StepTemplate:
+    def _step(self, kind: StepKind, **particulars: object) -> PlannedStep:
         asset, run = self.asset, self.asset_run.run
         used = [self.asset_run.connection, *(secret.key for secret in asset.secrets if kind is StepKind.EXTRACT)]
         pools = dict.fromkeys([WHOLE_RUN, *map(connection_pool, used)])
@@ -115,7 +115,7 @@ class AssetTemplate:
             pools=tuple(pool for pool in pools if pool in self.limits),
             placement=Placement(queue_of(asset), (self.asset_run.connection,)),
         )
-        return StepTemplate(kind, replace(node, **particulars))  # type: ignore[arg-type]
+        return PlannedStep(kind, replace(node, **particulars))  # type: ignore[arg-type]
 
     @property
     def _platform(self) -> Platform | None:

@@ -10,25 +10,27 @@ from queue import Empty
 
 from ursid.errors import TransientError, UrsidError
 from ursid_coordinator.coordinator import Coordinator, Inbox
-from ursid_coordinator.dispatch import Dispatcher
-from ursid_coordinator.moves import HandOver
+from ursid_coordinator.dispatch.dispatcher import Dispatcher
+from ursid_coordinator.events import HandOver
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
-from ursid_coordinator.serving.catalog import Catalog, Entry, problems_in
+from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
+from ursid_coordinator.serving.served_pipelines import ServedPipeline, ServedPipelines, problems_in
 from ursid_coordinator.store.claims import Claim
-from ursid_coordinator.store.orders import TakenOver
+from ursid_coordinator.store.queueing import TakenOver
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun
-from ursid_coordinator.venue import Venue
 
 _OUTAGE_PAUSE = 2
 
 log = logging.getLogger("ursid.serve")
 
 
-class Attendant:
-    def __init__(self, catalog: Catalog, store: RunStore, venue: Venue, on_end: Callable[[], None]) -> None:
-        self._catalog, self._store, self._venue, self._on_end = catalog, store, venue, on_end
+class RunSupervisor:
+    def __init__(
+        self, pipelines: ServedPipelines, store: RunStore, runtime: Runtime, on_end: Callable[[], None]
+    ) -> None:
+        self._pipelines, self._store, self._runtime, self._on_end = pipelines, store, runtime, on_end
         self._inboxes: dict[str, Inbox] = {}
 
     @property
@@ -39,39 +41,41 @@ class Attendant:
         for inbox in list(self._inboxes.values()):
             inbox.put(HandOver(seconds))
 
-    def take_up(self, run: StoredRun, entry: Entry) -> None:
+    def take_up(self, run: StoredRun, served: ServedPipeline) -> None:
         # A run that this server was too busy to keep alive is still its own.
         if run.id not in self._inboxes:
             with suppress(TakenOver):
-                claim = Claim.by_a_server(run, self._store.database, self._venue.settings)
+                claim = Claim.by_a_server(run, self._store.database, self._runtime.settings)
                 self._inboxes[run.id] = inbox = Inbox()
-                threading.Thread(target=self._attend, args=[run, entry, claim, inbox], name=run.id, daemon=True).start()
+                threading.Thread(
+                    target=self._supervise, args=[run, served, claim, inbox], name=run.id, daemon=True
+                ).start()
 
-    def _attend(self, run: StoredRun, entry: Entry, claim: Claim, inbox: Inbox) -> None:
+    def _supervise(self, run: StoredRun, served: ServedPipeline, claim: Claim, inbox: Inbox) -> None:
         began, window = time.monotonic(), run.request.window
         verb = "adopted" if run.epoch >= run.asked_epoch else "continued" if run.epoch else "began"
         log.info(
-            "%s %s %s: %s to %s", entry.id, run.id, verb, *(f"{each:%F %R}" for each in (window.start, window.stop))
+            "%s %s %s: %s to %s", served.id, run.id, verb, *(f"{each:%F %R}" for each in (window.start, window.stop))
         )
         try:
             with claim.kept_alive(inbox.interrupt):
                 if verb == "adopted":
                     claim.say("Its coordinator has gone, so a server goes on with it.")
-                claim.finish(status := self._outcome(run, entry, claim, inbox))
+                claim.finish(status := self._outcome(run, served, claim, inbox))
             ending = "is left for the next server" if status is Status.QUEUED else status
-            log.info("%s %s %s after %.1f s", entry.id, run.id, ending, time.monotonic() - began)
+            log.info("%s %s %s after %.1f s", served.id, run.id, ending, time.monotonic() - began)
         except UrsidError as error:
-            log.error("%s %s: %s", entry.id, run.id, error)
+            log.error("%s %s: %s", served.id, run.id, error)
         finally:
             del self._inboxes[run.id]
             self._on_end()
 
-    def _outcome(self, run: StoredRun, entry: Entry, claim: Claim, inbox: Inbox) -> Status:
+    def _outcome(self, run: StoredRun, served: ServedPipeline, claim: Claim, inbox: Inbox) -> Status:
         said = ""
         while True:
             with ExitStack() as stack:
                 try:
-                    plan, dispatcher = self._prepare(run, entry, stack)
+                    plan, dispatcher = self._prepare(run, served, stack)
                 except TransientError as error:
                     if said != (said := f"{error.problems[0].cause} Waiting."):
                         claim.say(said)
@@ -83,12 +87,12 @@ class Attendant:
             with suppress(Empty):
                 return Status.QUEUED if isinstance(inbox.get(timeout=_OUTAGE_PAUSE), HandOver) else Status.CANCELLED
 
-    def _prepare(self, run: StoredRun, entry: Entry, stack: ExitStack) -> tuple[Plan, Dispatcher]:
-        workspace, venue = self._catalog.workspace(entry), self._venue
-        if not is_meant_for(run, replace(entry, workspace=workspace), venue):
+    def _prepare(self, run: StoredRun, served: ServedPipeline, stack: ExitStack) -> tuple[Plan, Dispatcher]:
+        workspace, runtime = self._pipelines.workspace(served), self._runtime
+        if not is_meant_for(run, replace(served, workspace=workspace), runtime):
             raise UrsidError(ELSEWHERE, "Run it without --detach.")
-        plan = stack.enter_context(venue.plan_as_it_began(run, workspace.config))
-        plan = plan or checked_plan(workspace, run.request, venue.settings, run)[0]
+        plan = stack.enter_context(runtime.plan_as_it_began(run, workspace.config))
+        plan = plan or checked_plan(workspace, run.request, runtime.settings, run)[0]
         # A run that was meant for a developer's schemas must never land in the real ones.
         if plan.run.schema_prefix != run.schema_prefix:
             asked, ours = run.schema_prefix or "none", plan.run.schema_prefix or "none"
@@ -96,11 +100,11 @@ class Attendant:
                 f"The run's `schema_prefix` is {asked}, but this server's for `{run.request.environment}` is {ours}."
             )
             raise UrsidError(cause, "Make the two config files agree.")
-        return plan, venue.dispatcher(plan, workspace.config, self._store.database)
+        return plan, runtime.dispatcher(plan, workspace.config, self._store.database)
 
     def _drive(self, plan: Plan, claim: Claim, dispatcher: Dispatcher, inbox: Inbox) -> Status:
         try:
-            status = Coordinator(plan, claim, dispatcher, self._venue.storage, inbox, lambda _: None).drive()
+            status = Coordinator(plan, claim, dispatcher, self._runtime.storage, inbox, lambda _: None).drive()
         except (TakenOver, TransientError):
             raise
         except Exception as error:
@@ -108,5 +112,5 @@ class Attendant:
             log.exception("%s cannot go on.", plan.run.id)
             claim.say("\n".join(map(str, problems_in(error))))
             status = Status.FAILED
-        self._venue.clear_away(plan.run, status)
+        self._runtime.clear_away(plan.run, status)
         return status

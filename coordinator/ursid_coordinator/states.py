@@ -1,10 +1,8 @@
-"""The states that a step goes through, and the commands that the state machine gives."""
+"""The states that a step goes through."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
-from ursid.messages import AttemptId, Outcome, Readiness, Staged, Step, Succeeded
-from ursid_coordinator.nodes import Node
+from ursid.messages import Readiness
 
 
 class State(StrEnum):
@@ -40,62 +38,3 @@ READINESS = {
     State.SLEEPING: Readiness.WRITING,
     State.SUCCEEDED: Readiness.WRITTEN,
 }
-
-
-@dataclass(frozen=True)
-class Interrupted:
-    reason: str
-
-
-@dataclass(frozen=True)
-class HandOver:
-    """Another coordinator is to go on with the run. Running steps get that long to end."""
-
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Launch:
-    """Record this attempt, then publish it."""
-
-    node: Node
-    step: Step
-    number: int
-    staged: Staged | None
-    must_stay_in_window: bool
-
-
-@dataclass(frozen=True)
-class Revoke:
-    attempt: AttemptId
-
-
-@dataclass(frozen=True)
-class Settle:
-    """This attempt is over."""
-
-    outcome: Outcome
-
-
-@dataclass(frozen=True, slots=True)
-class Moved:
-    step: Step
-    state: State
-    attempt: int
-    detail: str = ""
-    worker: str = ""
-    result: Succeeded | None = None
-    code: str = ""
-
-    @property
-    def rows(self) -> int | None:
-        return self.result.rows if self.result else None
-
-
-Command = Launch | Revoke | Settle | Moved
-
-
-@dataclass(frozen=True)
-class Output:
-    step: Step
-    lines: list[str]

@@ -13,7 +13,7 @@ from ursid.runs import RunSpec, spec_key
 from ursid.settings import Settings
 from ursid.storage import Storage, open_storage
 from ursid_coordinator.destinations import Destination
-from ursid_coordinator.dispatch import Dispatcher
+from ursid_coordinator.dispatch.dispatcher import Dispatcher
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.duckdb_files import KnownFiles
@@ -21,10 +21,10 @@ from ursid_coordinator.store.runs import Status, StoredRun
 
 
 @dataclass(frozen=True)
-class Venue:
+class Runtime:
     root: Path
     settings: Settings
-    threads: Callable[["Venue", Plan, Config], Dispatcher]
+    threads: Callable[["Runtime", Plan, Config], Dispatcher]
     env_file: Path | None = None
 
     @cached_property

@@ -1,0 +1,48 @@
+"""The commands that the state machine gives."""
+
+from dataclasses import dataclass
+
+from ursid.messages import AttemptId, Outcome, Staged, Step, Succeeded
+from ursid_coordinator.nodes import Node
+from ursid_coordinator.states import State
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Record this attempt, then publish it."""
+
+    node: Node
+    step: Step
+    number: int
+    staged: Staged | None
+    must_stay_in_window: bool
+
+
+@dataclass(frozen=True)
+class Revoke:
+    attempt: AttemptId
+
+
+@dataclass(frozen=True)
+class Settle:
+    """This attempt is over."""
+
+    outcome: Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Moved:
+    step: Step
+    state: State
+    attempt: int
+    detail: str = ""
+    worker: str = ""
+    result: Succeeded | None = None
+    code: str = ""
+
+    @property
+    def rows(self) -> int | None:
+        return self.result.rows if self.result else None
+
+
+Command = Launch | Revoke | Settle | Moved

@@ -1,0 +1,37 @@
+"""The seam between a coordinator and whatever runs its steps."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from ursid.messages import Attempt, AttemptId, Event, Outcome, Readiness
+from ursid_coordinator.events import Capacity, Notice
+from ursid_coordinator.nodes import Node
+
+# What the coordinator's own threads are called as a worker.
+EMBEDDED_WORKER = "local"
+
+
+News = Event | Notice | Capacity
+Deliver = Callable[[News], None]
+
+
+class Dispatcher(Protocol):
+    def open(self, deliver: Deliver) -> None:
+        """`deliver` can be called from any thread."""
+
+    def send(self, attempts: Sequence[tuple[Attempt, Node]]) -> None:
+        """Sees to it that an outcome of each is delivered, sooner or later."""
+
+    def revoke(self, attempt: AttemptId) -> None:
+        """Asks for the attempt to stop."""
+
+    def withdraw_unclaimed(self) -> None:
+        """Takes back the attempts that no worker has begun."""
+
+    def answer(self, attempt: AttemptId, readiness: dict[str, Readiness]) -> None:
+        """Replies to an `Asked`."""
+
+    def settle(self, outcomes: Sequence[Outcome]) -> None:
+        """These are in the run store."""
+
+    def close(self) -> None: ...
