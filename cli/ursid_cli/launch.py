@@ -93,7 +93,8 @@ class Launcher:
             yield RunStore(database)
 
     def _last(self, store: RunStore, asked: RunRequest, backfill: bool) -> StoredRun:
-        if found := store.latest(1, self.workspace.pipeline_names(asked.variant), asked.environment, backfill):
+        names = self.workspace.pipeline_names(asked.variant)
+        if found := store.latest(1, pipelines=names, environment=asked.environment, backfills=backfill):
             return found[0]
         noun = "backfill" if backfill else "run"
         raise UrsidError(f"There is no earlier {noun} of this pipeline to continue.", "Leave out --continue.")

@@ -20,6 +20,7 @@ from ursid_coordinator.planning.pacing import Pacing
 from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.journal import Journal
+from ursid_coordinator.store.locks import RunLocks
 from ursid_coordinator.store.runs import DAY, Status
 
 # Runs wait for one another across processes, which only the store connects.
@@ -53,8 +54,8 @@ class Coordinator:
         show: Callable[[Update], None],
     ) -> None:
         self._run, self._plan, self._claim, self._storage = plan.run, plan, claim, storage
-        self._journal = Journal(claim, plan.run)
-        self._dispatcher, self._inbox, self._show = TableTurns(dispatcher, self._journal), inbox, show
+        self._journal, self._locks = Journal(claim, plan.run), RunLocks(claim, plan.run)
+        self._dispatcher, self._inbox, self._show = TableTurns(dispatcher, self._locks), inbox, show
         self._machine = Machine(plan.limits, plan.run.request.on_failure)
         self._slots, self._unfinished = 1, Unfinished()
         self._is_cancelled = False
@@ -101,7 +102,7 @@ class Coordinator:
 
     def _await_turn(self) -> None:
         announced: list[str] = []
-        while time.monotonic() < self._time_out_at and (ahead := self._journal.take_turn()):
+        while time.monotonic() < self._time_out_at and (ahead := self._locks.take_assets()):
             if ahead != announced:
                 self._carry_out(
                     [Notice(f"Waiting for {', '.join(announced := ahead)} to finish with the same assets.")]

@@ -33,9 +33,9 @@ class Timeline:
 
     def at(self, hours, error=0):
         """The hours at which the intervals end that fire then, with the clock so many hours ahead."""
-        self.hours, self.error, before = hours, error, {each.id for each in self.store.where()}
+        self.hours, self.error, before = hours, error, {each.id for each in self.store.latest()}
         self.scheduler.fire_due(self.pipelines)
-        fired = (each.request.window.stop for each in self.store.where() if each.id not in before)
+        fired = (each.request.window.stop for each in self.store.latest() if each.id not in before)
         return sorted((each - MIDNIGHT) / timedelta(hours=1) for each in fired)
 
 

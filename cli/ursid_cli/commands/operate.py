@@ -50,7 +50,9 @@ def runs(
     from ursid_cli.terminal.history import show_runs
 
     with opened_store(state) as store:
-        show_runs(store.latest(limit, [pipeline] if pipeline else None), as_json=output is options.Format.JSON)
+        show_runs(
+            store.latest(limit, pipelines=[pipeline] if pipeline else None), as_json=output is options.Format.JSON
+        )
 
 
 def status(

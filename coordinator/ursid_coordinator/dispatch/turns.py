@@ -9,7 +9,7 @@ from ursid.errors import UrsidError
 from ursid.messages import Attempt, AttemptId, Outcome, Readiness, Succeeded, Withdrawn
 from ursid_coordinator.dispatch.dispatcher import Deliver, Dispatcher
 from ursid_coordinator.nodes import Node
-from ursid_coordinator.store.journal import Journal
+from ursid_coordinator.store.locks import RunLocks
 
 # Another run's release shows only in the store.
 _POLL_SECONDS = 0.2
@@ -18,8 +18,8 @@ _POLL_SECONDS = 0.2
 class TableTurns:
     """A dispatcher that holds a commit back until it is that commit's turn."""
 
-    def __init__(self, inner: Dispatcher, journal: Journal) -> None:
-        self._inner, self._journal = inner, journal
+    def __init__(self, inner: Dispatcher, locks: RunLocks) -> None:
+        self._inner, self._locks = inner, locks
         self._waiting: dict[AttemptId, tuple[Attempt, Node]] = {}
         self._holding: dict[AttemptId, str] = {}
         self._lock = threading.Lock()
@@ -41,7 +41,7 @@ class TableTurns:
             for attempt, node in list(self._waiting.values()):
                 with suppress(UrsidError):
                     taken = node.turn_at in self._holding.values()
-                    if not taken and (earlier := self._journal.take_table(node.turn_at, attempt.fence)) is not None:
+                    if not taken and (earlier := self._locks.take_table(node.turn_at, attempt.fence)) is not None:
                         del self._waiting[attempt.id]
                         self._holding[attempt.id] = node.turn_at
                         self._inner.send([(replace(attempt, earlier_fences=earlier), node)])
@@ -74,7 +74,7 @@ class TableTurns:
                 if table := self._holding.pop(outcome.attempt, None):
                     # If the store is away, the turn ends with the run.
                     with suppress(UrsidError):
-                        self._journal.release_table(table, jobs_ended=isinstance(outcome, Succeeded))
+                        self._locks.release_table(table, jobs_ended=isinstance(outcome, Succeeded))
         if self._waiting:
             self._admit()
 

@@ -1,6 +1,7 @@
 """What must be right before a run starts."""
 
 from pathlib import Path
+from typing import Protocol
 
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import Problem, ProjectError, UrsidError, errors_in
@@ -13,11 +14,18 @@ from ursid.runs import RunRequest, RunSpec
 from ursid.settings import Settings
 from ursid.workspace import Workspace
 from ursid_coordinator.planning.plan import Plan
-from ursid_coordinator.store.runs import StoredRun
+
+
+class EarlierRun(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def epoch(self) -> int: ...
 
 
 def checked_plan(
-    workspace: Workspace, request: RunRequest, settings: Settings, earlier: StoredRun | None = None
+    workspace: Workspace, request: RunRequest, settings: Settings, earlier: EarlierRun | None = None
 ) -> tuple[Plan, list[Problem]]:
     """The plan for a new run, or for the next epoch of an earlier one, and any warnings. Raises with all errors."""
     loaded, run = workspace.load(request)

@@ -11,8 +11,7 @@ from ursid_coordinator.serving.coverage import covering_run, is_meant_for
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, served_pipeline_of
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.queueing import TakenOver
-from ursid_coordinator.store.runs import UNFINISHED, RunStore, Status, StoredRun, Trigger
-from ursid_coordinator.store.schema import runs
+from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
 
 # Runs that were asked for may share no asset with those that are going, so a few more of them get to try.
 _SPARE_PLACES = 4
@@ -49,7 +48,7 @@ class Admission:
                 yield run, served
 
     def _unfinished(self) -> list[StoredRun]:
-        found = self._store.where(runs.c.status.in_(UNFINISHED))
+        found = self._store.unfinished()
         now, lease = time.monotonic(), self._runtime.settings.lease_seconds
         # While the store was away, a healthy coordinator could not be heard either.
         if now - self._last_look > lease / 2:
@@ -77,9 +76,10 @@ class Admission:
             != self._runtime.destination(served.workspace.config, run.request.environment).location
         ):
             return f"it ran at {run.destination.location}"
-        same = (runs.c.pipeline == run.pipeline, runs.c.environment == run.request.environment)
         mine = run.request.window
-        for later in self._store.where(*same, runs.c.begun_at > run.begun_at):
+        for later in self._store.latest(
+            pipelines=[run.pipeline], environment=run.request.environment, begun_after=run.begun_at
+        ):
             overlaps = later.request.window.start < mine.stop and mine.start < later.request.window.stop
             if (overlaps or not later.alive) and not set(later.assets).isdisjoint(run.assets):
                 return f"{later.id} has run its assets since"
@@ -87,7 +87,7 @@ class Admission:
 
     def _is_still_needed(self, run: StoredRun, served: ServedPipeline) -> bool:
         """Cancels a run that nobody has just asked for, if it is too late for it or its work has been done since."""
-        is_adopted, is_new_tick = run.epoch >= run.asked_epoch, run.trigger is Trigger.SCHEDULE and not run.epoch
+        is_adopted, is_new_tick = run.has_been_taken_up, run.trigger is Trigger.SCHEDULE and not run.epoch
         if not (is_adopted or is_new_tick):
             return True
         if is_adopted and run.is_too_old:

@@ -7,8 +7,7 @@ from ursid.project.selection import Selection
 from ursid.windows import Window
 from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.serving.served_pipelines import ServedPipeline
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
-from ursid_coordinator.store.schema import runs
+from ursid_coordinator.store.runs import RunStore, Status, StoredRun
 
 ELSEWHERE = "The run is meant for other warehouses than this server's connections lead to."
 
@@ -30,8 +29,7 @@ def covering_run(
     One that stopped short still stands for all of its span, since continuing it will write the rest.
     """
     assert served.workspace
-    by_hand = (runs.c.pipeline == served.name, runs.c.environment == environment, runs.c.trigger != Trigger.SCHEDULE)
-    for run in store.where(*by_hand, runs.c.begun_at > since):
+    for run in store.latest(pipelines=[served.name], environment=environment, scheduled=False, begun_after=since):
         request = run.request
         is_whole = request.selection == Selection() and "main" in request.parts and not request.overrides
         spans = request.window.start <= window.start and window.stop <= min(request.window.stop, request.created_at)

@@ -16,7 +16,6 @@ from ursid_coordinator.refusals import refusing_checks
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, ServedPipelines, served_pipeline_of
 from ursid_coordinator.states import State
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, StoredStep
-from ursid_coordinator.store.schema import runs
 
 _SLACK_API = "https://slack.com/api/chat.postMessage"
 _PATIENCE_SECONDS = 60
@@ -111,7 +110,7 @@ class Notifier:
 
     def send_due(self) -> None:
         self._sending = [each for each in self._sending if each.is_alive()]
-        for run in reversed(self._store.where(runs.c.notify_at <= self._store.database.clock())):
+        for run in reversed(self._store.due_for_notification()):
             if (served := served_pipeline_of(run, self._pipelines.current)) and self._store.postpone_notification(
                 run, _RESEND_SECONDS
             ):

@@ -4,8 +4,7 @@ import logging
 import shlex
 from datetime import UTC, datetime
 from pathlib import PurePath
-
-from sqlalchemy import ColumnElement
+from typing import Any
 
 from ursid.errors import TransientError
 from ursid.project.schedule import Schedule
@@ -17,7 +16,6 @@ from ursid_coordinator.serving.coverage import covering_run
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, problems_in, served_pipeline_of
 from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.runs import UNFINISHED, RunStore, Status, StoredRun, Trigger
-from ursid_coordinator.store.schema import runs
 from ursid_coordinator.store.ticks import Ticks
 
 # So that one pipeline's long history does not hold the others up.
@@ -79,25 +77,21 @@ class Scheduler:
             log.warning("%s: %s", served.id, missed)
         return fired
 
-    def _scheduled_runs(
-        self, served: ServedPipeline, *conditions: ColumnElement[bool], limit: int | None = None
-    ) -> list[StoredRun]:
-        found = self._store.where(
-            runs.c.trigger == Trigger.SCHEDULE, runs.c.environment == served.environment, *conditions, limit=limit
-        )
+    def _scheduled_runs(self, served: ServedPipeline, limit: int | None = None, **narrowed: Any) -> list[StoredRun]:
+        found = self._store.latest(limit, scheduled=True, environment=served.environment, **narrowed)
         return [each for each in found if each.request.variant == served.variant]
 
     def _holds_backlog(self, served: ServedPipeline) -> bool:
         """With `catchup` nothing is lost by waiting, so years of intervals neither crowd the queue nor all fail."""
         assert served.settings
-        own = runs.c.pipeline == served.name
-        if len(self._scheduled_runs(served, own, runs.c.status.in_(UNFINISHED))) >= served.settings.concurrency:
+        unfinished = self._scheduled_runs(served, pipelines=[served.name], statuses=(*UNFINISHED, Status.ABANDONED))
+        if len(unfinished) >= served.settings.concurrency:
             return True
-        last = self._scheduled_runs(served, own, limit=_RUNS_TO_SEARCH)[:1] if served.is_broken else []
+        last = self._scheduled_runs(served, _RUNS_TO_SEARCH, pipelines=[served.name])[:1] if served.is_broken else []
         return any(each.status is Status.FAILED for each in last)
 
     def _latest_under_former_name(self, served: ServedPipeline, pipelines: list[ServedPipeline]) -> datetime | None:
-        for run in self._scheduled_runs(served, runs.c.pipeline_file == served.file, limit=_RUNS_TO_SEARCH)[:1]:
+        for run in self._scheduled_runs(served, _RUNS_TO_SEARCH, pipeline_file=served.file)[:1]:
             # Another project that shares the store can have a pipeline at the same path.
             is_the_same = served.pipeline and not served.pipeline.by_name.keys().isdisjoint(run.assets)
             if is_the_same and not served_pipeline_of(run, pipelines):

@@ -62,10 +62,9 @@ class Server:
     def serve(self, clean: Callable[[], None]) -> None:
         threading.Thread(target=self._repeat, args=[self._look_at_project, 1], name="pipelines", daemon=True).start()
         threading.Thread(target=self._repeat, args=[clean, DAY], name="clean", daemon=True).start()
+        scheduling = [self._fire_due] if self._schedules else []
         while self._stop_by is None:
-            self._round(
-                self._presence.announce, *[self._fire_due] * self._schedules, self._take_up, self._notifier.send_due
-            )
+            self._round(self._presence.announce, *scheduling, self._take_up, self._notifier.send_due)
         self._supervisor.hand_over(max(0, self._stop_by - time.monotonic()))
         if self._supervisor.busy:
             log.info("Waiting up to %d s for running steps. Ask again to stop them now.", DRAIN_SECONDS)

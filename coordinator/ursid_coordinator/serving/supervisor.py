@@ -53,7 +53,7 @@ class RunSupervisor:
 
     def _supervise(self, run: StoredRun, served: ServedPipeline, claim: Claim, inbox: Inbox) -> None:
         began, window = time.monotonic(), run.request.window
-        verb = "adopted" if run.epoch >= run.asked_epoch else "continued" if run.epoch else "began"
+        verb = "adopted" if run.has_been_taken_up else "continued" if run.epoch else "began"
         log.info(
             "%s %s %s: %s to %s", served.id, run.id, verb, *(f"{each:%F %R}" for each in (window.start, window.stop))
         )

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -18,12 +18,10 @@ from ursid_coordinator.planning.plan import Done, Unfinished, Unfolded
 from ursid_coordinator.states import State
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.definitions import keep_definition
-from ursid_coordinator.store.runs import Status, is_alive
-from ursid_coordinator.store.schema import attempts, logs, runs, steps, table_turns
+from ursid_coordinator.store.schema import attempts, logs, runs, steps
 
 Rows = list[dict[str, Any]]
 
-_MOST_FENCES = 10
 _LINGER_SECONDS = 0.05
 _UPDATE_ATTEMPT = update(attempts).where(
     *(attempts.c[name] == bindparam(f"the_{name}") for name in ("run", "epoch", "step", "number"))
@@ -33,7 +31,7 @@ _UPDATE_STEP = update(steps).where(steps.c.run == bindparam("the_run"), steps.c.
 
 class Journal:
     def __init__(self, claim: Claim, run: RunSpec) -> None:
-        self.claim, self._write, self._database, self._run = claim, claim.write, claim.database, run
+        self._claim, self._write, self._database, self._run = claim, claim.write, claim.database, run
         self._new_attempt, self._new_log = self._database.upsert(attempts), self._database.upsert(logs)
         self._new_step = self._database.upsert(steps)
         self._unwritten: list[tuple[object, float]] = []
@@ -44,9 +42,9 @@ class Journal:
         left = (steps.c.run == run.id, steps.c.state != State.SUCCEEDED)
 
         def look(db: Connection, _: float) -> Unfinished:
-            self.claim.touch(db, assets=list(assets), definition=keep_definition(self._database, db, run))
+            self._claim.touch(db, assets=list(assets), definition=keep_definition(self._database, db, run))
             earliest = db.execute(select(steps.c.asset, func.min(steps.c.window)).where(*left).group_by(steps.c.asset))
-            return Unfinished(self.claim.cut_off, dict(earliest.all()), self._setbacks(db))
+            return Unfinished(self._claim.cut_off, dict(earliest.all()), self._setbacks(db))
 
         unfinished = self._write(look)
         if unfinished.since:
@@ -66,26 +64,6 @@ class Journal:
         ):
             found[step].append(error)
         return dict(found)
-
-    def take_turn(self) -> list[str]:
-        """Marks the run as running, or returns the runs that it must wait for."""
-        run = self._run
-
-        def take(db: Connection, now: float) -> list[str]:
-            same = (runs.c.pipeline == run.pipeline.name, runs.c.environment == run.request.environment)
-            live = db.execute(select(runs).where(*same, is_alive(now))).all()
-            mine = next(row for row in live if row.id == run.id)
-            earlier = (
-                row for row in live if row.status == Status.RUNNING or (row.begun_at, row.id) < (mine.begun_at, mine.id)
-            )
-            ahead = [row for row in earlier if row is not mine and not set(row.assets).isdisjoint(mine.assets)]
-            users = Counter(asset for row in ahead for asset in row.assets)
-            if any(users[asset] >= run.pipeline.settings.concurrency for asset in mine.assets):
-                return [row.id for row in ahead]
-            self.claim.touch(db, status=Status.RUNNING)
-            return []
-
-        return self._write(take, exclusive=True)
 
     def done_in(self, window: Window) -> dict[str, Done]:
         query = select(*steps.c["id", "asset", "kind", "staged", "code"]).where(
@@ -117,7 +95,7 @@ class Journal:
             return
         timed, self._unwritten = self._unwritten, []
         decisions = [each for each, _ in timed]
-        said = [(next(self.claim.log_numbers), at, *line) for each, at in timed if (line := _log_line(each))]
+        said = [(next(self._claim.log_numbers), at, *line) for each, at in timed if (line := _log_line(each))]
 
         def write(db: Connection, now: float) -> None:
             # From this process's clock to the store's.
@@ -182,27 +160,6 @@ class Journal:
             elif isinstance(each, Moved) and each.state is State.RUNNING:
                 started.append(attempt(each.step.id, each.attempt, worker=each.worker, started_at=now))
         return [(self._new_attempt, launched), (_UPDATE_ATTEMPT, started), (_UPDATE_ATTEMPT, ended)]
-
-    def take_table(self, table: str, fence: str) -> list[str] | None:
-        """The fences that the commit must wait out first, or None while it is another run's turn."""
-
-        def take(db: Connection, now: float) -> list[str] | None:
-            turn = db.execute(select(table_turns).where(table_turns.c.name == table)).one_or_none()
-            others = select(runs.c.id).where(runs.c.id != self._run.id, is_alive(now))
-            if turn and turn.run and db.scalar(others.where(runs.c.id == turn.run)):
-                return None
-            earlier = [each for each in (turn.fences if turn else []) if each != fence][-_MOST_FENCES:]
-            db.execute(
-                self._database.upsert(table_turns), {"name": table, "run": self._run.id, "fences": [*earlier, fence]}
-            )
-            return earlier
-
-        return self._write(take, exclusive=True)
-
-    def release_table(self, table: str, *, jobs_ended: bool) -> None:
-        mine = (table_turns.c.name == table, table_turns.c.run == self._run.id)
-        release = delete(table_turns).where(*mine) if jobs_ended else update(table_turns).where(*mine).values(run=None)
-        self._write(lambda db, _: db.execute(release))
 
 
 def _state(move: Moved) -> dict[str, object]:

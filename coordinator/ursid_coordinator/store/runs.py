@@ -1,12 +1,12 @@
 """Looking at runs, and at what they did, from outside their coordinators."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Table, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Table, delete, exists, func, or_, select, update
 
 from ursid.errors import UrsidError, did_you_mean
 from ursid.messages import StepKind
@@ -70,6 +70,11 @@ class StoredRun:
         return self.status in UNFINISHED
 
     @property
+    def has_been_taken_up(self) -> bool:
+        """Whether a coordinator has had it since it was last asked for, so that the next one would adopt it."""
+        return self.epoch >= self.asked_epoch
+
+    @property
     def noun(self) -> Literal["run", "backfill"]:
         return "backfill" if self.request.is_backfill else "run"
 
@@ -118,7 +123,7 @@ def is_alive(now: float) -> ColumnElement[bool]:
     return runs.c.status.in_(DRIVEN) & (runs.c.heartbeat_at + runs.c.lease_seconds > now)
 
 
-def has_status(status: Status, now: float) -> ColumnElement[bool]:
+def _has_status(status: Status, now: float) -> ColumnElement[bool]:
     if status is Status.ABANDONED:
         return runs.c.status.in_(DRIVEN) & ~is_alive(now)
     return (runs.c.status == status) & is_alive(now) if status in DRIVEN else runs.c.status == status
@@ -128,7 +133,7 @@ class RunStore:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def where(self, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[StoredRun]:
+    def _where(self, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[StoredRun]:
         """The newest first."""
         query = select(runs).where(*conditions).order_by(runs.c.begun_at.desc(), runs.c.id.desc())
         with self.database.transaction() as db:
@@ -137,24 +142,45 @@ class RunStore:
 
     def latest(
         self,
-        limit: int | None,
+        limit: int | None = None,
+        *,
+        offset: int = 0,
         pipelines: Iterable[str] | None = None,
+        pipeline_file: str = "",
         environment: str = "",
+        statuses: Collection[Status] = (),
         backfills: bool | None = None,
+        scheduled: bool | None = None,
+        begun_after: float | None = None,
     ) -> list[StoredRun]:
-        conditions = [
-            *([] if pipelines is None else [runs.c.pipeline.in_(list(pipelines))]),
-            *[runs.c.environment == environment] * bool(environment),
-            *[runs.c.is_backfill == backfills] * (backfills is not None),
-        ]
-        return self.where(*conditions, limit=limit)
+        """The newest first. Each argument that is given narrows them down."""
+        conditions = _matching(runs, {"pipeline_file": pipeline_file, "environment": environment})
+        if pipelines is not None:
+            conditions.append(runs.c.pipeline.in_(list(pipelines)))
+        if statuses:
+            now = self.database.clock()
+            conditions.append(or_(*(_has_status(each, now) for each in statuses)))
+        if backfills is not None:
+            conditions.append(runs.c.is_backfill == backfills)
+        if scheduled is not None:
+            conditions.append(runs.c.trigger == Trigger.SCHEDULE if scheduled else runs.c.trigger != Trigger.SCHEDULE)
+        if begun_after is not None:
+            conditions.append(runs.c.begun_at > begun_after)
+        return self._where(*conditions, limit=limit, offset=offset)
+
+    def unfinished(self) -> list[StoredRun]:
+        """The newest first, with those that are abandoned."""
+        return self._where(runs.c.status.in_(UNFINISHED))
+
+    def due_for_notification(self) -> list[StoredRun]:
+        return self._where(runs.c.notify_at <= self.database.clock())
 
     def get(self, id: str) -> StoredRun | None:
-        return next(iter(self.where(runs.c.id == id)), None)
+        return next(iter(self._where(runs.c.id == id)), None)
 
     def find(self, given: str) -> StoredRun:
         """By its id, or by a part of it that no other has."""
-        found = self.where(runs.c.id == given) or self.where(runs.c.id.contains(given, autoescape=True), limit=2)
+        found = self._where(runs.c.id == given) or self._where(runs.c.id.contains(given, autoescape=True), limit=2)
         if len(found) == 1:
             return found[0]
         if found:
@@ -173,7 +199,9 @@ class RunStore:
                 select(func.count()).where(mine).scalar_subquery(),
                 last.with_only_columns(attempts.c.worker).scalar_subquery(),
                 last.with_only_columns(seconds).scalar_subquery(),
-            ).where(steps.c.run == run, *[steps.c.state != State.SUCCEEDED] * unsucceeded, *_matching(steps, equal))
+            ).where(steps.c.run == run, *_matching(steps, equal))
+            if unsucceeded:
+                query = query.where(steps.c.state != State.SUCCEEDED)
             rows = db.execute(query.order_by(steps.c.window, steps.c.place).limit(limit))
             return [StoredStep(*row[:4], State(row.state), *row[5:]) for row in rows]  # type: ignore[call-arg]
 

@@ -12,7 +12,6 @@ from prometheus_client.registry import Collector
 from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import attempts_ended
 from ursid_coordinator.store.runs import UNFINISHED, Status
-from ursid_coordinator.store.schema import runs
 from ursid_coordinator.web.backend import Backend
 
 _BUCKETS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3600, 10_800)
@@ -63,16 +62,15 @@ class Metrics(Collector):
         store, pipelines = self._backend.store, self._backend.server.pipelines.current
         open_statuses = (*UNFINISHED, Status.ABANDONED)
         unfinished = Counter({(each.name, str(status)): 0 for each in pipelines for status in open_statuses})
-        unfinished.update((each.pipeline, str(each.status)) for each in store.where(runs.c.status.in_(UNFINISHED)))
+        unfinished.update((each.pipeline, str(each.status)) for each in store.unfinished())
         yield _gauge("runs", "Runs that have not ended.", ["pipeline", "status"], unfinished)
         failed, succeeded_at = {}, {}
         for name in {each.name for each in pipelines}:
-            own = runs.c.pipeline == name
-            last = store.where(own, runs.c.status.in_([Status.SUCCEEDED, Status.FAILED]), limit=1)
+            last = store.latest(1, pipelines=[name], statuses=[Status.SUCCEEDED, Status.FAILED])
             failed[name,] = sum(
                 store.step_counts(each.id).get(State.FAILED, 0) for each in last if each.status is Status.FAILED
             )
-            if succeeded := store.where(own, runs.c.status == Status.SUCCEEDED, limit=1):
+            if succeeded := store.latest(1, pipelines=[name], statuses=[Status.SUCCEEDED]):
                 succeeded_at[name,] = succeeded[0].seen_at
         yield _gauge("steps_failed", "Failed steps in the last run that succeeded or failed.", ["pipeline"], failed)
         yield _gauge("last_success_timestamp_seconds", "When a run last succeeded.", ["pipeline"], succeeded_at)

@@ -40,7 +40,7 @@ def show_workers_and_queues(backend: TheBackend) -> Cluster:
 
 
 def _summary(served: ServedPipeline, backend: Backend) -> Pipeline:
-    recent = backend.store.latest(_RECENT_RUNS * (4 if served.suffix else 1), [served.name])
+    recent = backend.store.latest(_RECENT_RUNS * (4 if served.suffix else 1), pipelines=[served.name])
     return Pipeline(
         id=served.id,
         name=served.name,

@@ -14,8 +14,7 @@ from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, served_pipeline_of
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import Status, StoredRun, Trigger, has_status
-from ursid_coordinator.store.schema import runs
+from ursid_coordinator.store.runs import Status, StoredRun, Trigger
 from ursid_coordinator.web.backend import Backend, Conflict, TheBackend, TheRun
 from ursid_coordinator.web.models import NewRun, Run, RunDetail
 
@@ -34,9 +33,8 @@ def list_runs(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> list[Run]:
     """The newest first, whoever started them."""
-    conditions = [runs.c.pipeline == pipeline] * bool(pipeline)
-    conditions += [has_status(status, backend.store.database.clock())] if status else []
-    return [Run.of(each) for each in backend.store.where(*conditions, limit=limit, offset=offset)]
+    pipelines, statuses = [pipeline] if pipeline else None, [status] if status else []
+    return [Run.of(each) for each in backend.store.latest(limit, offset=offset, pipelines=pipelines, statuses=statuses)]
 
 
 @router.post("", status_code=201)
