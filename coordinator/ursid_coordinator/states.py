@@ -1,5 +1,6 @@
 """The states that a step goes through."""
 
+from collections.abc import Container
 from enum import StrEnum
 
 from ursid.messages import Readiness
@@ -38,3 +39,12 @@ READINESS = {
     State.SLEEPING: Readiness.WRITING,
     State.SUCCEEDED: Readiness.WRITTEN,
 }
+# Steps that are shown as one are in the first of these states that any of them is in. The page has the same order.
+MOST_TELLING_FIRST = (
+    *(State.FAILED, State.RUNNING, State.SLEEPING, State.QUEUED, State.READY),
+    *(State.CANCELLED, State.BLOCKED, State.WAITING, State.SUCCEEDED),
+)
+
+
+def most_telling(states: Container[State | None]) -> State | None:
+    return next((each for each in MOST_TELLING_FIRST if each in states), None)

@@ -4,8 +4,8 @@ from typing import Annotated
 from typer import Option
 
 from ursid_cli import options
-from ursid_cli.commands.launching import seconds_of
 from ursid_cli.commands.operate import opened_store
+from ursid_cli.flag_values import seconds_of
 
 
 def clean(

@@ -66,4 +66,4 @@ def preview(
         )
     elif shown.types:
         print_table(list(shown.types), shown.rows, list(shown.types.values()))
-        print(f"({'the first ' * shown.has_more}{counted(len(shown.rows), 'row')})")
+        print(f"({'the first ' if shown.has_more else ''}{counted(len(shown.rows), 'row')})")

@@ -1,90 +1,54 @@
-import os
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from ursid_cli import options
-from ursid_cli.commands.launching import (
-    confirm_production,
-    folder_of,
-    given,
-    parts_of,
-    repeated,
-    seconds_of,
-    selection_of,
-)
+from ursid_cli.flag_groups import with_flag_groups
+from ursid_cli.flag_values import repeated
+from ursid_cli.run_flags import LaunchFlags, ProjectFlags, SelectionFlags
+from ursid_cli.terminal.prompts import confirm_production
 
 
+@with_flag_groups
 def run(
+    *,
     paths: options.Paths = None,
     start_date: options.StartDate = "",
     end_date: options.EndDate = "",
-    environment: options.EnvironmentName = "",
-    config_file: options.ConfigFile = None,
-    env_file: options.EnvFile = None,
-    variables: options.Variables = None,
-    variant: options.Variant = "",
+    project: ProjectFlags,
     full_refresh: options.FullRefresh = False,
     apply_interval_modifiers: options.ApplyModifiers = False,
-    downstream: options.Downstream = False,
-    tags: options.Tags = None,
-    excluded_tags: options.ExcludedTags = None,
-    selector: options.Selector = "",
-    only: options.Only = None,
+    selection: SelectionFlags,
     push_metadata: Annotated[bool, Option("--push-metadata", help="Write descriptions as comments.")] = False,
     sensor_mode: options.Sensors = options.SensorMode.WAIT,
     resume: Annotated[
         bool, Option("--continue", help="Run what the last run left, with its window and flags.")
     ] = False,
-    detach: options.Detach = False,
-    workers: options.Workers = None,
-    one_worker: options.OneWorker = False,
-    new_duckdb_file: options.NewDuckDBFile = False,
-    timeout: options.Timeout = "",
-    force: options.Force = False,
-    no_validation: options.NoValidation = False,
-    broker: options.Broker = None,
-    storage: options.StorageUrl = None,
-    state: options.StateUrl = None,
-    output: options.Output = options.Format.PLAIN,
-    no_color: options.NoColor = False,
-    no_log_file: options.NoLogFile = False,
-    verbose: options.Verbose = False,
+    launch: LaunchFlags,
 ) -> None:
     """Run a pipeline, or some of its assets."""
     from ursid.requesting import new_request
-    from ursid.settings import Settings
-    from ursid.workspace import Workspace, absolute, load_env_file
-    from ursid_cli.launch import Launcher
-    from ursid_cli.terminal.transcript import Display
 
-    load_env_file(env_file)
-    if no_color:
-        os.environ["NO_COLOR"] = "1"
-    places = [absolute(path) for path in paths or []]
-    workspace = Workspace.around(places[0] if places else Path.cwd(), config_file)
+    launch.apply_no_color()
+    workspace = project.workspace(paths or [])
     request = new_request(
         start_date,
         end_date,
-        environment=environment,
-        variant=variant,
-        overrides=variables or [],
-        selection=selection_of(workspace, places, tags, excluded_tags, selector=selector, downstream=downstream),
-        parts=parts_of(only, push_metadata),
         full_refresh=full_refresh,
         apply_interval_modifiers=apply_interval_modifiers,
         sensor_mode=sensor_mode.value,
-        timeout=seconds_of("--timeout", timeout),
-        validates=not no_validation,
-        **given(workers=workers, one_worker=one_worker),
+        **project.request_fields(),
+        **selection.request_fields(workspace, paths or [], push_metadata=push_metadata),
+        **launch.request_fields(),
     )
-    again = repeated(environment=environment, variant=variant, config_file=config_file, env_file=env_file)
-    display = Display(output is options.Format.JSON, verbose, not no_log_file, again, folder_of(workspace))
-    launcher = Launcher(
-        workspace, Settings.read(broker, storage, state), display, detach, new_duckdb_file, env_file, config_file
+    again = repeated(
+        environment=project.environment,
+        variant=project.variant,
+        config_file=project.config_file,
+        env_file=project.env_file,
     )
-    (confirm := partial(confirm_production, force=force))(environment)
+    launcher = launch.launcher(workspace, project, again)
+    (confirm := partial(confirm_production, force=launch.force))(project.environment)
     raise typer.Exit(launcher.resume(request, confirm=confirm) if resume else launcher.start(request))

@@ -4,7 +4,7 @@ from typer import Option
 
 from ursid.errors import UsageError
 from ursid_cli import options
-from ursid_cli.commands.launching import log_to_terminal
+from ursid_cli.terminal.streams import log_to_terminal
 
 
 def serve(

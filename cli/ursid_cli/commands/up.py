@@ -10,7 +10,8 @@ from typer import Option
 
 from ursid.errors import UsageError, listing
 from ursid_cli import options
-from ursid_cli.commands.launching import log_to_terminal, repeated
+from ursid_cli.flag_values import repeated
+from ursid_cli.terminal.streams import log_to_terminal
 
 if TYPE_CHECKING:
     from ursid_cli.local_cluster import LocalCluster

@@ -7,7 +7,8 @@ from typer import Option
 
 from ursid.errors import UsageError
 from ursid_cli import options
-from ursid_cli.commands.launching import log_to_terminal, words
+from ursid_cli.flag_values import words
+from ursid_cli.terminal.streams import log_to_terminal
 
 
 def worker(

@@ -59,13 +59,13 @@ class BackfillReport(Report):
         progress = self._progress
         failed = [moment(window.start) for window in progress.windows_that(State.FAILED)]
         succeeded, total = len(progress.windows_that(State.SUCCEEDED)), len(progress.windows)
-        counts = [
-            f"{succeeded:,} of {counted(total, 'window')} succeeded",
-            *[f"{len(failed):,} failed"] * bool(failed),
-            *[f"{total - succeeded - len(failed):,} left"] * (succeeded + len(failed) < total),
-            counted(sum(progress.rows.values()), "row") + " written",
-        ]
-        return [f"Failed windows: {first_few(failed, 20)}"] * bool(failed), ", ".join(counts)
+        counts = [f"{succeeded:,} of {counted(total, 'window')} succeeded"]
+        if failed:
+            counts.append(f"{len(failed):,} failed")
+        if left := total - succeeded - len(failed):
+            counts.append(f"{left:,} left")
+        counts.append(counted(sum(progress.rows.values()), "row") + " written")
+        return [f"Failed windows: {first_few(failed, 20)}"] if failed else [], ", ".join(counts)
 
     def _details(self) -> dict[str, object]:
         progress = self._progress

@@ -50,7 +50,8 @@ class Drawing:
             yield f"{lead}{'└─' if is_last else '├─'} {node}{' (as above)' if below and node in seen else ''}"
             if below and node not in seen:
                 seen.add(node)
-                lead += ("   " if is_last else "│  ") * (level < _DEEPEST_INDENT)
+                if level < _DEEPEST_INDENT:
+                    lead += "   " if is_last else "│  "
                 pending += [(each, lead, each == below[-1], level + 1) for each in reversed(below)]
 
     def as_json(self) -> str:

@@ -9,10 +9,9 @@ from rich.text import Text
 from ursid_cli.terminal.live import LOOKS, MOST_ROWS_KEPT
 from ursid_cli.terminal.progress import BackfillProgress
 from ursid_cli.terminal.wording import duration, moment
-from ursid_coordinator.states import State
+from ursid_coordinator.states import State, most_telling
 
-# Where one mark stands for several windows, it is that of the first of these states that any of them is in.
-_MARKS = {State.FAILED: LOOKS[State.FAILED], **LOOKS, State.RUNNING: ("▶", "cyan"), State.SUCCEEDED: ("■", "green")}
+_MARKS = {**LOOKS, State.RUNNING: ("▶", "cyan"), State.SUCCEEDED: ("■", "green")}
 _ROWS_WIDTH = 13
 
 
@@ -46,8 +45,9 @@ class WindowGrid:
             row = Text.assemble(*(_mark(set(progress.cells[name][span])) for span in spans))
             table.add_row(Text(name), row, f"{progress.rows[name]:,}" if progress.rows[name] else "")
         hidden = len(progress.cells) - len(names)
-        return Group("", table, *[Text(f"and {hidden:,} more", "dim")] * bool(hidden))
+        more = [Text(f"and {hidden:,} more", "dim")] if hidden else []
+        return Group("", table, *more)
 
 
 def _mark(states: Collection[State | None]) -> tuple[str, str]:
-    return next((mark for state, mark in _MARKS.items() if state in states), (" ", ""))
+    return _MARKS[state] if (state := most_telling(states)) else (" ", "")

@@ -10,13 +10,8 @@ from ursid.windows import Window
 from ursid_cli.terminal.wording import counted, duration
 from ursid_coordinator.commands import Moved
 from ursid_coordinator.planning.plan import DONE_EARLIER, Plan, Unfolded
-from ursid_coordinator.states import ENDED, State
+from ursid_coordinator.states import ENDED, MOST_TELLING_FIRST, State, most_telling
 
-# An asset is in the first of these states that any of its steps is in.
-_PRECEDENCE = (
-    *(State.RUNNING, State.QUEUED, State.SLEEPING, State.READY, State.FAILED),
-    *(State.WAITING, State.CANCELLED, State.BLOCKED, State.SUCCEEDED),
-)
 _SETTLING_SECONDS = 30
 _DOING = {
     StepKind.EXTRACT: "running",
@@ -42,7 +37,7 @@ class AssetProgress:
 
     @property
     def state(self) -> State:
-        return next((state for state in _PRECEDENCE if self.steps[state] > 0), State.SUCCEEDED)
+        return next((state for state in MOST_TELLING_FIRST if self.steps.get(state)), State.SUCCEEDED)
 
     @property
     def is_over(self) -> bool:
@@ -86,10 +81,7 @@ class WindowProgress:
 
     @property
     def outcome(self) -> State:
-        states = {each.state for each in self.assets.values()}
-        return next(
-            (each for each in (State.FAILED, State.CANCELLED, State.BLOCKED) if each in states), State.SUCCEEDED
-        )
+        return most_telling({each.state for each in self.assets.values()}) or State.SUCCEEDED
 
     def update(self, move: Moved) -> AssetProgress:
         asset, step = self.assets[move.step.asset], move.step
@@ -150,7 +142,8 @@ class BackfillProgress:
         asset = window.update(move)
         self.cells[name][index], self.moved_at[name] = asset.state, time.monotonic()
         self.has_failed[name] |= move.state is State.FAILED
-        self.rows[name] += (move.rows or 0) * (move.step.kind is not StepKind.EXTRACT)
+        if move.step.kind is not StepKind.EXTRACT:
+            self.rows[name] += move.rows or 0
         self._close_if_over(move.step.window)
         return asset
 
@@ -160,7 +153,8 @@ class BackfillProgress:
             del self._open[key]
             self.outcomes[index] = window.outcome
             self._ended += 1
-            self._endings += [time.monotonic()] * bool(window.steps_total)
+            if window.steps_total:
+                self._endings.append(time.monotonic())
 
     def windows_that(self, outcome: State) -> list[Window]:
         return [window for window, each in zip(self.windows, self.outcomes, strict=True) if each is outcome]

@@ -143,8 +143,9 @@ class Report(ABC):
 
     def _command_to_continue(self) -> str:
         display, is_backfill = self._display, self._run.request.is_backfill
-        command = ["ursid", "backfill" if is_backfill else "run", *[display.path] * (display.path != ".")]
-        return shlex.join([*command, "--continue", *[self._run.id] * is_backfill, *display.again])
+        path = [] if display.path == "." else [display.path]
+        words = ["backfill", *path, "--continue", self._run.id] if is_backfill else ["run", *path, "--continue"]
+        return shlex.join(["ursid", *words, *display.again])
 
 
 class RunReport(Report):
@@ -175,7 +176,7 @@ class RunReport(Report):
         blocked = [each.name for each in assets if each.label == "blocked"]
         counts = Counter(each.label for each in assets)
         tally = ", ".join(f"{count:,} {label}" for label, count in counts.most_common()) or "no assets"
-        return [f"Held back: {first_few(blocked)}"] * bool(blocked), tally
+        return [f"Held back: {first_few(blocked)}"] if blocked else [], tally
 
     def _details(self) -> dict[str, object]:
         assets = [

@@ -43,3 +43,10 @@ def go_on_if_output_fails() -> None:
     """For a command whose work is not its output. A reader that leaves, as `head` does, must not stop a run."""
     if isinstance(output := getattr(sys.stdout.buffer, "raw", None), _Output):
         output.drops_failed_writes = True
+
+
+def log_to_terminal() -> None:
+    import logging
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
+    logging.getLogger("ursid").setLevel(logging.INFO)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ursid.config import Config
 from ursid.errors import Problem, UrsidError, errors_in
+from ursid.file_stamps import Stamp, stamp_of
 from ursid.project.layout import find_config, find_pipelines, find_root, relative, source_files
 from ursid.project.pipeline import Pipeline, PipelineFile
 from ursid.project.recipients import recipients_of
@@ -20,8 +21,6 @@ from ursid_coordinator.store.runs import StoredRun
 
 # What breaks a pipeline can lie outside the files that are watched, as a seed can.
 _RECHECK_SECONDS = 30
-
-_Stamp = list[tuple[Path, int, int]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class ServedPipelines:
             Config.read(config_file or find_config(path)).environment(environment)
         roots = {find_root(file) for file in find_pipelines(path)}
         self.root = roots.pop() if len(roots) == 1 else find_root(path)
-        self._read: dict[Path, tuple[_Stamp, float, list[ServedPipeline]]] = {}
+        self._read: dict[Path, tuple[dict[Path, Stamp], float, list[ServedPipeline]]] = {}
         self.current: list[ServedPipeline] = []
         self.refresh()
 
@@ -71,23 +70,19 @@ class ServedPipelines:
         with suppress(UrsidError):
             files = find_pipelines(self._path)
         for file in files:
-            stamp, (known, at, variants) = self._stamp(file), self._read.get(file, (None, 0.0, []))
-            if stamp != known or (
+            stamps, (known, at, variants) = self._stamps(file), self._read.get(file, (None, 0.0, []))
+            if stamps != known or (
                 any(each.is_broken for each in variants) and time.monotonic() - at > _RECHECK_SECONDS
             ):
                 at, variants = time.monotonic(), self._variants_in(file)
-            read[file] = stamp, at, variants
+            read[file] = stamps, at, variants
         self._read = read
         self.current = list(self._without_namesakes([each for *_, variants in read.values() for each in variants]))
 
-    def _stamp(self, file: Path) -> _Stamp:
+    def _stamps(self, file: Path) -> dict[Path, Stamp]:
         beside = (each for folder in (self.root, file.parent) for each in folder.glob("*.y*ml"))
         below = (each for folder in ("assets", "macros") for each in source_files(file.parent / folder))
-        stamp = []
-        for path in (self.config_file or find_config(file) or file, *sorted(beside), *below):
-            with suppress(OSError):
-                stamp.append((path, (status := path.stat()).st_ctime_ns, status.st_size))
-        return stamp
+        return {path: stamp_of(path) for path in (self.config_file or find_config(file) or file, *beside, *below)}
 
     def _variants_in(self, file: Path) -> list[ServedPipeline]:
         served = ServedPipeline(name := relative(file, self.root), relative(file.parent, self.root.parent))

@@ -6,17 +6,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, case, func, select
 
-from ursid_coordinator.states import ENDED, State
+from ursid_coordinator.states import ENDED, MOST_TELLING_FIRST, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, is_alive
 from ursid_coordinator.store.schema import attempts, runs, steps
 from ursid_coordinator.store.servers import live_offers
 
-# Where an asset's steps in one window differ, the earliest of these stands for all.
-_TELLING = (
-    *(State.FAILED, State.RUNNING, State.QUEUED, State.READY, State.SLEEPING),
-    *(State.BLOCKED, State.CANCELLED, State.WAITING, State.SUCCEEDED),
-)
 _WITH_STEP = attempts.outerjoin(steps, (steps.c.run == attempts.c.run) & (steps.c.id == attempts.c.step))
 
 
@@ -56,14 +51,14 @@ def _attempts(
 
 def cells(database: Database, run: str, first_window: str) -> Iterator[tuple[str, str, State, bool]]:
     """For each window and asset: the state that stands for its steps, and whether all of them have ended."""
-    rank = func.min(case({state.value: rank for rank, state in enumerate(_TELLING)}, value=steps.c.state))
+    rank = func.min(case({state.value: rank for rank, state in enumerate(MOST_TELLING_FIRST)}, value=steps.c.state))
     is_over = func.min(case((steps.c.state.in_(list(ENDED)), 1), else_=0))
     query = select(steps.c.window, steps.c.asset, rank, is_over).where(
         steps.c.run == run, steps.c.window >= first_window
     )
     with database.transaction() as db:
         for window, asset, first, over in db.execute(query.group_by(steps.c.window, steps.c.asset)):
-            yield window, asset, _TELLING[first], bool(over)
+            yield window, asset, MOST_TELLING_FIRST[first], bool(over)
 
 
 def in_flight(database: Database) -> tuple[Counter[str], Counter[str]]:

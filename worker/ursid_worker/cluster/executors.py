@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ursid.config import Config
 from ursid.errors import UrsidError
+from ursid.file_stamps import stamp_of
 from ursid.settings import Settings
 from ursid.storage import open_storage
 from ursid_worker.cluster.copies import RunCopies
@@ -28,7 +29,7 @@ class Executors:
         self._copies = RunCopies(self._storage, folder)
         self._by_run: dict[RunKey, tuple[Executor, _Files]] = {}
         self._lock = threading.Lock()
-        self._stamp = self._look()
+        self._stamp = stamp_of(self._file)
         self._read()
 
     def duckdb_files(self) -> _Files:
@@ -41,7 +42,7 @@ class Executors:
 
     def _refresh(self) -> None:
         with self._lock:
-            if self._stamp != (stamp := self._look()):
+            if self._stamp != (stamp := stamp_of(self._file)):
                 self._stamp = stamp
                 try:
                     self._read()
@@ -59,12 +60,6 @@ class Executors:
         for run in runs:
             self._by_run.pop(run, None)
         self._copies.discard(runs)
-
-    def _look(self) -> tuple[int, int] | None:
-        """With the size, since a file can be emptied and written again within one tick of the clock."""
-        with suppress(OSError):
-            return (status := self._file.stat()).st_ctime_ns, status.st_size
-        return None
 
     def _read(self) -> None:
         worker = WorkerContext(config := Config.read(self._file), self._storage, self._settings.cache, on_cluster=True)

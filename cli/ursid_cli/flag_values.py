@@ -1,0 +1,25 @@
+"""Between flags as they are typed and the values that they stand for."""
+
+from ursid.errors import UsageError
+
+
+def words(given: list[str] | None) -> list[str]:
+    return [word.strip() for each in given or [] for word in each.split(",") if word.strip()]
+
+
+def seconds_of(flag: str, given: str) -> float | None:
+    from ursid.windows import parse_duration
+
+    try:
+        return parse_duration(given) if given else None
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
+
+
+def given(**flags: object) -> dict[str, object]:
+    """Those that the user set."""
+    return {name: value for name, value in flags.items() if value is not None and value is not False and value != ""}
+
+
+def repeated(**flags: object) -> tuple[str, ...]:
+    return tuple(word for name, value in given(**flags).items() for word in (f"--{name.replace('_', '-')}", str(value)))

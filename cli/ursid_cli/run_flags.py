@@ -1,0 +1,104 @@
+"""The flags that `run` and `backfill` share, and what they come to."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ursid.errors import UsageError
+from ursid_cli import options
+from ursid_cli.flag_values import given, seconds_of, words
+
+if TYPE_CHECKING:
+    from ursid.workspace import Workspace
+    from ursid_cli.launch import Launcher
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectFlags:
+    """Which connections and variables the pipeline has."""
+
+    environment: options.EnvironmentName = ""
+    config_file: options.ConfigFile = None
+    env_file: options.EnvFile = None
+    variables: options.Variables = None
+    variant: options.Variant = ""
+
+    def workspace(self, paths: list[Path]) -> "Workspace":
+        from ursid.workspace import Workspace, absolute, load_env_file
+
+        load_env_file(self.env_file)
+        return Workspace.around(absolute(paths[0]) if paths else Path.cwd(), self.config_file)
+
+    def request_fields(self) -> dict[str, object]:
+        return {"environment": self.environment, "variant": self.variant, "overrides": self.variables or []}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionFlags:
+    """Which assets run, and which of their steps."""
+
+    downstream: options.Downstream = False
+    tags: options.Tags = None
+    excluded_tags: options.ExcludedTags = None
+    selector: options.Selector = ""
+    only: options.Only = None
+
+    def request_fields(
+        self, workspace: "Workspace", paths: list[Path], *, push_metadata: bool = False
+    ) -> dict[str, object]:
+        from ursid.project.selection import Selection
+        from ursid.workspace import absolute
+
+        selection = Selection(
+            paths=workspace.selected_paths([absolute(path) for path in paths]) if paths else [],
+            tags=words(self.tags),
+            excluded_tags=words(self.excluded_tags),
+            selector=self.selector,
+            downstream=self.downstream,
+        )
+        parts = words(self.only) or ["main", "checks"]
+        if unknown := set(parts) - {"main", "checks", "push-metadata"}:
+            raise UsageError(f"--only cannot be `{unknown.pop()}`.", "Use main, checks or push-metadata.")
+        return {"selection": selection, "parts": [*parts, "push-metadata"] if push_metadata else parts}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchFlags:
+    """Where and how the steps are carried out, and what is shown of them."""
+
+    detach: options.Detach = False
+    workers: options.Workers = None
+    one_worker: options.OneWorker = False
+    new_duckdb_file: options.NewDuckDBFile = False
+    timeout: options.Timeout = ""
+    force: options.Force = False
+    no_validation: options.NoValidation = False
+    broker: options.Broker = None
+    storage: options.StorageUrl = None
+    state: options.StateUrl = None
+    output: options.Output = options.Format.PLAIN
+    no_color: options.NoColor = False
+    no_log_file: options.NoLogFile = False
+    verbose: options.Verbose = False
+
+    def apply_no_color(self) -> None:
+        if self.no_color:
+            os.environ["NO_COLOR"] = "1"
+
+    def request_fields(self) -> dict[str, object]:
+        always = {"timeout": seconds_of("--timeout", self.timeout), "validates": not self.no_validation}
+        return {**always, **given(workers=self.workers, one_worker=self.one_worker)}
+
+    def launcher(self, workspace: "Workspace", project: ProjectFlags, again: tuple[str, ...]) -> "Launcher":
+        """`again` are the flags that a command must repeat to continue the run."""
+        from ursid.settings import Settings
+        from ursid_cli.launch import Launcher
+        from ursid_cli.terminal.transcript import Display
+
+        folder = os.path.relpath(workspace.pipeline_file.parent)
+        display = Display(self.output is options.Format.JSON, self.verbose, not self.no_log_file, again, folder)
+        settings = Settings.read(self.broker, self.storage, self.state)
+        return Launcher(
+            workspace, settings, display, self.detach, self.new_duckdb_file, project.env_file, project.config_file
+        )
