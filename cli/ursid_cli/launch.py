@@ -29,7 +29,7 @@ from ursid_coordinator.planning.preflight import checked_plan
 from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.duckdb_files import KnownFiles
+from ursid_coordinator.store.pinned_resources import KnownResources
 from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
 from ursid_coordinator.store.servers import live_offers
@@ -111,7 +111,7 @@ class Launcher:
 
     def _launch(self, plan: Plan, store: RunStore, earlier: StoredRun | None = None) -> int:
         if self.new_duckdb_file:
-            KnownFiles(store.database, plan.run).forget()
+            KnownResources(store.database, plan.run).forget()
         runtime = Runtime(self.workspace.root, self.settings, threads, self.env_file)
         destination = runtime.destination(
             self.workspace.config, plan.run.request.environment, plan.run.pipeline.connections

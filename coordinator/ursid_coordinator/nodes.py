@@ -14,8 +14,8 @@ class Placement:
 
     queue: str = DEFAULT_QUEUE
     connections: tuple[str, ...] = ()
-    # Whether it may open any DuckDB file, even one that the pipeline does not name.
-    opens_duckdb: bool = False
+    # Whether it may open any pinned resource, even one that the pipeline does not name.
+    opens_any_pinned: bool = False
 
 
 @dataclass(frozen=True)

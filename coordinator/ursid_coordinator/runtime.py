@@ -16,7 +16,7 @@ from ursid_coordinator.destinations import Destination
 from ursid_coordinator.dispatch.dispatcher import Dispatcher
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.duckdb_files import KnownFiles
+from ursid_coordinator.store.pinned_resources import KnownResources
 from ursid_coordinator.store.runs import Status, StoredRun
 
 
@@ -46,7 +46,7 @@ class Runtime:
             else:
                 upload_snapshot(plan.run, self.root, config, self.storage, [self.env_file] if self.env_file else [])
 
-        dispatcher = ClusterDispatcher(plan, KnownFiles(database, plan.run), self.settings)
+        dispatcher = ClusterDispatcher(plan, KnownResources(database, plan.run), self.settings)
         with_retries(upload, self.settings.lease_seconds)
         return dispatcher
 

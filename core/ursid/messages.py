@@ -94,14 +94,18 @@ class Attempt:
     staged: Staged | None = None
     # Set where the commit runs ahead of something, which it may only if its batch lies within its window.
     must_stay_in_window: bool = False
-    # The id that the DuckDB file of each connection must carry. An empty one asks for the file's id.
-    duckdb_ids: dict[str, str] = field(default_factory=dict)
+    # For each pinned resource that the step may use, the id that it must carry. An empty one asks for its id.
+    pinned_ids: dict[str, str] = field(default_factory=dict)
     # The fences of earlier commits to the same table, whose jobs may not have ended.
     earlier_fences: list[str] = field(default_factory=list)
 
     @property
     def id(self) -> AttemptId:
         return AttemptId(self.step.id, self.number)
+
+    @property
+    def duckdb_ids(self) -> dict[str, str]:
+        return self.pinned_ids
 
     @property
     def fence(self) -> str:
@@ -151,7 +155,7 @@ class Succeeded:
     attempt: AttemptId
     rows: int | None = None
     staged: Staged | None = None
-    duckdb_ids: dict[str, str] = field(default_factory=dict)
+    pinned_ids: dict[str, str] = field(default_factory=dict)
     bytes_billed: int = 0
     verdicts: Verdicts = field(default_factory=dict)
     type: Literal["succeeded"] = "succeeded"

@@ -7,6 +7,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
 from support import warehouses
+from ursid_coordinator.destinations import Destination
 from ursid_coordinator.store.database import migrate
 from ursid_coordinator.store.schema import REVISION, VERSION_TABLE, metadata
 
@@ -47,6 +48,12 @@ def test_runs_steps_and_attempts_are_recorded(duck, store):
     duck.run("--continue")
     assert store("select status, epoch from ursid_runs") == [("succeeded", 2)]
     assert store("select count(*) from ursid_attempts where step like '%s.good%'") == [(1,)]
+
+
+def test_a_destination_is_read_and_stored_under_the_keys_that_the_first_release_used():
+    stored = {"on_cluster": True, "venue": "s3://bucket", "places": {"db": "digest"}}
+    assert Destination.from_stored(stored) == Destination(True, "s3://bucket", {"db": "digest"})
+    assert Destination.from_stored(stored).to_stored() == stored
 
 
 def test_a_store_from_a_newer_release_is_refused(duck, store):

@@ -47,7 +47,7 @@ def test_a_run_is_started_watched_cancelled_and_continued(either, gate):
             "first": [],
             "s.second": ["first"],
         }
-        assert server.get(f"/runs/{id}/timeline", limit=1)["total"] == 4
+        assert server.get(f"/runs/{id}/timeline", limit=1)["total"] == 3
 
 
 def test_a_backfills_grid_shows_each_window_and_what_has_settled(pg, gate):

@@ -46,7 +46,7 @@ class StepContext:
 
     @property
     def access(self) -> Access:
-        prefix, expected = self.environment.schema_prefix, self.attempt.duckdb_ids
+        prefix, expected = self.environment.schema_prefix, self.attempt.pinned_ids
         asset, hooks = self.asset, self.asset.hooks
         alone = self.attempt.step.kind is StepKind.SQL and bool(hooks.pre or hooks.post or not asset.is_materialized)
         return Access(self.root, self.lease, self.output.say, prefix, alone, expected, self.findings, asset.timeout)

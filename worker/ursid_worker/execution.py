@@ -47,7 +47,7 @@ class Executor:
             outcome = replace(outcome, verdicts=self._all_masked(outcome.verdicts))
             if isinstance(outcome, Failed):
                 return replace(outcome, error=self._masked(outcome.error))
-            return replace(outcome, duckdb_ids=context.findings.duckdb_ids, bytes_billed=context.findings.bytes_billed)
+            return replace(outcome, pinned_ids=context.findings.pinned_ids, bytes_billed=context.findings.bytes_billed)
         except LeavesItsWindow:
             return OutsideWindow(attempt.id)
         except RowsDiscarded as discarded:

@@ -34,7 +34,7 @@ from ursid_coordinator.dispatch.tasks import announce_loss, task_message
 from ursid_coordinator.events import Capacity, Notice
 from ursid_coordinator.nodes import Node, Placement
 from ursid_coordinator.planning.plan import Plan
-from ursid_coordinator.store.duckdb_files import KnownFile, KnownFiles
+from ursid_coordinator.store.pinned_resources import KnownResources, PinnedResource
 
 _OUTAGES = (RedisError, OSError)
 # Workers that were started together with the run get this long to appear before anything is said.
@@ -55,11 +55,11 @@ class _Flight:
 
 
 class ClusterDispatcher:
-    def __init__(self, plan: Plan, files: KnownFiles, settings: Settings) -> None:
-        self._run, self._files, self._settings = (run := plan.run), files, settings
+    def __init__(self, plan: Plan, resources: KnownResources, settings: Settings) -> None:
+        self._run, self._resources, self._settings = (run := plan.run), resources, settings
         self._client = broker.connect(settings.broker)
         self._lease_table, self._roster = LeaseTable(self._client, run.id, run.epoch), Roster(self._client)
-        self._router = Router(plan, files.read())
+        self._router = Router(plan, resources.read())
         self._members: list[Member] = []
         self._slots, self._roster_doubted_until = 0, 0.0
         self._flights: dict[AttemptId, _Flight] = {}
@@ -126,11 +126,11 @@ class ClusterDispatcher:
         fresh = [flight.attempt.id for flight, _ in routed if not flight.route]
         if fresh and not self._lease_table.mark(fresh, OFFERED):
             return
-        known, messages = self._router.known_files, defaultdict(list)
+        known, messages = self._router.known, defaultdict(list)
         for flight, route in routed:
             flight.route, flight.is_sent, flight.task_id = route, False, str(uuid.uuid4())
-            ids = {name: known[name].file_id if name in known else "" for name in route.files}
-            attempt, priority = replace(flight.attempt, duckdb_ids=ids), self._priority(flight.attempt)
+            ids = {name: known[name].id if name in known else "" for name in route.pinned}
+            attempt, priority = replace(flight.attempt, pinned_ids=ids), self._priority(flight.attempt)
             messages[broker.queue_list(route.queue, priority)].append(
                 task_message(attempt, flight.task_id, route.queue, priority)
             )
@@ -178,16 +178,16 @@ class ClusterDispatcher:
             elif isinstance(event, Outcome):
                 flight.reported = True
             if isinstance(event, Succeeded) and flight.route:
-                self._remember_files(event.duckdb_ids, flight.route)
+                self._remember_resources(event.pinned_ids, flight.route)
         self._deliver(event)
 
-    def _remember_files(self, ids: dict[str, str], route: Route) -> None:
-        for name, file_id in ids.items():
-            if self._router.known_files.get(name) != (file := KnownFile(file_id, route.files.get(name, ""))):
-                # If the store is away, the next step on that file tries again.
+    def _remember_resources(self, ids: dict[str, str], route: Route) -> None:
+        for name, id in ids.items():
+            if self._router.known.get(name) != (resource := PinnedResource(id, route.pinned.get(name, ""))):
+                # If the store is away, the next step on that resource tries again.
                 with suppress(UrsidError):
-                    self._files.remember(name, file)
-                    self._router.known_files[name] = file
+                    self._resources.remember(name, resource)
+                    self._router.known[name] = resource
 
     def _keep_up(self, now: float, *, deaf: bool) -> None:
         lease = self._settings.lease_seconds

@@ -8,14 +8,14 @@ from ursid.cluster.roster import Member
 from ursid.errors import listing
 from ursid_coordinator.nodes import DEFAULT_QUEUE, Placement
 from ursid_coordinator.planning.plan import Plan
-from ursid_coordinator.store.duckdb_files import KnownFile
+from ursid_coordinator.store.pinned_resources import PinnedResource
 
 
 @dataclass(frozen=True)
 class Route:
     queue: str
-    # The location of each DuckDB file that the step uses.
-    files: dict[str, str] = field(default_factory=dict)
+    # The location of each pinned resource that the step uses.
+    pinned: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -24,24 +24,26 @@ class NoRoute:
 
 
 class Router:
-    def __init__(self, plan: Plan, known_files: dict[str, KnownFile]) -> None:
-        self._run, self.known_files = plan.run, known_files
+    def __init__(self, plan: Plan, known: dict[str, PinnedResource]) -> None:
+        self._run, self.known = plan.run, known
         self._placements = plan.placements
         self._chosen: dict[str, str] = {}
 
     def route(self, placement: Placement, members: list[Member]) -> Route | NoRoute:
         together = self._run.request.one_worker
         sharing = self._placements if together else {placement}
-        files = sorted({name for each in sharing for name in self._files(each, members)})
+        pinned = sorted({name for each in sharing for name in self._pinned_for(each, members)})
         queues = sorted({each.queue for each in sharing})
-        # Without workers there is no telling which connections are DuckDB files.
+        # Without workers there is no telling which connections are pinned.
         serving = [each for each in members if set(queues) <= set(each.queues) and not each.leaving]
-        if files:
-            worker = self._owner(files[0], members)
+        if pinned:
+            worker = self._owner(pinned[0], members)
             if not worker:
-                return NoRoute(f"No worker has the DuckDB connection `{files[0]}`. Start one with `ursid worker`.")
-            here = self._files_at(worker)
-            return Route(own_queue(worker.name), {name: here.get(name, "") for name in self._files(placement, members)})
+                return NoRoute(f"No worker has the DuckDB connection `{pinned[0]}`. Start one with `ursid worker`.")
+            here = self._pinned_at(worker)
+            return Route(
+                own_queue(worker.name), {name: here.get(name, "") for name in self._pinned_for(placement, members)}
+            )
         if not serving:
             flag = "" if queues == [DEFAULT_QUEUE] else f" --queues {','.join(queues)}"
             return NoRoute(f"No worker takes the queue {listing(queues)}. Start one with `ursid worker{flag}`.")
@@ -50,25 +52,25 @@ class Router:
         turn = zlib.crc32(self._run.id.encode()) % len(serving)
         return Route(own_queue(self._keep("run", serving[turn:] + serving[:turn]).name))
 
-    def _files_at(self, member: Member) -> dict[str, str]:
+    def _pinned_at(self, member: Member) -> dict[str, str]:
         return member.duckdb_files.get(self._run.request.environment, {})
 
-    def _files(self, placement: Placement, members: list[Member]) -> list[str]:
-        offered = {name for member in members for name in self._files_at(member)}
-        named = [name for name in placement.connections if name in offered or name in self.known_files]
-        return named or (sorted(offered) if placement.opens_duckdb else [])
+    def _pinned_for(self, placement: Placement, members: list[Member]) -> list[str]:
+        offered = {name for member in members for name in self._pinned_at(member)}
+        named = [name for name in placement.connections if name in offered or name in self.known]
+        return named or (sorted(offered) if placement.opens_any_pinned else [])
 
     def _owner(self, connection: str, members: list[Member]) -> Member | None:
-        """The longest-serving worker that has the file, so that coordinators agree without talking."""
-        known = self.known_files.get(connection)
-        candidates = [each for each in members if connection in self._files_at(each) and not each.leaving]
+        """The longest-serving worker that has the resource, so that coordinators agree without talking."""
+        known = self.known.get(connection)
+        candidates = [each for each in members if connection in self._pinned_at(each) and not each.leaving]
         candidates.sort(
             key=lambda each: (
-                bool(known and self._files_at(each)[connection] != known.location),
+                bool(known and self._pinned_at(each)[connection] != known.location),
                 DEFAULT_QUEUE not in each.queues,
             )
         )
-        return self._keep(f"file {connection}", candidates) if candidates else None
+        return self._keep(f"resource {connection}", candidates) if candidates else None
 
     def _keep(self, role: str, candidates: list[Member]) -> Member:
         """A choice holds for as long as that worker is there."""

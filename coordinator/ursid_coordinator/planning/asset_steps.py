@@ -139,7 +139,7 @@ class AssetSteps:
             named = (call.connection for call in self.python.sdk_queries())
             return Placement(queue_of(asset), (self.asset_run.connection, *named, *pipeline.connections))
         if self.python.imports_any("duckdb"):
-            return Placement(queue_of(asset), pipeline.connections, opens_duckdb=True)
+            return Placement(queue_of(asset), pipeline.connections, opens_any_pinned=True)
         return Placement(
             queue_of(asset), tuple(self.asset_run.injected.values()) if self.python.imports_any("bruin") else ()
         )

@@ -132,7 +132,7 @@ attempts = Table(
     Index("ursid_attempts_by_end", "run", "ended_at"),
 )
 
-duckdb_files = Table(
+pinned_resources = Table(
     "ursid_duckdb_files",
     metadata,
     Column("pipeline", Text, primary_key=True),

@@ -1,24 +1,19 @@
 """Each run is executed with the worker's config file as it was when the run reached this worker."""
 
 import logging
-import socket
 import threading
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
 from ursid.config import Config
-from ursid.errors import UrsidError
 from ursid.file_stamps import stamp_of
+from ursid.pinning import Locations, locations_in
 from ursid.settings import Settings
 from ursid.storage import open_storage
 from ursid_worker.cluster.copies import RunCopies
 from ursid_worker.cluster.leases import RunKey
 from ursid_worker.context import WorkerContext
 from ursid_worker.execution import Executor
-
-# For each environment, the host and path behind each DuckDB connection.
-_Files = dict[str, dict[str, str]]
 
 log = logging.getLogger("ursid.worker")
 
@@ -27,15 +22,15 @@ class Executors:
     def __init__(self, config_file: Path, settings: Settings, folder: Path) -> None:
         self._file, self._settings, self._storage = config_file.absolute(), settings, open_storage(settings)
         self._copies = RunCopies(self._storage, folder)
-        self._by_run: dict[RunKey, tuple[Executor, _Files]] = {}
+        self._by_run: dict[RunKey, tuple[Executor, Locations]] = {}
         self._lock = threading.Lock()
         self._stamp = stamp_of(self._file)
         self._read()
 
-    def duckdb_files(self) -> _Files:
+    def duckdb_files(self) -> Locations:
         """Those of the present config file, and of the earlier ones that runs still use."""
         self._refresh()
-        merged: _Files = {}
+        merged: Locations = {}
         for _, files in (*list(self._by_run.values()), self._latest):
             merged |= {environment: merged.get(environment, {}) | found for environment, found in files.items()}
         return merged
@@ -63,14 +58,4 @@ class Executors:
 
     def _read(self) -> None:
         worker = WorkerContext(config := Config.read(self._file), self._storage, self._settings.cache, on_cluster=True)
-        self._latest = Executor(worker, self._settings, self._copies.open), _duckdb_files(config)
-
-
-def _duckdb_files(config: Config) -> _Files:
-    files: _Files = {name: {} for name in config.environments}
-    for name, environment in config.environments.items():
-        for connection in environment.connections.values():
-            if connection.type == "duckdb":
-                with suppress(UrsidError):
-                    files[name][connection.name] = f"{socket.gethostname()}:{connection.require('path')}"
-    return files
+        self._latest = Executor(worker, self._settings, self._copies.open), locations_in(config)

@@ -4,12 +4,11 @@ import json
 import os
 import re
 import signal
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
-from ursid.config import Connection, expand
 from ursid.errors import UrsidError
+from ursid.pinning import is_pinned
 from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.python_code import PythonCode
 from ursid_worker import child
@@ -18,7 +17,7 @@ from ursid_worker.python.environments import PythonEnvironment, environment_for
 from ursid_worker.python.own_table import with_own_table
 from ursid_worker.python.processes import run_process
 from ursid_worker.python.variables import bruin_variables, inherited_variables
-from ursid_worker.warehouses.duckdb.files import close_idle_files, file_of
+from ursid_worker.warehouses.duckdb.files import close_idle_files, lent_to_a_child
 
 DISK_REMEDY = "The table is unchanged. Make room in the temporary folder (TMPDIR) and in the storage."
 _RUNNER = Path(child.__file__).with_name("runner.py")
@@ -56,7 +55,7 @@ def _run_in(environment: PythonEnvironment, context: StepContext, code: PythonCo
 
             variables |= stack.enter_context(serving_queries(context, variables))
         else:
-            stack.enter_context(_duckdb_files_free(context, code))
+            stack.enter_context(_pinned_resources_lent(context, code))
         stack.enter_context(context.lease.time_limit(asset.timeout))
         status = run_process(command, code.requirements.working_folder, variables, context.lease, context.output.write)
     told = json.loads(report.read_text(encoding="utf-8")) if report.exists() else None
@@ -95,33 +94,13 @@ def _remedy(error: str) -> str:
     return "If that is a package, add it to the asset's requirements." if error.startswith("ModuleNotFound") else ""
 
 
-@contextmanager
-def _duckdb_files_free(context: StepContext, code: PythonCode) -> Iterator[None]:
-    opened = set(context.asset_run.injected.values()) if code.imports_any("bruin") else set()
-    connections = []
-    for connection in context.environment.connections.values():
-        if connection.type == "duckdb" and (connection.name in opened or code.imports_any("duckdb")):
-            # A connection that is broken matters only to those who use it.
-            with suppress(UrsidError):
-                connections += [connection] if file_of(connection) else []
+def _pinned_resources_lent(context: StepContext, code: PythonCode) -> AbstractContextManager[None]:
+    """Lets go of those that the code may open itself."""
+    injected = set(context.asset_run.injected.values()) if code.imports_any("bruin") else set()
+    pinned = filter(is_pinned, context.environment.connections.values())
     # A script may also get at a file through dlt, SQLAlchemy or the like.
     if not context.asset.is_staged:
         close_idle_files()
-    with ExitStack() as stack:
-        for connection in connections:
-            if connection.name in context.attempt.duckdb_ids:
-                # Opening it checks that it is the right file.
-                with file_of(connection).session(connection, context.access):
-                    _link(connection, context.root)
-        for file in sorted({file_of(each) for each in connections}, key=lambda file: file.path):
-            stack.enter_context(file.lent(context.lease))
-        yield
-
-
-def _link(connection: Connection, root: Path) -> None:
-    """Puts the file where code that knows its relative path will look for it."""
-    place = Path(os.path.normpath(root / expand(connection.written["path"])))
-    if place.is_relative_to(root):
-        place.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            place.symlink_to(connection.fields["path"])
+    return lent_to_a_child(
+        [each for each in pinned if each.name in injected or code.imports_any("duckdb")], context.access
+    )

@@ -11,7 +11,7 @@ from ursid_worker.lease import Lease
 class Findings:
     """What sessions learn that the coordinator wants to hear."""
 
-    duckdb_ids: dict[str, str] = field(default_factory=dict)
+    pinned_ids: dict[str, str] = field(default_factory=dict)
     bytes_billed: int = 0
 
 
@@ -26,7 +26,7 @@ class Access:
     schema_prefix: str = ""
     # For the user's own statements, which may clash with any other step's in a database that does not wait for locks.
     alone: bool = False
-    expected_duckdb_ids: Mapping[str, str] = field(default_factory=dict)
+    expected_pinned_ids: Mapping[str, str] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
     # The asset's own, for a warehouse that is connected to over a network.
     timeout: float | None = None

@@ -1,16 +1,17 @@
 """The DuckDB files of this process. DuckDB lets one process at a time have a file, so each is held briefly."""
 
 import atexit
+import os
 import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ursid.config import Connection
+from ursid.config import Connection, expand
 from ursid.errors import UrsidError
 from ursid_worker.lease import Lease
 from ursid_worker.warehouses.access import Access
@@ -111,7 +112,7 @@ class DuckDBFile:
     def _open(self, connection: Connection, access: Access) -> "DuckDBPyConnection":
         import duckdb
 
-        if connection.name in access.expected_duckdb_ids and not Path(self.path).exists():
+        if connection.name in access.expected_pinned_ids and not Path(self.path).exists():
             self._refuse_another(connection, access, found="")
         if not self._read_only:
             Path(self.path).parent.mkdir(parents=True, exist_ok=True)
@@ -144,7 +145,7 @@ class DuckDBFile:
 
     def _check_id(self, database: "DuckDBPyConnection", connection: Connection, access: Access) -> None:
         """On a cluster, makes sure that this is the file that the pipeline has been writing to."""
-        if connection.name not in access.expected_duckdb_ids or self._read_only or self.path.startswith(":memory:"):
+        if connection.name not in access.expected_pinned_ids or self._read_only or self.path.startswith(":memory:"):
             return
         if not self._id:
             if not database.execute(f"FROM duckdb_tables() WHERE table_name = '{_ID_TABLE}'").fetchall():
@@ -152,10 +153,10 @@ class DuckDBFile:
                 database.execute(f"CREATE TABLE main.{_ID_TABLE} AS SELECT '{uuid.uuid4().hex}' AS id")
             self._id = database.execute(f"SELECT id FROM main.{_ID_TABLE}").fetchall()[0][0]
         self._refuse_another(connection, access, self._id)
-        access.findings.duckdb_ids[connection.name] = self._id
+        access.findings.pinned_ids[connection.name] = self._id
 
     def _refuse_another(self, connection: Connection, access: Access, found: str) -> None:
-        if access.expected_duckdb_ids[connection.name] not in ("", found):
+        if access.expected_pinned_ids[connection.name] not in ("", found):
             raise connection.error(
                 f"leads to {self.path} on this worker, which is not the DuckDB file that earlier runs wrote to",
                 "Start the worker that has that file. To go on with this one instead, run with --new-duckdb-file.",
@@ -168,6 +169,34 @@ _files: dict[str, DuckDBFile] = {}
 def file_of(connection: Connection) -> DuckDBFile:
     path = str(connection.require("path"))
     return _files.get(path) or _files.setdefault(path, DuckDBFile(path))
+
+
+@contextmanager
+def lent_to_a_child(connections: Iterable[Connection], access: Access) -> Iterator[None]:
+    """Keeps their files closed, for a process that opens them itself."""
+    files: list[tuple[Connection, DuckDBFile]] = []
+    for connection in connections:
+        # A connection that is broken matters only to those who use it.
+        with suppress(UrsidError):
+            files.append((connection, file_of(connection)))
+    for connection, file in files:
+        if connection.name in access.expected_pinned_ids:
+            # Opening it checks that it is the right file.
+            with file.session(connection, access):
+                _link(connection, access.folder)
+    with ExitStack() as stack:
+        for file in sorted({file for _, file in files}, key=lambda file: file.path):
+            stack.enter_context(file.lent(access.lease))
+        yield
+
+
+def _link(connection: Connection, root: Path) -> None:
+    """Puts the file where code that knows its relative path will look for it."""
+    place = Path(os.path.normpath(root / expand(connection.written["path"])))
+    if place.is_relative_to(root):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            place.symlink_to(connection.fields["path"])
 
 
 @atexit.register

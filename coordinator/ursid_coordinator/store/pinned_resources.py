@@ -1,0 +1,34 @@
+"""Which pinned resource each of a pipeline's connections has led to on a cluster."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import delete, select
+
+from ursid.runs import RunSpec
+from ursid_coordinator.store.database import Database
+from ursid_coordinator.store.schema import pinned_resources
+
+
+@dataclass(frozen=True)
+class PinnedResource:
+    id: str
+    location: str
+
+
+class KnownResources:
+    def __init__(self, database: Database, run: RunSpec) -> None:
+        self._database, self._owner = database, {"pipeline": run.pipeline.name, "environment": run.request.environment}
+
+    def read(self) -> dict[str, PinnedResource]:
+        with self._database.transaction() as db:
+            rows = db.execute(select(pinned_resources).filter_by(**self._owner))
+            return {row.connection: PinnedResource(row.file_id, row.location) for row in rows}
+
+    def remember(self, connection: str, resource: PinnedResource) -> None:
+        row = {**self._owner, "connection": connection, "file_id": resource.id, "location": resource.location}
+        with self._database.transaction() as db:
+            db.execute(self._database.upsert(pinned_resources), row)
+
+    def forget(self) -> None:
+        with self._database.transaction() as db:
+            db.execute(delete(pinned_resources).filter_by(**self._owner))
