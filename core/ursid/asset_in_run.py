@@ -95,10 +95,6 @@ class AssetInRun:
         """What the asset selects. One that replaces whole days gets whole days."""
         return self._asked_window.whole_days(self._zone) if self.replaces_whole_days else self._asked_window
 
-    @property
-    def is_widened(self) -> bool:
-        return self.window != self._asked_window
-
     @cached_property
     def _asked_window(self) -> Window:
         request = self.run.request

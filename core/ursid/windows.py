@@ -10,6 +10,16 @@ from typing import Self
 from dateutil.relativedelta import relativedelta
 
 TICK = timedelta(microseconds=1)
+# From the finest to the coarsest.
+UNITS = {
+    "minute": relativedelta(minutes=1),
+    "hour": relativedelta(hours=1),
+    "day": relativedelta(days=1),
+    "week": relativedelta(weeks=1),
+    "month": relativedelta(months=1),
+    "quarter": relativedelta(months=3),
+    "year": relativedelta(years=1),
+}
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s|m|h|d)")
 
@@ -70,6 +80,20 @@ class Window:
 
 def midnight_of(moment: datetime) -> datetime:
     return moment.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def period_of(moment: datetime, unit: str) -> Window:
+    """The hour, the day or the like that it falls in. Weeks begin on Monday."""
+    length, start = UNITS[unit], midnight_of(moment)
+    if months := length.years * 12 + length.months:
+        start = start.replace(month=moment.month - (moment.month - 1) % months, day=1)
+    elif unit == "week":
+        start -= timedelta(days=moment.weekday())
+    elif unit != "day":
+        start = start.replace(hour=moment.hour, minute=moment.minute if unit == "minute" else 0)
+    with suppress(OverflowError, ValueError):
+        return Window(start, start + length)
+    return Window.through(start, datetime.max.replace(tzinfo=start.tzinfo))
 
 
 def _by_the_clock(start: datetime, stop: datetime, zone: tzinfo | None) -> Window:

@@ -67,12 +67,125 @@ def test_a_days_running_total_can_be_replaced_hour_by_hour(project, db, hours):
     assert db.column("select n from s.t") == [3]
 
 
-def test_a_day_cannot_be_had_from_an_upstream_that_holds_an_hour(duck):
-    duck.sql("s.stage", f"select * from (select timestamp '2024-01-02 10:30' as ts) where {BY_TIMES}")
-    duck.sql("s.t", "select * from s.stage", interval("ts"), depends=["s.stage"])
-    assert "reads `s.stage`, which holds only the window" in duck.fails(AN_HOUR)
-    assert not duck.warehouse.has("s.stage")
-    duck.run("--start-date 2024-01-02 --end-date 2024-01-02")
+@only_local
+@pytest.mark.parametrize(
+    "where",
+    [
+        "ts >= date_trunc('day', timestamp '{{ start_datetime }}') and ts <= '{{ end_datetime }}'",
+        "ts >= '{{ start_timestamp | truncate_day }}' and ts <= '{{ end_timestamp }}'",
+        f"cast(ts as date) in (select cast(ts as date) from src.hours where {BY_TIMES})",
+    ],
+)
+def test_an_hourly_run_may_work_its_whole_day_out_again(project, db, hours, where):
+    body = f"select cast(ts as date) as dt, count(*) as n from src.hours where {where} group by 1"
+    project.sql("s.t", body, table("delete+insert", incremental_key="dt"))
+    db.sql("delete from src.hours where ts > '2024-01-02 10:00'")
+    project.run(AN_HOUR)
+    db.sql("insert into src.hours values ('2024-01-02 10:30')")
+    project.run(AN_HOUR)
+    assert db.column("select n from s.t") == [12]
+
+
+@only_local
+@pytest.mark.parametrize(
+    "how", [interval("dt"), interval("dt", "timestamp"), table("delete+insert", incremental_key="dt")]
+)
+def test_a_day_cannot_be_had_from_an_upstream_that_holds_an_hour(project, db, hours, how):
+    project.sql("s.stage", f"select * from src.hours where {BY_TIMES}")
+    project.sql("s.t", "select ts, cast(ts as date) as dt from s.stage", how, depends=["s.stage"])
+    for _ in range(2):
+        project.run("--start-date 2024-01-01T00:00:00 --end-date 2024-01-02T23:59:59")
+    assert "`s.stage` has only a part of 2024-01-02" in project.fails(AN_HOUR)
+    assert size(db) == 48
+
+
+@only_local
+@pytest.mark.parametrize(("key", "where"), [("dt", BY_DATES), ("ts", BY_DATES), ("ts", BY_TIMES)])
+def test_no_more_is_deleted_than_an_upstream_holds(project, db, hours, key, where):
+    project.sql("s.stage", f"select * from src.hours where {where}")
+    body = "select ts, cast(ts as date) as dt from s.stage"
+    project.sql("s.t", body, interval(key), depends=["s.stage"], interval_modifiers={"start": "-2d", "end": "1d"})
+    project.ursid("backfill --start-date 2024-01-01 --end-date 2024-01-03")
+    project.run(f"{AN_HOUR} --apply-interval-modifiers")
+    assert size(db) == 72
+
+
+@only_local
+@pytest.mark.parametrize(
+    ("key", "granularity", "where"),
+    [
+        ("cast(ts as date)", "date", "ts between '{{ start_date }}' and '{{ end_date }}'"),
+        ("cast(ts as date)", "date", "ts >= since and ts < until"),
+        ("cast(ts as date)", "timestamp", BY_TIMES),
+        ("cast(cast(ts as date) as text)", "timestamp", BY_TIMES),
+        ("date_trunc('day', ts)", "timestamp", BY_TIMES),
+    ],
+)
+@pytest.mark.parametrize("has_midnights", [True, False])
+def test_a_bare_end_date_does_not_cost_a_key_of_days_its_last_day(
+    project, db, hours, key, granularity, where, has_midnights
+):
+    if not has_midnights:
+        db.sql("update src.hours set ts = ts + interval '30 minutes'")
+    span = "with span as (select date '{{ start_date }}' as since, date '{{ end_date }}' as until)"
+    project.sql("s.t", f"{span} select ts, {key} as k from src.hours, span where {where}", interval("k", granularity))
+    project.run("--start-date 2024-01-01 --end-date 2024-01-04")
+    before = size(db)
+    project.run(TWO_DAYS)
+    assert size(db) == before >= 72
+
+
+@only_local
+@pytest.mark.parametrize("strategy", ["time_interval", "delete+insert"])
+@pytest.mark.parametrize(
+    ("unit", "where", "flags"),
+    [
+        ("day", BY_TIMES, TWO_DAYS),
+        ("day", BY_TIMES, "--start-date 2024-01-02T00:00:00 --end-date 2024-01-02T00:59:59"),
+        ("day", BY_TIMES, AN_HOUR),
+        ("month", BY_DATES, "--start-date 2023-12-01 --end-date 2024-01-01"),
+        ("month", BY_DATES, "--start-date 2024-01-02 --end-date 2024-01-02"),
+    ],
+)
+def test_a_total_is_not_replaced_by_that_of_a_part_of_its_period(project, db, hours, strategy, unit, where, flags):
+    body = f"select date_trunc('{unit}', ts) as k, count(*) as n from src.hours where {where} group by 1"
+    project.sql("s.t", body, table(strategy, incremental_key="k", time_granularity="timestamp"))
+    project.run("--start-date 2023-12-01 --end-date 2024-01-31")
+    assert "has only a part of" in project.fails(flags)
+    assert db.column("select sum(n) from s.t") == [120]
+
+
+@only_local
+@pytest.mark.parametrize("kind", ["date", "timestamp"])
+def test_a_source_of_whole_days_has_its_last_day_replaced_by_a_bare_end_date(project, db, kind):
+    db.sql(f"create schema src; create table src.days as select {kind} '2024-01-02' as d, 1 as n")
+    body = "select cast(d as date) as dt, n from src.days where d between '{{ start_date }}' and '{{ end_date }}'"
+    project.sql("s.t", body, interval("dt"))
+    for change, left in (("select 1", [1]), ("update src.days set n = 2", [2]), ("delete from src.days", [])):
+        db.sql(change)
+        project.run(TWO_DAYS)
+        assert db.column("select n from s.t") == left
+
+
+@only_local
+@pytest.mark.parametrize(
+    ("where", "granularity", "zone"),
+    [
+        ("ts >= '{{ start_date }}' and ts < date '{{ end_date }}' + interval '1 day'", "date", "UTC"),
+        ("cast(ts as date) = '{{ start_date }}'", "date", "UTC"),
+        ("day between '{{ start_date }}' and '{{ end_date }}'", "date", "UTC"),
+        ("date_trunc('day', ts) between '{{ start_date }}' and '{{ end_date }}'", "date", "UTC"),
+        (BY_TIMES, "timestamp", "America/New_York"),
+        (BY_TIMES, "timestamp", "Asia/Tokyo"),
+    ],
+)
+def test_a_day_that_has_left_the_source_leaves_the_table(project, db, hours, where, granularity, zone):
+    db.sql("alter table src.hours add column day date; update src.hours set day = cast(ts as date)")
+    select(project, where, interval("ts", granularity))
+    project.ursid(f"backfill {TWO_DAYS} --timezone {zone}")
+    db.sql("delete from src.hours")
+    project.ursid(f"backfill --start-date 2024-01-02 --end-date 2024-01-02 --timezone {zone}")
+    assert size(db) == 24
 
 
 @pytest.mark.parametrize("granularity", ["date", "timestamp"])

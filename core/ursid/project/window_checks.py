@@ -7,9 +7,8 @@ from pathlib import Path
 
 from ursid.asset_in_run import AssetInRun, has_modifiers
 from ursid.errors import Problem, UrsidError, listing
-from ursid.project.asset import Asset, Kind, Strategy
+from ursid.project.asset import Asset
 from ursid.project.documents import Document
-from ursid.project.graph import Graph, reach
 from ursid.project.schedule import Schedule
 from ursid.project.window_use import WindowUse
 from ursid.runs import RunSpec
@@ -27,9 +26,7 @@ def window_problems(run: RunSpec, root: Path, names: Collection[str]) -> Iterato
     for asset in assets:
         try:
             for asset_run in (AssetInRun(run, asset, window) for window in windows):
-                if asset_run.enabled and (
-                    problem := _cut_history(asset_run, root) or _partial_upstream(asset_run, root)
-                ):
+                if asset_run.enabled and (problem := _cut_history(asset_run, root)):
                     yield problem
                     break
         except UrsidError as error:
@@ -70,24 +67,3 @@ def _cut_history(asset_run: AssetInRun, root: Path) -> Problem | None:
         remedy = "Set `start_date` in pipeline.yml to where its history begins, or leave the asset out."
         return asset_run.asset.problem(("parameters", "full_refresh"), cause, remedy)
     return None
-
-
-def _partial_upstream(asset_run: AssetInRun, root: Path) -> Problem | None:
-    """An asset that replaces a whole day cannot get that from a table which holds just a part of the day."""
-    if not asset_run.is_widened:
-        return None
-    pipeline, name = asset_run.run.pipeline, asset_run.asset.name
-    upstream = Graph(pipeline).upstream
-    passed_on = {each: others if _is_rebuilt(pipeline.by_name[each]) else [] for each, others in upstream.items()}
-    for other in sorted(reach(passed_on, upstream[name])):
-        source = AssetInRun(asset_run.run, pipeline.by_name[other], asset_run.run_window)
-        if _is_rebuilt(source.asset) and not source.rebuilds and WindowUse(source, root).cuts_at("start"):
-            cause = f"`{name}` replaces whole days, but reads `{other}`, which holds only the window {source.window}."
-            remedy = f"Run whole days, or let `{other}` choose its rows by `start_date` and `end_date`."
-            return asset_run.asset.problem(("materialization", "time_granularity"), cause, remedy)
-    return None
-
-
-def _is_rebuilt(asset: Asset) -> bool:
-    replaces = asset.materialization.strategy in (Strategy.CREATE_REPLACE, Strategy.TRUNCATE_INSERT)
-    return asset.is_materialized and replaces and asset.kind is not Kind.SEED

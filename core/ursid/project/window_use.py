@@ -1,13 +1,19 @@
 """How an asset's code uses its window."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ursid.asset_in_run import AssetInRun
+from ursid.errors import UrsidError
 from ursid.project.asset import Kind
 from ursid.project.python_code import PythonCode
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 WINDOW_NAMES = frozenset(
     f"{edge}_{form}" for edge in ("start", "end") for form in ("date", "date_nodash", "datetime", "timestamp")
@@ -53,20 +59,27 @@ class WindowUse:
         """Whether it may choose its rows by the time of day of the window's `start` or `end`, and not just the date."""
         if self.names.isdisjoint({f"{edge}_datetime", f"{edge}_timestamp"}):
             return False
-        if (
-            self.asset_run.asset.kind is not Kind.SQL
-            or self.asset_run.body.before
-            or not (tree := self.asset_run.body.query.tree)
-        ):
+        if not self.tree or self.asset_run.body.before:
             return True
-        from sqlglot import exp
-
-        # A time that only becomes a column of the result chooses no rows.
-        shown = {id(each) for column in getattr(tree, "selects", ()) for each in column.walk(prune=_is_query)}
-        times = (each for each in tree.find_all(exp.Literal) if re.search(r"\d:\d\d|\d{8}", each.name))
+        times = (each.name for each in self.choosing_literals() if re.search(r"\d:\d\d|\d{8}", each.name))
         window = self.asset_run.window
         other_edge = f"{window.end if edge == 'start' else window.start:%FT%T}"
-        return any(id(each) not in shown and not each.name.startswith(other_edge) for each in times)
+        return any(not each.startswith(other_edge) for each in times)
+
+    @cached_property
+    def tree(self) -> "exp.Expr | None":
+        """Its query, if it is SQL that can be rendered and parsed."""
+        with suppress(UrsidError):
+            return self.asset_run.body.query.tree if self.asset_run.asset.kind is Kind.SQL else None
+        return None
+
+    def choosing_literals(self) -> list["exp.Literal"]:
+        """One that only becomes a column of the result chooses no rows."""
+        from sqlglot import exp
+
+        columns = getattr(self.tree, "selects", ())
+        shown = {id(each) for column in columns for each in column.walk(prune=_is_query)}
+        return [each for each in self.tree.find_all(exp.Literal) if id(each) not in shown] if self.tree else []
 
 
 def _is_query(node: object) -> bool:

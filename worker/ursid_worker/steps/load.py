@@ -18,6 +18,7 @@ from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.keys import has_nulls, is_surely_unique
 from ursid_worker.steps.discarding import discard_staged_file, discarding_on_failure
 from ursid_worker.user_sql.choosing import user_sql
+from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.fitting import ROW_NUMBER, text_columns
 from ursid_worker.writing.layouts import layout_of
@@ -42,22 +43,23 @@ def run(context: StepContext) -> Succeeded:
         db = stack.enter_context(context.warehouse())
         context = replace(context, asset_run=(sql := user_sql(context.asset_run, db)).asset_run)
         with discarding_on_failure(context):
-            outcome = publish(context, sql, lambda table: _prepare(context, db, table, staged, fetched))
+            outcome = publish(context, sql, lambda table: _prepare(context, sql, table, staged, fetched))
     discard_staged_file(context)
     return outcome
 
 
 def _prepare(
-    context: StepContext, db: Warehouse, table: TableName, staged: StagedFile, fetched: Path | UrsidError
+    context: StepContext, sql: UserSql, table: TableName, staged: StagedFile, fetched: Path | UrsidError
 ) -> Prepared:
     if isinstance(fetched, UrsidError):
         raise fetched
     if (size := fetched.stat().st_size) != staged.size:
         cause = f"The staged file {staged.key} has {size:,} bytes where {staged.size:,} were written."
         raise UrsidError(cause, "The table is unchanged. Check the storage; --continue extracts the rows again.")
-    file, old, strategy = ArrowFile(fetched), db.describe(table), context.asset.materialization.strategy
+    db, strategy = sql.db, context.asset.materialization.strategy
+    file, old = ArrowFile(fetched), db.describe(table)
     if not file.schema.names:
-        return _without_rows(context, db, table, old)
+        return _without_rows(context, sql, table, old)
     file = file.renamed(names := column_names(context, file.schema.names, old))
     as_text = _text_columns(context, db, table, old, file.with_texts) if old and not _is_replaced(context, old) else []
     file = file.renamed(names, as_text=as_text)
@@ -70,7 +72,7 @@ def _prepare(
         is_filled and _stay_distinct(file, keys, old, db) and is_surely_unique(file, keys)
     ):
         file, is_filled = file.renamed(names, ROW_NUMBER, as_text), False
-    return prepare_rows(context, db, table, db.stage_arrow(file), old, staged.rows if is_filled else None)
+    return prepare_rows(context, sql, table, db.stage_arrow(file), old, staged.rows if is_filled else None)
 
 
 def _needs_no_staging(context: StepContext) -> bool:
@@ -98,7 +100,7 @@ def _text_columns(context: StepContext, db: Warehouse, table: TableName, old: Re
     return texts if commits and not most_rows else texts + stand_ins
 
 
-def _without_rows(context: StepContext, db: Warehouse, table: TableName, old: Relation | None) -> Prepared:
+def _without_rows(context: StepContext, sql: UserSql, table: TableName, old: Relation | None) -> Prepared:
     """A result without rows or columns is written as one without rows that has the table's, or the declared ones."""
     asset, how = context.asset, context.asset.materialization
     if old:
@@ -116,8 +118,8 @@ def _without_rows(context: StepContext, db: Warehouse, table: TableName, old: Re
     else:
         context.output.warn(f"There are no rows, and no `columns` to make {table} from, so there is no table yet.")
         return Prepared(None)
-    nulls = ", ".join(f"NULL AS {db.dialect.name(name)}" for name in names)
-    return prepare_rows(context, db, table, Relation(f"(SELECT {nulls} LIMIT 0)", dict.fromkeys(names, NULL)), old, 0)
+    nulls = ", ".join(f"NULL AS {sql.db.dialect.name(name)}" for name in names)
+    return prepare_rows(context, sql, table, Relation(f"(SELECT {nulls} LIMIT 0)", dict.fromkeys(names, NULL)), old, 0)
 
 
 def _stay_distinct(file: ArrowFile, keys: list[str], old: Relation | None, db: Warehouse) -> bool:

@@ -62,7 +62,7 @@ def _prepare(context: StepContext, sql: UserSql, table: TableName) -> Prepared:
         cause = f"{table} is a table, and `full_refresh_restricted` keeps it from being dropped for a view."
         raise UrsidError(cause, "Drop it yourself, or lift the restriction.")
     prepared = (
-        Prepared(change) if change else prepare_rows(context, db, table, db.stage_query(query()), db.describe(table))
+        Prepared(change) if change else prepare_rows(context, sql, table, db.stage_query(query()), db.describe(table))
     )
     return replace(prepared, spent=replace(table, name=staged.name)) if isinstance(staged, StagedTable) else prepared
 

@@ -12,9 +12,9 @@ from ursid.project.window_use import WindowUse
 from ursid_worker.context import StepContext
 from ursid_worker.datatypes import INSTANT, MOMENTS, Family
 from ursid_worker.relations import Columns, Relation
+from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.fitting import ROW_NUMBER, Fitting
-from ursid_worker.writing.spans import Spans
 from ursid_worker.writing.strategies import Batch, change_for, first_change
 from ursid_worker.writing.widening import ALIAS
 from ursid_worker.writing.write import Prepared
@@ -26,7 +26,7 @@ class LeavesItsWindow(Exception):
 
 def prepare_rows(
     context: StepContext,
-    db: Warehouse,
+    sql: UserSql,
     table: TableName,
     source: Relation,
     old: Relation | None,
@@ -34,7 +34,7 @@ def prepare_rows(
 ) -> Prepared:
     """`size` is the number of rows, and is given only where the keys have no NULL and no duplicate that matters."""
     asset_run, strategy = context.asset_run, context.asset.materialization.strategy
-    use = WindowUse(asset_run, context.root)
+    db, use = sql.db, WindowUse(asset_run, context.root)
     kept = old if old and not (old.is_view or asset_run.rebuilds or strategy is Strategy.CREATE_REPLACE) else None
     if old and not old.is_view and asset_run.rebuilds and strategy.is_incremental and use.keeps_only_the_window:
         raise UrsidError(
@@ -53,7 +53,7 @@ def prepare_rows(
         )
     fitted = fitting.for_table(table, kept)
     batch, size = _surveyed(Batch(asset_run, fitted.rows), db, size)
-    return Prepared(change_for(_placed_in_time(batch, db, fitted.table, use, size)), fitted.table, fitted.change, size)
+    return Prepared(change_for(_placed_in_time(batch, sql, fitted.table, use, size)), fitted.table, fitted.change, size)
 
 
 def _data_columns(strategy: Strategy, source: Relation) -> Columns:
@@ -118,17 +118,21 @@ def _without_duplicates(batch: Batch, db: Warehouse) -> Batch:
     return replace(batch, rows=replace(rows, sql=db.stage_query(f"{kept} WHERE _ursid_rank = 1").sql))
 
 
-def _placed_in_time(batch: Batch, db: Warehouse, table: Relation, use: WindowUse, size: int | None) -> Batch:
+def _placed_in_time(batch: Batch, sql: UserSql, table: Relation, use: WindowUse, size: int | None) -> Batch:
     """Makes sure that the batch undoes nothing in the table which its asset did not select."""
-    how = batch.asset.materialization
+    db, how = sql.db, batch.asset.materialization
     if how.strategy.keeps_history and how.incremental_key and use.uses_window:
         return replace(batch, knows_until=batch.asset_run.window.stop)
     if how.strategy not in (Strategy.TIME_INTERVAL, Strategy.DELETE_INSERT):
         return batch
+    # These need sqlglot, which is slow to import.
+    from ursid_worker.writing.selection import Selection
+    from ursid_worker.writing.spans import Spans
+
     # Several columns, as in `a, b`, have no type.
     if batch.key.is_expression and "," not in re.sub(r"\w\(.*\)", "", batch.key.text):
         key = db.dialect.spelling.key(batch.key, "source")
         batch = replace(batch, expression_type=db.columns_of(f"SELECT {key} AS k FROM {batch.rows.sql} AS source")["k"])
-    spans = Spans(batch, db, table.sql, use)
-    spans.refuse_parts_of_days()
+    spans = Spans(batch, table.sql, Selection(use, sql, batch.key))
+    spans.refuse_parts_of_periods()
     return spans.settled(size) if how.strategy is Strategy.TIME_INTERVAL else batch
