@@ -31,7 +31,6 @@ _SETTING = re.compile(r"(declare|set|reset|use|load(?! data\b)|(force )?install|
 _TEMPORARY = re.compile(r"create (or replace )?((global|local) )?temp(orary)? ")
 _DEFINITION = re.compile(r"create .*\b(function|macro|procedure|view)\b")
 _TRANSACTION = re.compile(r"(begin|start|commit|end)( (transaction|work|isolation|read)\b.*)?")
-_ADDS_TO_A_TABLE = re.compile(r"alter table|create (unique )?(index|trigger|policy)\b(?! if)")
 _OPENING_WORDS = 6
 
 
@@ -138,9 +137,9 @@ class Statement:
         return bool(re.match(self.platform.outside_transactions, " ".join(token.word for token in self.tokens)))
 
     @property
-    def adds_to_a_table(self) -> bool:
-        """Whether it adds a key, an index or the like, and fails if that is there already."""
-        return bool(_ADDS_TO_A_TABLE.match(self.opening))
+    def is_instant(self) -> bool:
+        """Whether it surely reads no rows."""
+        return self.opening.startswith(("grant ", "revoke ", "comment ", "set ", "reset "))
 
     @cached_property
     def unknown_functions(self) -> list[str]:

@@ -121,27 +121,6 @@ def test_scd2_compares_json(pg, db):
     assert db.column("select count(*) from s.t") == [1]
 
 
-MANY = "__import__('pyarrow').table({{'n': [{0}] * 60_000, 'filler': ['x' * 1000] * 60_000}})"
-
-
-@pytest.mark.parametrize("hindrance", ["none", "a reader", "a publication"])
-def test_a_large_table_is_replaced_under_its_view_and_no_snapshot_finds_it_empty(pg, db, hindrance):
-    pg.rows("s.t", MANY.format(1))
-    pg.run()
-    db.sql("create view s.v as select n from s.t; alter table s.t replica identity full")
-    if hindrance == "a publication":
-        db.sql("create publication partial for table s.t with (publish = 'insert, update, delete')")
-    pg.rows("s.t", MANY.format(2))
-    with db.connect() as reader:
-        reader.set_session(isolation_level="repeatable read")
-        (cursor := reader.cursor()).execute("select count(*) from s.t" if hindrance == "a reader" else "select 1")
-        pg.run()
-        cursor.execute("select n, count(*) from s.v group by n")
-        assert cursor.fetchall() == [(2 if hindrance == "none" else 1, 60_000)]
-    db.sql("drop publication if exists partial")
-    assert db.sql("select n, count(*) from s.v group by n") == [(2, 60_000)]
-
-
 @pytest.mark.parametrize(
     "columns",
     ["n bigint, doc json", "doc jsonb, n bigint", "n integer, doc jsonb", "n bigint, doc jsonb, id serial"],

@@ -9,6 +9,7 @@ from ursid.asset_in_run import AssetInRun
 from ursid.config import Config, Environment
 from ursid.errors import UrsidError
 from ursid.messages import Attempt, StepKind
+from ursid.names import TableName
 from ursid.project.asset import Asset, Kind
 from ursid.storage import Storage
 from ursid_worker.lease import Lease
@@ -49,7 +50,12 @@ class StepContext:
         prefix, expected = self.environment.schema_prefix, self.attempt.pinned_ids
         asset, hooks = self.asset, self.asset.hooks
         alone = self.attempt.step.kind is StepKind.SQL and bool(hooks.pre or hooks.post or not asset.is_materialized)
-        return Access(self.root, self.lease, self.output.say, prefix, alone, expected, self.findings, asset.timeout)
+        say, views = self.output.say, self._view_assets
+        return Access(self.root, self.lease, say, prefix, alone, expected, self.findings, asset.timeout, views)
+
+    def _view_assets(self) -> list[TableName]:
+        assets = self.asset_run.run.pipeline.assets
+        return [TableName.parse(each.name) for each in assets if each.materialization.type == "view"]
 
     @contextmanager
     def warehouse(self) -> Iterator[Warehouse]:

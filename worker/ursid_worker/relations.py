@@ -16,8 +16,15 @@ Row = tuple[Any, ...]
 class Layout:
     partition_by: str = ""
     cluster_by: Sequence[str] = ()
-    # Whether the asset's own later statements add the table's keys and indexes, and so expect none.
+    # Whether the pipeline's own statements add the table's keys and indexes, and so expect none.
     bare: bool = False
+    # The indexes, constraints, triggers and policies that they add by name, in lower case.
+    added_later: frozenset[str] = frozenset()
+
+    @property
+    def expects_less(self) -> bool:
+        """Whether a rebuild is to leave out some of what hangs on the table."""
+        return self.bare or bool(self.added_later)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ursid.names import TableName
 from ursid_worker.lease import Lease
 
 
@@ -30,6 +31,8 @@ class Access:
     findings: Findings = field(default_factory=Findings)
     # The asset's own, for a warehouse that is connected to over a network.
     timeout: float | None = None
+    # The names of the pipeline's views, without any prefix.
+    view_assets: Callable[[], Sequence[TableName]] = tuple
 
 
 @dataclass(frozen=True)

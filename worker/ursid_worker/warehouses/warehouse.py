@@ -34,7 +34,8 @@ class Candidate(NamedTuple):
 
     relation: Relation
     rows: int
-    swap_in: Callable[[], None]
+    # It is told whether checks are still to run before the commit.
+    swap_in: Callable[[bool], None]
 
 
 class Warehouse(ABC):
@@ -163,8 +164,11 @@ class Warehouse(ABC):
             self.execute(statement)
         return None
 
-    def build_candidate(self, table: TableName, change: Replace | Load) -> Candidate:
-        """Needed where `protocol_for` can choose the swap."""
+    def build_candidate(self, table: TableName, change: Replace | Load, *, stands_alone: bool) -> Candidate:
+        """Needed where `protocol_for` can choose the swap.
+
+        It `stands_alone` if nothing that the write has done so far has to commit together with the swap.
+        """
         raise NotImplementedError
 
     def needs_autocommit(self, statement: Statement) -> bool:

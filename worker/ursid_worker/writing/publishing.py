@@ -64,4 +64,5 @@ def _protocol_for(write: Write) -> CommitProtocol:
     asset_run, how = write.sql.asset_run, write.context.asset.materialization
     rebuilds = how.type != "view" and (asset_run.rebuilds or how.strategy is Strategy.CREATE_REPLACE)
     layout = layout_of(asset_run) if rebuilds else None
-    return write.db.protocol_for(write.table, rebuilt_as=layout, has_later_statements=bool(write.hooks.after))
+    has_later = not all(each.is_instant for each in write.hooks.after)
+    return write.db.protocol_for(write.table, rebuilt_as=layout, has_later_statements=has_later)

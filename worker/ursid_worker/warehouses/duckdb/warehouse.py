@@ -16,13 +16,15 @@ from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
 from ursid.sqltext import STANDARD, edited
 from ursid.statements import Effect, Statement
-from ursid_worker.changes import Change, Replace, ReplaceView
+from ursid_worker.changes import Change, Replace, ReplaceView, SchemaChange
 from ursid_worker.datatypes import in_microseconds, parse_type
-from ursid_worker.relations import Relation, Result, Row
+from ursid_worker.relations import Layout, Relation, Result, Row
 from ursid_worker.warehouses.access import Access, Fence
+from ursid_worker.warehouses.duckdb.attachments import Attachments
 from ursid_worker.warehouses.duckdb.dialect import DIALECT
 from ursid_worker.warehouses.duckdb.files import DuckDBFile, file_of, holding
 from ursid_worker.warehouses.duckdb.inspection import DuckDBInspector
+from ursid_worker.warehouses.duckdb.widening import widen_by_copying
 from ursid_worker.warehouses.errors import NotReadOnly, QueryError
 from ursid_worker.warehouses.warehouse import Warehouse
 
@@ -143,10 +145,25 @@ class DuckDB(Warehouse):
         if not isinstance(change, Replace | ReplaceView):
             return super().apply(table, change)
         is_view = isinstance(change, ReplaceView)
+        attachments = Attachments.of(self, table)
         self._make_way(table, "VIEW" if is_view else "TABLE")
         super().apply(table, change)
         self._keep_readable(table, change.query if isinstance(change, ReplaceView) else None)
+        attachments.restore(change.layout if isinstance(change, Replace) else Layout())
         return None if is_view else self.size_of(table)
+
+    def alter_table(self, table: TableName, change: SchemaChange) -> None:
+        super().alter_table(table, replace(change, widened={}))
+        if change.widened and not widen_by_copying(self, table, change.widened):
+            super().alter_table(table, replace(change, added={}))
+
+    def binds(self, query: str) -> bool:
+        """Whether all that it names is there. Unlike a query that fails, this leaves the transaction alive."""
+        try:
+            self._cursor.sql(query)
+        except (duckdb.CatalogException, duckdb.BinderException):
+            return False
+        return True
 
     def _keep_readable(self, table: TableName, view_query: str | None) -> None:
         """Makes it a second time if it got a type that DuckDB 1.x cannot read, as `read_parquet` can give."""

@@ -23,5 +23,6 @@ class PostgresSpelling(Spelling):
         # After TRUNCATE and INSERT, a reader with an older snapshot would find the table empty.
         return f"DELETE FROM {table}"
 
-    def filling(self, table: str, query: str) -> str:
-        return f"INSERT INTO {table}\n{query}"
+    def filling(self, table: str, query: str, *, overrides: bool = False) -> str:
+        """It `overrides` what identity columns would give."""
+        return f"INSERT INTO {table}{' OVERRIDING SYSTEM VALUE' if overrides else ''}\n{query}"

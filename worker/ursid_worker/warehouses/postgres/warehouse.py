@@ -1,6 +1,5 @@
 """A session on Postgres."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -11,50 +10,33 @@ import psycopg2
 from psycopg2 import errorcodes
 
 from ursid.config import Connection
-from ursid.errors import TransientError, UrsidError
+from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid_worker.changes import AllRows, Change, Load, Replace, ReplaceView, ReplaceWhere, SchemaChange
-from ursid_worker.datatypes import Family, parse_type
-from ursid_worker.relations import Columns, Relation, Result, Row
+from ursid_worker.datatypes import parse_type
+from ursid_worker.relations import Layout, Relation, Result, Row
 from ursid_worker.warehouses.access import Access, Fence
-from ursid_worker.warehouses.errors import NotReadOnly, QueryError
-from ursid_worker.warehouses.postgres.dependents import grants_on, views_set_aside
-from ursid_worker.warehouses.postgres.dialect import DIALECT, MAX_NAME_BYTES, too_long
+from ursid_worker.warehouses.errors import NotReadOnly
+from ursid_worker.warehouses.postgres import replacing, staging, swapping
+from ursid_worker.warehouses.postgres.dialect import DIALECT
 from ursid_worker.warehouses.postgres.direct_session import Session
+from ursid_worker.warehouses.postgres.errors import PostgresError, translated
 from ursid_worker.warehouses.postgres.inspection import PostgresInspector
 from ursid_worker.warehouses.postgres.sessions import open_session
-from ursid_worker.warehouses.warehouse import Warehouse
+from ursid_worker.warehouses.postgres.swappable import is_large, is_swappable
+from ursid_worker.warehouses.postgres.transactions import Transaction
+from ursid_worker.warehouses.warehouse import Candidate, CommitProtocol, Warehouse
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
 
-# The classes of error after which the same transaction may succeed: connection, deadlock, shutdown.
-_PASSING = ("08", "40", "57P", errorcodes.IDLE_IN_TRANSACTION_SESSION_TIMEOUT)
-# For a run without leases, whose client may still be cut off from a server that does not notice.
-_LONGEST_IDLE_SECONDS = 300
 _WRITING = re.compile(r"data-modifying|INTO is not allowed")
 _THERE_ALREADY = (errorcodes.DUPLICATE_SCHEMA, errorcodes.UNIQUE_VIOLATION)
-_VIEW_IN_THE_WAY = (
-    errorcodes.DEPENDENT_OBJECTS_STILL_EXIST,
-    errorcodes.FEATURE_NOT_SUPPORTED,
-    errorcodes.INVALID_TABLE_DEFINITION,
-)
-
-
-class PostgresError(QueryError):
-    def __init__(self, error: psycopg2.Error, sql: str) -> None:
-        super().__init__(str(error), sql)
-        self.code = error.pgcode or ""
-
-
-def _translated(error: psycopg2.Error, sql: str) -> UrsidError:
-    is_cut_off = isinstance(error, psycopg2.OperationalError | psycopg2.InterfaceError)
-    may_pass = error.pgcode.startswith(_PASSING) if error.pgcode else is_cut_off
-    return TransientError(str(error).strip()) if may_pass else PostgresError(error, sql)
 
 
 class Postgres(Warehouse):
     dialect = DIALECT
+    current_transaction: Transaction
 
     def __init__(self, session: Session, default_schema: str, access: Access) -> None:
         super().__init__(access)
@@ -68,7 +50,20 @@ class Postgres(Warehouse):
             columns = [column.name for column in self._session.cursor.description or ()]
             return Result(columns, self._session.cursor.fetchall() if columns else [])
         except psycopg2.Error as error:
-            raise _translated(error, self._session.last_sent) from None
+            raise translated(error, self._session.last_sent) from None
+
+    def count_of(self, sql: str) -> int:
+        """Runs a statement, and returns the number of rows that it wrote."""
+        self.execute(sql)
+        return int(self._session.cursor.rowcount)
+
+    @property
+    def notices(self) -> list[str]:
+        return self._session.connection.notices
+
+    def oid_of(self, name: str) -> str:
+        """An expression, which is NULL if there is no such relation."""
+        return f"to_regclass({self.dialect.text(name)})"
 
     def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:
         from ursid_worker.warehouses.postgres.reading import fetch_tables
@@ -80,7 +75,7 @@ class Postgres(Warehouse):
             yield from fetch_tables(self._session.connection, "reading", self.access.lease)
         except psycopg2.Error as error:
             writes = error.pgcode == errorcodes.READ_ONLY_SQL_TRANSACTION or _WRITING.search(str(error))
-            raise NotReadOnly() if writes else _translated(error, query) from None
+            raise NotReadOnly() if writes else translated(error, query) from None
         finally:
             with suppress(psycopg2.Error):
                 self._session.execute("ROLLBACK")
@@ -109,16 +104,16 @@ class Postgres(Warehouse):
         return exact if exact == folded or self.describe(exact) else folded
 
     def describe(self, table: TableName) -> Relation | None:
-        return self._describe(self.dialect.table(table))
+        return self.describe_sql(self.dialect.table(table))
 
     def has(self, table: TableName) -> bool:
-        return self.rows(f"SELECT to_regclass({self.dialect.text(self.dialect.table(table))})") != [(None,)]
+        return self.rows(f"SELECT {self.oid_of(self.dialect.table(table))}") != [(None,)]
 
-    def _describe(self, name: str) -> Relation | None:
+    def describe_sql(self, name: str) -> Relation | None:
         rows = self.rows(
             "SELECT relkind, attname, format_type(atttypid, atttypmod) FROM pg_class"
             " LEFT JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped"
-            f" WHERE oid = to_regclass({self.dialect.text(name)}) ORDER BY attnum"
+            f" WHERE oid = {self.oid_of(name)} ORDER BY attnum"
         )
         columns = {column: parse_type(kind) for _, column, kind in rows if column}
         return Relation(name, columns, is_view=rows[0][0] == "v") if rows else None
@@ -136,90 +131,57 @@ class Postgres(Warehouse):
         try:
             self._session.prefer_schema(schema)
         except psycopg2.Error as error:
-            raise _translated(error, self._session.last_sent) from None
+            raise translated(error, self._session.last_sent) from None
 
     @contextmanager
     def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
-        key = int.from_bytes(hashlib.sha256(f"ursid {table}".encode()).digest()[:8], signed=True)
+        self.current_transaction = transaction = Transaction(self, table, fence)
         try:
-            # Under any stricter level, what the lock's last holder wrote would not be seen.
-            begin = ["BEGIN ISOLATION LEVEL READ COMMITTED", *self._against_frozen_holders(fence)]
-            if not self.rows("; ".join([*begin, f"SELECT pg_try_advisory_xact_lock({key})"]))[0][0]:
-                self._end_earlier_attempts(fence)
-                self.execute(f"SELECT pg_advisory_xact_lock({key})")
+            transaction.begin()
             yield
             self.execute("COMMIT")
         except BaseException:
             with suppress(psycopg2.Error):
-                self._session.execute("ROLLBACK")
+                for statement in transaction.undoing:
+                    self._session.execute(statement)
             raise
 
-    def _against_frozen_holders(self, fence: Fence | None) -> Iterator[str]:
-        """A worker that freezes inside this transaction must not keep the lock for ever."""
-        seconds = 4 * self.access.lease.seconds if self.access.lease.seconds else _LONGEST_IDLE_SECONDS
-        yield f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 1000)}"
-        if fence:
-            yield f"SET LOCAL application_name = 'ursid {fence.own}'"
-
-    def _end_earlier_attempts(self, fence: Fence | None) -> None:
-        if fence:
-            # Only the attempt that holds the lease may do this to the others.
-            self.access.lease.confirm()
-            others = f"application_name = 'ursid {fence.own}' AND pid <> pg_backend_pid()"
-            self.attempt(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}", ("42501",))
-
-    def _create_from(self, name: str, query: str, kind: str = "TABLE") -> tuple[Relation, int]:
-        self._session.connection.notices.clear()
-        is_staging = name.startswith("pg_temp.")
-        self.execute(DIALECT.spelling.staging(name, query) if is_staging else f"CREATE {kind} {name} AS\n{query}")
-        size, created = self._session.cursor.rowcount, self._describe(name)
-        assert created
-        # Postgres cuts a long name and only says so in passing.
-        for notice in self._session.connection.notices:
-            for whole in re.findall(r'"([^"]{16,})"', notice):
-                if whole.encode()[:MAX_NAME_BYTES].decode(errors="ignore") in created.columns.keys() - {whole}:
-                    raise too_long(whole)
-        return created, size
+    def next_stage(self) -> str:
+        return next(self._stage_names)
 
     def stage_query(self, query: str) -> Relation:
-        staged, _ = self._create_from(next(self._stage_names), query)
-        return self._analyzed(staged)
+        return staging.analyzed(self, staging.create_from(self, self.next_stage(), query)[0])
 
     def select_ahead(self, place: TableName, query: str, target: TableName) -> int | None:
-        name, text = self.dialect.table(place), self.dialect.text
-        self.execute(f"DROP TABLE IF EXISTS {name}; SAVEPOINT ahead")
-        _, size = self._create_from(name, query, "UNLOGGED TABLE")
-        # Its locks show what it did through functions and views too.
-        if self.rows(
-            "SELECT 1 FROM pg_locks JOIN pg_class ON oid = relation WHERE pid = pg_backend_pid()"
-            f" AND (oid = to_regclass({text(self.dialect.table(target))}) OR mode = 'RowExclusiveLock'"
-            " AND relkind IN ('r', 'p', 'f', 'S') AND relnamespace <> 'pg_catalog'::regnamespace"
-            f" AND oid <> to_regclass({text(name)}))"
-        ):
-            self.execute("ROLLBACK TO ahead")
-            return None
-        return size
+        return staging.select_ahead(self, place, query, target)
 
     def stage_arrow(self, file: "ArrowFile") -> Relation:
-        from ursid_worker.warehouses.postgres.loading import load_new
+        from ursid_worker.warehouses.postgres.loading import stage
 
-        types = load_new(self, name := next(self._stage_names), file)
-        staged = self._describe(name)
-        assert staged
-        untyped = {column: kind for column, kind in types.items() if kind.family is Family.NULL}
-        return self._analyzed(Relation(name, staged.columns | untyped))
+        return stage(self, file)
 
     def takes_as_it_is(self, table: TableName, file: "ArrowFile", old: Relation | None) -> bool:
         from ursid_worker.warehouses.postgres.loading import takes_as_it_is
 
         return takes_as_it_is(self, table, file, old)
 
+    def protocol_for(
+        self, table: TableName, *, rebuilt_as: Layout | None, has_later_statements: bool
+    ) -> CommitProtocol:
+        # After a swap, readers would wait for those statements. Where keys or indexes are dropped, they wait anyhow.
+        may_swap = rebuilt_as and (rebuilt_as.expects_less or not has_later_statements)
+        is_swapped = may_swap and is_large(self, table) and is_swappable(self, table)
+        return CommitProtocol.SWAP if is_swapped else CommitProtocol.TRANSACTION
+
+    def build_candidate(self, table: TableName, change: Replace | Load, *, stands_alone: bool) -> Candidate:
+        return swapping.build_candidate(self, table, change, stands_alone)
+
     def apply(self, table: TableName, change: Change) -> int | None:
         match change:
             case Replace():
-                return self._replace_table(table, change)
+                return replacing.replace_table(self, table, change)
             case ReplaceView():
-                self._replace_view(table, change.query)
+                replacing.replace_view(self, table, change.query)
                 return None
             case Load():
                 from ursid_worker.warehouses.postgres.loading import load
@@ -227,49 +189,18 @@ class Postgres(Warehouse):
                 load(self, table, change)
                 return None
             case ReplaceWhere(where=AllRows()):
-                self.check_emptying(table)
+                replacing.make_deletable(self, table)
         return super().apply(table, change)
 
-    def copy_in(self, sql: str, stream: Any) -> None:
+    def alter_table(self, table: TableName, change: SchemaChange) -> None:
+        replacing.alter_table(self, table, change)
+
+    def copy_in(self, sql: str, stream: Any) -> int:
         try:
             self._session.cursor.copy_expert(sql, stream)
         except psycopg2.Error as error:
-            raise _translated(error, sql) from None
-
-    def _analyzed(self, staged: Relation) -> Relation:
-        """Nothing else gathers statistics on a temporary table, and the planner needs at least its size."""
-        first = next(iter(staged.columns), None)
-        self.execute(f"ANALYZE {staged.sql}" + (f" ({self.dialect.name(first)})" if first else ""))
-        return staged
-
-    def _replace_table(self, table: TableName, change: Replace) -> int:
-        query, layout, staged = DIALECT.spelling.query_of(change), change.layout, not isinstance(change.rows, str)
-        name, old = self.dialect.table(table), self.describe(table)
-        if not old:
-            return self._create_from(name, query)[1]
-        result, _ = self._create_from(next(self._stage_names), f"{query}\nWITH NO DATA" if staged else query)
-        rows = query if staged else f"TABLE {result.sql}"
-        if old.is_view or layout.bare:
-            with self._remaking(name):
-                self.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {name}")
-                return self._create_from(name, rows)[1]
-        # The rows are replaced in place, which keeps views, grants and indexes. After TRUNCATE and INSERT, a reader
-        # with an older snapshot would find the table empty.
-        self.check_emptying(table)
-        self.execute(DIALECT.spelling.emptying(name))
-        if not (changes := self._reshaping(old.columns, result.columns)):
-            return self._insert(name, rows)
-        grants = grants_on(self, name, columns_only=True)
-        with self._altered(name, changes):
-            grants.restore(result.columns)
-            return self._insert(name, rows)
-
-    def check_emptying(self, table: TableName) -> None:
-        name = self.dialect.text(self.dialect.table(table))
-        cascading = f"confrelid = {name}::regclass AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')"
-        for constraint, other in self.rows(f"SELECT conname, conrelid::regclass FROM pg_constraint WHERE {cascading}"):
-            cause = f"Replacing the rows of {table} would change {other}, through its foreign key {constraint}."
-            raise UrsidError(cause, "Use the strategy `merge`, or take ON DELETE off that key.")
+            raise translated(error, sql) from None
+        return int(self._session.cursor.rowcount)
 
     def run_script(self, texts: Sequence[str]) -> None:
         # Two scripts that create one schema at the same moment would fail, IF NOT EXISTS or not.
@@ -280,62 +211,6 @@ class Postgres(Warehouse):
                     TableName("", name.unquoted if name.text[0] == '"' else self.dialect.fold(name.text))
                 )
         super().run_script(texts)
-
-    def _insert(self, name: str, rows: str) -> int:
-        self.execute(DIALECT.spelling.filling(name, rows))
-        return int(self._session.cursor.rowcount)
-
-    def _reshaping(self, old: Columns, new: Columns) -> list[str]:
-        """Changes that give an empty table exactly the new columns, in their order."""
-        kept, places = {}, {name: place for place, name in enumerate(old)}
-        last = -1
-        for name in new:
-            if places.get(name, -1) <= last:
-                break
-            kept[name], last = new[name], places[name]
-        quote = self.dialect.name
-        return [
-            *(f"DROP COLUMN {quote(name)}" for name in old if name not in kept),
-            *(
-                f"ALTER COLUMN {quote(name)} TYPE {kind.written} USING NULL"
-                for name, kind in kept.items()
-                if kind.written != old[name].written
-            ),
-            *(f"ADD COLUMN {quote(name)} {kind.written}" for name, kind in new.items() if name not in kept),
-        ]
-
-    def alter_table(self, table: TableName, change: SchemaChange) -> None:
-        with self._altered(self.dialect.table(table), DIALECT.spelling.alterations(change)):
-            pass
-
-    @contextmanager
-    def _altered(self, name: str, changes: Sequence[str]) -> Iterator[None]:
-        """Views that were in the way come back after the block, so a materialized one sees what the block wrote."""
-        if self.attempt(sql := f"ALTER TABLE {name} {', '.join(changes)}", _VIEW_IN_THE_WAY) is not None:
-            yield
-            return
-        with views_set_aside(self, name):
-            self.execute(sql)
-            yield
-
-    def _replace_view(self, table: TableName, query: str) -> None:
-        name, old = self.dialect.table(table), self.describe(table)
-        create = f"CREATE OR REPLACE VIEW {name} AS\n{query}"
-        if not old:
-            self.execute(create)
-        elif not old.is_view or self.attempt(create, _VIEW_IN_THE_WAY) is None:
-            with self._remaking(name):
-                self.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {name}")
-                self.execute(create)
-
-    @contextmanager
-    def _remaking(self, name: str) -> Iterator[None]:
-        """For a block that drops a relation and creates it again."""
-        grants = grants_on(self, name)
-        with views_set_aside(self, name):
-            yield
-            remade = self._describe(name)
-            grants.restore(remade.columns if remade else {})
 
 
 @contextmanager

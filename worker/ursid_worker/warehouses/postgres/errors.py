@@ -1,0 +1,26 @@
+"""psycopg2's errors, as ours."""
+
+import psycopg2
+from psycopg2 import errorcodes
+
+from ursid.errors import TransientError, UrsidError
+from ursid_worker.warehouses.errors import QueryError
+
+# The classes of error after which the same transaction may succeed: connection, deadlock, shutdown.
+_PASSING = ("08", "40", "57P", errorcodes.IDLE_IN_TRANSACTION_SESSION_TIMEOUT)
+
+
+class PostgresError(QueryError):
+    def __init__(self, error: psycopg2.Error, sql: str) -> None:
+        super().__init__(str(error), sql)
+        self.code = error.pgcode or ""
+
+    @property
+    def summary(self) -> str:
+        return str(self).splitlines()[0]
+
+
+def translated(error: psycopg2.Error, sql: str) -> UrsidError:
+    is_cut_off = isinstance(error, psycopg2.OperationalError | psycopg2.InterfaceError)
+    may_pass = error.pgcode.startswith(_PASSING) if error.pgcode else is_cut_off
+    return TransientError(str(error).strip()) if may_pass else PostgresError(error, sql)

@@ -1,0 +1,169 @@
+"""Changing a Postgres table or view where it stands."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING
+
+from psycopg2 import errorcodes
+
+from ursid.errors import UrsidError
+from ursid.names import TableName
+from ursid_worker.changes import Replace, SchemaChange
+from ursid_worker.relations import Columns, Layout, Relation
+from ursid_worker.warehouses.postgres.attachments import attach, attachments_of, detach, revoke_default_grants
+from ursid_worker.warehouses.postgres.dialect import DIALECT
+from ursid_worker.warehouses.postgres.readers import between_readers
+from ursid_worker.warehouses.postgres.staging import create_from
+from ursid_worker.warehouses.postgres.views import marking, views_set_aside
+
+if TYPE_CHECKING:
+    from ursid_worker.warehouses.postgres.warehouse import Postgres
+
+_CASCADING_KEYS = """
+SELECT conname, conrelid::regclass FROM pg_constraint
+WHERE confrelid = {oid} AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')
+"""
+# Postgres refuses to delete rows that a subscriber could not find.
+_PUBLISHED_WITHOUT_A_KEY = """
+SELECT oid::regclass FROM pg_class
+WHERE EXISTS (SELECT FROM pg_publication WHERE pubdelete)
+    AND (oid = {oid} OR oid IN (SELECT relid FROM pg_partition_tree({oid})))
+    AND relkind = 'r' AND relreplident <> 'f' AND pg_get_replica_identity_index(oid) IS NULL
+    AND oid IN (SELECT relid FROM pg_publication, pg_get_publication_tables(pubname::text) WHERE pubdelete)
+"""
+_SELF_FILLING = """
+SELECT attname, attgenerated <> '' FROM pg_attribute
+WHERE attrelid = {oid} AND NOT attisdropped AND (attgenerated <> '' OR attidentity <> '')
+"""
+
+
+def replace_table(db: "Postgres", table: TableName, change: Replace) -> int:
+    query, name, old = DIALECT.spelling.query_of(change), DIALECT.table(table), db.describe(table)
+    if not old:
+        return create_from(db, name, query)[1]
+    is_staged = not isinstance(change.rows, str)
+    result, _ = create_from(db, db.next_stage(), f"{query}\nWITH NO DATA" if is_staged else query)
+    rows, sizes = query if is_staged else f"TABLE {result.sql}", []
+    if old.is_view:
+        between_readers(db, lambda: _remake(db, old, "TABLE", lambda: sizes.append(create_from(db, name, rows)[1])))
+        return sizes[-1]
+    empty(db, table, change.layout)
+    self_filling: dict[str, bool] = dict(db.rows(_SELF_FILLING.format(oid=db.oid_of(name))))
+    clauses, touched = _reshaping(old.columns, result.columns, self_filling)
+
+    def fill() -> None:
+        sizes.append(db.count_of(DIALECT.spelling.filling(name, rows, overrides=bool(self_filling))))
+
+    if clauses:
+        between_readers(db, lambda: _alter(db, name, clauses, touched, result.columns, then=fill))
+    else:
+        fill()
+    return sizes[-1]
+
+
+def empty(db: "Postgres", table: TableName, layout: Layout) -> None:
+    """Deletes the rows, and drops what the pipeline is going to add again."""
+    name = DIALECT.table(table)
+    make_deletable(db, table)
+    db.execute(DIALECT.spelling.emptying(name))
+    if layout.expects_less and (added := [each for each in attachments_of(db, name) if each.is_added_later(layout)]):
+        # No table can be altered while deferred checks on it are pending.
+        db.execute("SET CONSTRAINTS ALL IMMEDIATE")
+        between_readers(db, lambda: detach(db, added))
+
+
+def make_deletable(db: "Postgres", table: TableName) -> None:
+    oid = db.oid_of(DIALECT.table(table))
+    for constraint, other in db.rows(_CASCADING_KEYS.format(oid=oid)):
+        cause = f"Replacing the rows of {table} would change {other}, through its foreign key {constraint}."
+        raise UrsidError(cause, "Use the strategy `merge`, or take ON DELETE off that key.")
+    if keyless := db.rows(_PUBLISHED_WITHOUT_A_KEY.format(oid=oid)):
+        sql = "; ".join(f"ALTER TABLE {name} REPLICA IDENTITY FULL" for (name,) in keyless)
+        between_readers(db, lambda: db.execute(sql))
+        db.access.say(f"{table} is in a publication and has no primary key, so it gets REPLICA IDENTITY FULL.")
+
+
+def alter_table(db: "Postgres", table: TableName, change: SchemaChange) -> None:
+    clauses = [", ".join(DIALECT.spelling.alterations(change))]
+    between_readers(db, lambda: _alter(db, DIALECT.table(table), clauses, change.widened))
+
+
+def replace_view(db: "Postgres", table: TableName, query: str) -> None:
+    name, old = DIALECT.table(table), db.describe(table)
+    create = f"CREATE OR REPLACE VIEW {name} AS\n{query}"
+
+    def replace(old: Relation) -> None:
+        if not old.is_view or db.attempt(create, (errorcodes.INVALID_TABLE_DEFINITION,)) is None:
+            _remake(db, old, "VIEW", lambda: db.execute(create))
+
+    if old:
+        between_readers(db, lambda: replace(old))
+    else:
+        db.execute(create)
+    db.execute(marking(name))
+
+
+def _reshaping(old: Columns, new: Columns, is_generated: dict[str, bool]) -> tuple[list[str], list[str]]:
+    """What gives an empty table exactly the new columns, in their order, and the columns that it drops or retypes.
+
+    `is_generated` has the identity columns too.
+    """
+    kept, places, last = {}, {name: place for place, name in enumerate(old)}, -1
+    for name in new:
+        if places.get(name, -1) <= last:
+            break
+        kept[name], last = new[name], places[name]
+    quote, dropped = DIALECT.name, [name for name in old if name not in kept]
+    retyped = [name for name, kind in kept.items() if kind.written != old[name].written]
+    freeing = [
+        f"ALTER {quote(name)} DROP {'EXPRESSION' if generated else 'IDENTITY'}"
+        for name, generated in is_generated.items()
+        if generated or (name in retyped and new[name].written not in ("smallint", "integer", "bigint"))
+    ]
+    shaping = [
+        *(f"DROP COLUMN {quote(name)}" for name in dropped),
+        *(f"ALTER COLUMN {quote(name)} TYPE {new[name].written} USING NULL" for name in retyped),
+        *(f"ADD COLUMN {quote(name)} {kind.written}" for name, kind in new.items() if name not in kept),
+    ]
+    return [", ".join(each) for each in (freeing, shaping) if each], [*dropped, *retyped]
+
+
+def _alter(
+    db: "Postgres",
+    name: str,
+    clauses: Sequence[str],
+    touched: Collection[str],
+    remaining: Collection[str] = (),
+    then: Callable[[], None] = lambda: None,
+) -> None:
+    """A column that is dropped only to move, and is among the `remaining`, gets back what hung on it.
+
+    Views come back last, so that a materialized one sees what `then` wrote.
+    """
+    with views_set_aside(db, name, touched):
+        before = attachments_of(db, name) if touched else []
+        # Postgres changes no column that a policy uses.
+        detach(db, [each for each in before if each.kind == "policy"])
+        for each in clauses:
+            db.execute(f"ALTER TABLE {name} {each}")
+        still_there = {(each.kind, each.name or each.making) for each in attachments_of(db, name)} if before else ()
+        gone = [each for each in before if (each.kind, each.name or each.making) not in still_there]
+        then()
+        for lost in (each for each in gone if each.fits(remaining)):
+            if lost.kind == "setting":
+                # A default may not suit the column's new type, or its sequence may have gone with the column.
+                db.attempt(lost.making, ("42", "22", "0A"))
+            else:
+                attach(db, [lost])
+
+
+def _remake(db: "Postgres", old: Relation, kind: str, create: Callable[[], object]) -> None:
+    """For a relation that changes its kind, or a view that changes its columns."""
+    with views_set_aside(db, old.sql):
+        attachments = attachments_of(db, old.sql, kind=kind)
+        if not (old.is_view and kind == "VIEW"):
+            attachments = [each for each in attachments if each.kind in ("grant", "comment")]
+        db.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {old.sql}")
+        create()
+        revoke_default_grants(db, old.sql)
+        remade = db.describe_sql(old.sql)
+        attach(db, (each for each in attachments if remade and each.fits(remade.columns)))
