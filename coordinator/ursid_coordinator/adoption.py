@@ -13,6 +13,6 @@ def after_setbacks(node: Node, errors: Sequence[str | None]) -> Node:
     if errors.count(None) >= MAX_LOST_ATTEMPTS:
         return replace(node, failure=KILLS_ITS_WORKER)
     spent = [error or OUTCOME_UNKNOWN for error in errors if error or not node.repeatable]
-    if spent and len(spent) > node.retries_when_refused_by(refusing_checks(spent[-1], node.check_retries)):
+    if spent and len(spent) > node.retries_when_refused_by(refusing_checks(spent[-1])):
         return replace(node, failure=spent[-1])
     return replace(node, failures=len(spent))

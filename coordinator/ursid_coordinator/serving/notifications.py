@@ -12,7 +12,6 @@ import requests
 
 from ursid.errors import TransientError, UrsidError, with_retries
 from ursid.project.recipients import Recipient, recipients_of
-from ursid_coordinator.refusals import refusing_checks
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, ServedPipelines, served_pipeline_of
 from ursid_coordinator.states import State
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, StoredStep
@@ -31,8 +30,6 @@ class _News:
     run: StoredRun
     link: str
     failed_step: StoredStep | None
-    # The label of the check that failed, or that refused the write.
-    check: str
     cause: str
 
     @property
@@ -75,7 +72,7 @@ def _teams(news: _News, _: Recipient) -> dict[str, Any]:
 
 def _plain(news: _News, _: Recipient) -> dict[str, Any]:
     run, step = news.run, news.failed_step
-    column, _colon, check = news.check.rpartition(":")
+    column, _colon, check = (step.check or step.refused_by if step else "").rpartition(":")
     return {
         "pipeline": run.pipeline,
         "run_id": run.id,
@@ -136,13 +133,7 @@ class Notifier:
     def _news_of(self, run: StoredRun) -> _News:
         step = next(iter(self._store.steps(run.id, limit=1, state=State.FAILED)), None)
         cause = step.detail if step else self._store.last_notice(run.id) if run.status is Status.FAILED else ""
-        return _News(run, f"{self._url}/#/runs/{run.id}", step, self._check_behind(run, step) if step else "", cause)
-
-    def _check_behind(self, run: StoredRun, step: StoredStep) -> str:
-        if step.check:
-            return step.check
-        labels = (each.check for each in self._store.steps(run.id, asset=step.asset, window=step.window))
-        return next(iter(refusing_checks(step.detail, labels)), "")
+        return _News(run, f"{self._url}/#/runs/{run.id}", step, cause)
 
 
 def _started(work: Callable[..., None], *arguments: object) -> threading.Thread:

@@ -12,6 +12,7 @@ from ursid.errors import UrsidError, did_you_mean
 from ursid.messages import StepKind
 from ursid.runs import RECEIPT_DAYS, RunRequest
 from ursid_coordinator.destinations import Destination
+from ursid_coordinator.refusals import refusing_checks
 from ursid_coordinator.states import ENDED, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.schema import attempts, logs, runs, steps
@@ -104,6 +105,12 @@ class StoredStep:
     @property
     def check(self) -> str:
         return self.id.removeprefix(f"{self.window}/{self.asset}/{self.kind}").removeprefix("/")
+
+    @property
+    def refused_by(self) -> str:
+        """For a write that failed: the label of the check that kept it from being published, if one did."""
+        is_failed_write = self.state is State.FAILED and self.kind in (StepKind.LOAD, StepKind.SQL)
+        return next(iter(refusing_checks(self.detail)), "") if is_failed_write else ""
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,8 @@ class Step(Model):
     asset: str
     kind: str
     check: str
+    refused_by: str
+    """For a write that was not published because of a check, that check."""
     state: State
     detail: str
     """Why it waits, or why it failed."""

@@ -60,6 +60,11 @@ function StepDetail({ run, step, tab = step.kind === "sql" ? "sql" : "log" }) {
   `;
 }
 
+function aside(step, steps) {
+  if (step.state === "succeeded") return duration(step.seconds);
+  return step.check && steps.some((each) => each.refused_by === step.check) ? "refused the write" : step.state;
+}
+
 const StepList = ({ steps, chosen }) => html`
   <nav class="step-list" aria-label="Steps">
     ${steps.map(
@@ -67,7 +72,7 @@ const StepList = ({ steps, chosen }) => html`
       <a key=${step.id} href=${here({ step: step.id })} aria-current=${step === chosen}>
         <${StateIcon} state=${step.state} /><span>${stepName(step)}</span>
         <small>${step.rows !== null && count(step.rows, "row")}</small>
-        <small>${step.state === "succeeded" ? duration(step.seconds) : step.state}</small>
+        <small>${aside(step, steps)}</small>
       </a>
     `,
     )}

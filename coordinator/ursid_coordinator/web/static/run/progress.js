@@ -48,7 +48,7 @@ export function progressByCells({ windows, cells }) {
 }
 
 function summary(steps) {
-  const { state, kind } = mostTelling(steps);
+  const { state, kind, refused_by: refusedBy } = mostTelling(steps);
   const rows = steps.findLast((step) => step.kind !== "check" && step.rows !== null)?.rows;
   if (state === "succeeded") {
     const seconds = steps.reduce((total, step) => total + step.seconds, 0);
@@ -59,7 +59,7 @@ function summary(steps) {
     };
   }
   const done = steps.filter((step) => step.state === "succeeded").length;
-  const note = kind === "check" && state === "failed" ? "A check failed" : capital(state);
+  const note = refusedBy || (kind === "check" && state === "failed") ? "A check failed" : capital(state);
   return { state, note, aside: steps.length > 1 && `${done} of ${steps.length}` };
 }
 
