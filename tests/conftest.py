@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -29,6 +30,8 @@ def pytest_runtest_makereport():
 def isolated(tmp_path_factory):
     """No setting of the developer's reaches a test, and boto3 never looks for an instance's credentials."""
     shared = tmp_path_factory.getbasetemp()
+    # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(("URSID_", "BRUIN_", "GIT_", "PG", "PYTHONDONTWRITE")) and name != "GIT_SSL_CAINFO":

@@ -60,6 +60,30 @@ def test_a_rebuild_that_reads_what_a_script_writes_runs_in_every_window(duck):
     assert duck.warehouse.column("select n from s.seen order by day") == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("writing", ["update marks set n = n + 1", "call advance()"])
+def test_a_reader_of_a_table_that_is_no_asset_waits_for_the_script_that_changes_it(pg, writing):
+    pg.warehouse.sql("create table marks as select 0 as n")
+    pg.warehouse.sql("create procedure advance() language sql as 'update marks set n = n + 1'")
+    pg.sql("s.mark", "select n from marks")
+    pg.sql("s.seen", f"select {DAY}, n from s.mark", table("append"), depends=["s.mark"])
+    pg.sql("s.advancing", writing, False, as_written=True, depends=["s.seen"])
+    pg.ursid(FOUR_DAYS)
+    assert pg.warehouse.column("select n from s.seen order by day") == [0, 1, 2, 3]
+
+
+@pytest.mark.without("bigquery")
+def test_somebodys_view_of_the_downstream_must_be_declared(project, db):
+    db.sql("create schema s; create table s.t (day date, n bigint)")
+    db.sql("create view inner_view as select * from s.t; create view outer_view as select * from inner_view")
+    counting = f"select {DAY}, count(*) as n from outer_view"
+    project.sql("s.stage", counting, table("append"))
+    project.sql("s.t", "select * from s.stage where day = '{{ end_date }}'", BY_DAY, depends=["s.stage"])
+    assert "reads `s.t`, which is downstream, through the view outer_view" in project.ursid(FOUR_DAYS, 1)
+    project.sql("s.stage", counting, table("append"), depends=[{"asset": "s.t", "mode": "symbolic"}])
+    project.ursid(FOUR_DAYS)
+    assert db.column("select n from s.t order by day") == [0, 1, 2, 3]
+
+
 def test_a_window_that_comes_through_a_macro_files_variable_counts(duck):
     duck.write("macros/m.sql", "{% set cutoff = end_date %}{% macro day() %}'{{ cutoff }}'{% endmacro %}")
     duck.sql("s.last", "select {{ day() }} as day")

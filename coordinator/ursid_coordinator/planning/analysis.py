@@ -74,8 +74,14 @@ class _Analysis:
             below, changed = reach(graph.downstream, [script]), self._facts[script].written_by_hand - {script}
             for name in self._running:
                 reads_change = changed & (self._reads[name] | ({name} if self._facts[name].reads_itself else set()))
-                if name != script and (name in below or reads_change):
+                may_read_change = reads_change or self._facts[script].may_change_any(self._others_read(name))
+                if name != script and (name in below or may_read_change):
                     self._reads[name] |= reach(self._view_edges, [script])
+
+    def _others_read(self, name: str) -> set[str]:
+        """The tables that are no assets, also through the pipeline's views."""
+        views = (each for each in self._reads[name] if self._is_view(each))
+        return {table for each in (name, *views) for table in self._facts[each].others_read}
 
     def _named(self, name: str) -> set[str]:
         return self._facts[name].named if name in self._running or self._is_see_through(name) else set()

@@ -9,7 +9,7 @@ from textwrap import shorten
 
 from ursid.asset_in_run import AssetInRun
 from ursid.project.asset import Kind, Strategy
-from ursid.project.sql_analysis import AssetFinder
+from ursid.project.sql_analysis import AssetFinder, tables_in
 from ursid.project.window_use import WINDOW_NAMES
 from ursid.statements import Statement, statements_in
 from ursid_coordinator.planning.asset_steps import AssetSteps
@@ -18,6 +18,7 @@ from ursid_coordinator.planning.python_reach import way_to_a_warehouse
 
 # Built-in functions that are not harmless, but have no code of a user's in them.
 _READS_NO_TABLE = re.compile(r"(next|set|curr|last)val|set_config|setseed|pg_(try_)?advisory_\w+|pg_(notify|sleep_\w+)")
+_NAME = re.compile(r"\w+")
 # A piece of a branch may begin anywhere, so only these show that it begins a statement.
 _WRITING_VERBS = frozenset(
     {"insert", "update", "delete", "merge", "truncate", "drop", "alter", "create", "copy", "call", "do", "execute"}
@@ -136,6 +137,35 @@ class Facts:
                 found |= self.finder.mentioned_in(statement.text)
             found |= {name for table in statement.targets or () for name in self.finder.candidates(table)}
         return found
+
+    @cached_property
+    def others_read(self) -> set[str]:
+        """The tables that its SQL reads and that are no assets, each by the last part of its name."""
+        found = set()
+        for statement in (each for statements in self._statements.values() for each in statements if each.tree):
+            assert statement.tree
+            # To add rows to a table is not to read it.
+            is_insert = statement.opening.startswith("insert ")
+            filled = [id(each) for each in statement.targets or ()] if is_insert else []
+            tables = (each for each in tables_in(statement.tree) if id(each) not in filled)
+            found |= {each.name.lower() for each in tables if not self.finder.find(each)}
+        return found | {word for text in self.texts for word in _NAME.findall(self._alternatives(text).lower())}
+
+    def may_change_any(self, tables: set[str]) -> bool:
+        """Of those that are no assets."""
+        asset = self.asset_run.asset
+        if self.blind_spot and not asset.is_materialized:
+            return bool(tables)
+        return not tables.isdisjoint(self._others_written)
+
+    @cached_property
+    def _others_written(self) -> set[str]:
+        statements = self.writing_statements
+        texts = [each.text for each in statements if each.targets is None]
+        if self.asset_run.asset.kind is Kind.PYTHON and self.blind_spot:
+            texts += [text for module in self.asset_steps.python.modules.values() for text in module.strings]
+        tables = (table for each in statements for table in each.targets or () if not self.finder.find(table))
+        return {each.name.lower() for each in tables} | {word for text in texts for word in _NAME.findall(text.lower())}
 
     @cached_property
     def named(self) -> set[str]:

@@ -9,6 +9,7 @@ from ursid.names import TableName
 from ursid_worker.changes import Declare, ReplaceView
 from ursid_worker.context import StepContext
 from ursid_worker.steps.discarding import discarding_on_failure
+from ursid_worker.steps.hidden_reads import refuse_reads_of_the_downstream
 from ursid_worker.user_sql.choosing import user_sql
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.access import Fence
@@ -25,6 +26,7 @@ def run(context: StepContext) -> Succeeded:
         sql = user_sql(context.asset_run, db)
         context = replace(context, asset_run=sql.asset_run)
         try:
+            refuse_reads_of_the_downstream(sql)
             if context.asset.is_materialized:
                 return publish(context, sql, lambda table: _prepare(context, sql, table))
             _run_script(context, sql)

@@ -1,4 +1,4 @@
-"""What a run under a `schema_prefix` asks of a warehouse. Nothing else does."""
+"""What a run under a `schema_prefix` asks of a warehouse, and what a backfill asks of its views."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
