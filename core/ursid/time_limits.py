@@ -40,6 +40,17 @@ def upper_limits(comparison: exp.Expr) -> Iterator[UpperLimit]:
             yield UpperLimit(side.this.unnest() if by_date else side, literal.name, inclusive, by_date, added)
 
 
+def edge_set_by(time: exp.Expr) -> str:
+    """`start` for a time that keeps earlier rows out, `end` for one that keeps later ones out, or else nothing."""
+    while time.parent and not isinstance(time.parent, exp.Predicate):
+        time = time.parent
+    if isinstance(time.parent, exp.Between):
+        return {"low": "start", "high": "end"}.get(time.arg_key or "", "")
+    if isinstance(time.parent, exp.LT | exp.LTE | exp.GT | exp.GTE):
+        return "end" if isinstance(time.parent, exp.LT | exp.LTE) == (time.arg_key == "expression") else "start"
+    return ""
+
+
 def unit_of(value: exp.Expr) -> str:
     """The unit of time that this very expression cuts its argument down to, if it does."""
     if isinstance(value, _TRUNCATIONS):

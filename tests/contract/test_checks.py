@@ -36,8 +36,8 @@ CASES = [
 ]
 
 
-def failures(project):
-    output = project.fails("--output json")
+def failures(project, flags=""):
+    output = project.fails(f"--output json {flags}")
     return [each["error"] for each in json.loads(output[output.index('{\n  "run"') :])["failures"]]
 
 
@@ -66,7 +66,8 @@ def test_custom_checks_compare_a_value_or_count_rows(project):
     failing += [{"query": "select 0 where false"}, {"query": "select oops"}]
     checks = [{"name": f"passes {number}", **each} for number, each in enumerate(passing)]
     project.sql("s.t", ROWS, custom_checks=[*checks, *({"name": "fails", **each} for each in failing)])
-    errors = failures(project)
+    project.run("--only main")
+    errors = failures(project, "--only checks")
     assert len(errors) == len(failing) and all("`fails" in error for error in errors)
     assert any("returned 3, not 0" in error for error in errors)
 
@@ -76,7 +77,7 @@ def test_a_failed_check_fails_the_run_and_holds_the_downstream_back_if_it_blocks
     project.sql("s.a", ROWS, columns=[{"name": "n", "checks": [{"name": "not_null", "blocking": blocking}]}])
     project.sql("s.b", "select 1 as n", depends="s.a")
     project.fails()
-    assert db.has("s.a") and db.has("s.b") != blocking
+    assert db.has("s.a") == db.has("s.b") != blocking
 
 
 def test_a_check_on_a_missing_column_fails(project):

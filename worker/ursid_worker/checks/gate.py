@@ -6,6 +6,7 @@ that run afterwards, on the whole table, find those.
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import cached_property
 
 from ursid.errors import TransientError, UrsidError
 from ursid.names import match_column
@@ -13,7 +14,7 @@ from ursid.project.asset import HISTORY_COLUMNS, Asset, CustomCheck
 from ursid.project.checks import PlacedCheck, checks_of
 from ursid.project.window_use import WINDOW_NAMES
 from ursid.runs import RunRequest
-from ursid.statements import Statement
+from ursid.statements import Effect, Statement
 from ursid_worker.changes import Change, Declare, Increment, keeps_rows
 from ursid_worker.checks.columns import ColumnScan, Subject
 from ursid_worker.checks.custom import custom_fault, expects_nothing, redirected
@@ -44,7 +45,7 @@ class Gate:
         self._is_backfill, self._rows_may_change = request.is_backfill, rows_may_change
         checks = checks_of(self._asset).items() if "checks" in request.parts else ()
         self._columns = {label: each for label, each in checks if each.check.blocking and each.column}
-        self._custom = {label: each for label, each in checks if each.check.blocking and not each.column}
+        self._every_custom = {label: each for label, each in checks if each.check.blocking and not each.column}
         # The checks that need not run again afterwards.
         self.passed: set[str] = set()
         self._left_for_later: set[str] = set()
@@ -52,7 +53,16 @@ class Gate:
         self._old_counts: dict[str, int] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._columns or self._custom)
+        return bool(self._columns or self._every_custom)
+
+    @cached_property
+    def _custom(self) -> list[str]:
+        """Less those that would break the commit in two, which run afterwards."""
+
+        def fits(statement: Statement) -> bool:
+            return statement.effect is not Effect.TRANSACTION and not self._db.needs_autocommit(statement)
+
+        return [label for label in self._every_custom if all(map(fits, self._rendered(label)))]
 
     def check_candidate(self, candidate: Relation) -> None:
         """For rows that are to be the whole table, before they are."""
@@ -119,7 +129,7 @@ class Gate:
     def _leave_whole_table_checks_for_later(self, new: Relation) -> None:
         """A window must not cost more as the table grows. So such a check runs now only if the new rows break it."""
         names_used = self._sql.asset_run.renderer.names_used
-        for label in sorted(self._custom.keys() - self._left_for_later):
+        for label in [each for each in self._custom if each not in self._left_for_later]:
             check = self._check(label)
             if names_used(check.query) & WINDOW_NAMES:
                 continue
@@ -151,25 +161,25 @@ class Gate:
         return scan.faults({label: max(0, count - allowed.get(label, 0)) for label, count in counts.items()})
 
     def _custom_faults(self, queries: Mapping[str, list[Statement]]) -> dict[str, str]:
-        """Stops at the first, since showing its rows may have ended the transaction."""
+        faults = {}
         for label, query in queries.items():
             try:
-                fault = custom_fault(self._check(label), query, self._db.query)
+                faults[label] = custom_fault(self._check(label), query, self._db.query)
             except TransientError:
                 raise
             except UrsidError as error:
-                fault = cannot_run(error)
-            if fault:
-                return {label: fault}
-        return {}
+                # An error can end the transaction, and so can the search for an earlier check's bad rows.
+                faults[label] = "" if any(faults.values()) else cannot_run(error)
+                break
+        return {label: fault for label, fault in faults.items() if fault}
 
     def _check(self, label: str) -> CustomCheck:
-        check = self._custom[label].check
+        check = self._every_custom[label].check
         assert isinstance(check, CustomCheck)
         return check
 
     def _rendered(self, label: str) -> list[Statement]:
-        text = self._sql.asset_run.render(self._check(label).query, *self._custom[label].path, "query")
+        text = self._sql.asset_run.render(self._check(label).query, *self._every_custom[label].path, "query")
         return self._db.dialect.statements(text)
 
     def _query(self, label: str) -> list[Statement]:

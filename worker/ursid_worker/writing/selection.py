@@ -15,7 +15,7 @@ from ursid.project.asset import Asset, Kind, Strategy
 from ursid.project.sql_analysis import tables_in
 from ursid.project.window_use import WindowUse
 from ursid.statements import Statement
-from ursid.time_limits import UpperLimit, coarsest_unit, unit_of, upper_limits, with_constants
+from ursid.time_limits import UpperLimit, coarsest_unit, edge_set_by, unit_of, upper_limits, with_constants
 from ursid.windows import UNITS, Window, parse_time, period_of
 from ursid_worker.changes import IncrementalKey
 from ursid_worker.datatypes import MOMENTS, Family
@@ -70,7 +70,7 @@ class Selection:
             return True
         window = use.asset_run.window
         own, other = (window.start, window.end) if edge == "start" else (window.end, window.start)
-        for literal in use.choosing_literals():
+        for literal in (each for each in use.choosing_literals() if edge_set_by(each) in ("", edge)):
             with suppress(ValueError, OverflowError):
                 moment = parse_time(literal.name).replace(tzinfo=own.tzinfo)
                 is_own, is_other = (_stands_for(literal.name, each) for each in (own, other))

@@ -55,4 +55,5 @@ class DuckDBInspector(Inspector):
             return name.schema.lower() in (owner.schema.lower(), owner.catalog.lower())
         # The search path finds a prefixed copy first.
         copy = (self._db.access.schema_prefix + owner.schema).lower()
-        return not any(each.schema.lower() == copy for each, *_ in self._objects[name.name.lower()])
+        schemas = {each.schema.lower() for each, *_ in self._objects[name.name.lower()]}
+        return copy == owner.schema.lower() or copy not in schemas
