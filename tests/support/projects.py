@@ -99,7 +99,7 @@ class Project:
                 got = ended.code or 0
         close_idle_files()
         output = printed.buffer.getvalue().decode()
-        assert got == status, f"`ursid {arguments}` exited with {got}:\n{output}"
+        assert status in (got, None), f"`ursid {arguments}` exited with {got}:\n{output}"
         return output
 
     def run(self, arguments=""):

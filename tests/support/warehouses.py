@@ -37,6 +37,15 @@ class Warehouse:
     def has(self, table):
         return bool(self.columns(table))
 
+    def tables(self, schema):
+        names = self.column(f"select table_name from information_schema.tables where table_schema = '{schema}'")
+        return {f"{schema}.{name}" for name in names}
+
+    def intercept(self, session, watch):
+        """Has each statement of one of Ursid's sessions sent by `watch`."""
+        query = session.query
+        session.query = lambda sql: watch(lambda: query(sql))
+
 
 class DuckDB(Warehouse):
     prefix, type, name = "duckdb", "duckdb", "duckdb-default"
@@ -124,6 +133,9 @@ class BigQuery(Warehouse):
     def columns(self, table):
         fields = found.schema if (found := self.table(table)) else []
         return {each.name: self._TYPES.get(each.field_type, each.field_type.lower()) for each in fields}
+
+    def tables(self, schema):
+        return {f"{schema}.{each.table_id}" for each in self.client.list_tables(schema)}
 
     def empty(self):
         for dataset in self.client.list_datasets():

@@ -13,7 +13,7 @@ from ursid.project.checks import PlacedCheck
 from ursid.project.definition import as_list
 from ursid_worker.checks.custom import comparable
 from ursid_worker.checks.wording import SAMPLE_COLUMNS, SAMPLE_ROWS, cannot_run, counted_rows, sample_lines, shown
-from ursid_worker.datatypes import NUMBERS, TEXT, DataType
+from ursid_worker.datatypes import NUMBERS, TEXT, DataType, Family
 from ursid_worker.relations import Relation, Result
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.dialect import Dialect
@@ -167,5 +167,7 @@ def _breach(dialect: Dialect, check: Check, value: str, kind: DataType) -> tuple
                 f"{as_text} NOT IN ({', '.join(dialect.text(shown(each)) for each in accepted)})",
                 "not an accepted value",
             )
+    if kind.family is Family.TEXT:
+        raise UrsidError("it is for numbers, and the column holds text")
     comparison, meaning = _SIGNS[check.name]
     return f"{value} {comparison}", meaning
