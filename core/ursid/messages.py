@@ -104,10 +104,6 @@ class Attempt:
         return AttemptId(self.step.id, self.number)
 
     @property
-    def duckdb_ids(self) -> dict[str, str]:
-        return self.pinned_ids
-
-    @property
     def fence(self) -> str:
         """Names the step's commit. It is the same for every attempt, in every epoch."""
         return hashlib.sha256(f"{self.run} {self.step.asset} {self.step.window}".encode()).hexdigest()[:32]

@@ -53,7 +53,7 @@ class Router:
         return Route(own_queue(self._keep("run", serving[turn:] + serving[:turn]).name))
 
     def _pinned_at(self, member: Member) -> dict[str, str]:
-        return member.duckdb_files.get(self._run.request.environment, {})
+        return member.pinned_resources.get(self._run.request.environment, {})
 
     def _pinned_for(self, placement: Placement, members: list[Member]) -> list[str]:
         offered = {name for member in members for name in self._pinned_at(member)}

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from ursid.cluster.broker import own_queue, queue_key, queue_lists
 from ursid.messages import PROTOCOL
+from ursid.pinning import Locations
 
 _NAMES = "ursid:workers"
 _CONTROL_BINDINGS = "_kombu.binding.celery.pidbox"
@@ -18,8 +19,7 @@ class Member(BaseModel, frozen=True):
     joined: float = 0
     queues: list[str] = []
     slots: int = 0
-    # For each environment, the host and path behind each DuckDB connection.
-    duckdb_files: dict[str, dict[str, str]] = {}
+    pinned_resources: Locations = {}
     leaving: bool = False
 
 

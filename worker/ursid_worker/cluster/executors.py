@@ -27,7 +27,7 @@ class Executors:
         self._stamp = stamp_of(self._file)
         self._read()
 
-    def duckdb_files(self) -> Locations:
+    def pinned_resources(self) -> Locations:
         """Those of the present config file, and of the earlier ones that runs still use."""
         self._refresh()
         merged: Locations = {}

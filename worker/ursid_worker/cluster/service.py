@@ -120,7 +120,7 @@ class WorkerService:
             try:
                 leaving = state.should_stop is not None or state.should_terminate is not None
                 joined = self._member.joined or self._roster.now()
-                news = {"joined": joined, "leaving": leaving, "duckdb_files": self._executors.duckdb_files()}
+                news = {"joined": joined, "leaving": leaving, "pinned_resources": self._executors.pinned_resources()}
                 self._member = self._member.model_copy(update=news)
                 self._roster.announce(self._member, self._settings.lease_seconds)
                 before = self._leases.runs

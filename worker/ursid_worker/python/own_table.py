@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ursid.config import Connection
 from ursid.errors import UrsidError
+from ursid.pinning import is_pinned
 from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.python_code import PythonCode
 from ursid_worker.context import StepContext
@@ -22,7 +23,7 @@ def with_own_table(context: StepContext, code: PythonCode) -> StepContext:
     context = replace(
         context, asset_run=replace(context.asset_run, default_schema=BY_CONNECTION_TYPE[connection.type].default_schema)
     )
-    if connection.type == "duckdb" and context.worker.on_cluster and connection.name not in context.attempt.duckdb_ids:
+    if is_pinned(connection) and context.worker.on_cluster and connection.name not in context.attempt.pinned_ids:
         return context
     # The code may never touch that warehouse, and its name is prefixed in any case.
     with suppress(UrsidError), open_warehouse(connection, context.access) as db:

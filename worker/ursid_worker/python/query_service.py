@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from ursid.errors import UrsidError
 from ursid.messages import Readiness
+from ursid.pinning import is_pinned
 from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.graph import Graph, reach
 from ursid.project.sql_analysis import AssetFinder, parse
@@ -112,7 +113,7 @@ class _Queries:
         if not connection or connection.type not in BY_CONNECTION_TYPE:
             cause = f"There is no warehouse connection `{name}`." if name else "The asset has no `connection`."
             raise Refusal(400, "no_connection", cause)
-        if connection.type == "duckdb" and context.worker.on_cluster and name not in context.attempt.duckdb_ids:
+        if is_pinned(connection) and context.worker.on_cluster and name not in context.attempt.pinned_ids:
             raise Refusal(
                 400, "no_connection", f"Spell `{name}` out in the call, so that the asset runs where that file is."
             )
