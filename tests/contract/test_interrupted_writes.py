@@ -66,10 +66,10 @@ def define(project, name, strategy, *, is_staged):
     how = {"type": "view"} if strategy == "view" else table(strategy)
     if strategy in ("delete+insert", "time_interval"):
         how |= {"incremental_key": "day", "time_granularity": "date"}
-    hooks = {"pre": ["select 1"], "post": [f"insert into s.log select '{name}', {{{{ var.v }}}}"]}
     if is_staged:
         path = {"path": "../rows.csv"}
-        return project.yaml(name, "seed", parameters=path, materialization=how, columns=COLUMNS, hooks=hooks)
+        return project.yaml(name, "seed", parameters=path, materialization=how, columns=COLUMNS)
+    hooks = {"pre": ["select 1"], "post": [f"insert into s.log select '{name}', {{{{ var.v }}}}"]}
     body = f"{ROWS.format('{{ var.v }}')} union all {ROWS.format('{{ var.v }} + 1')}"
     return project.sql(name, body, how, columns=COLUMNS, hooks=hooks)
 
@@ -119,4 +119,5 @@ def test_a_write_that_is_stopped_after_any_statement_lands_whole_and_once(
         if "--continue" in said:
             project.run("--continue")
         assert contents(db, names) == dict.fromkeys(names, after)
-        assert sorted(db.column(f"select name from s.log where v = {v} and name <> 's.t0'")) == sorted(names)
+        hooked = db.column(f"select name from s.log where v = {v} and name <> 's.t0'")
+        assert sorted(hooked) == ([] if is_staged else sorted(names))

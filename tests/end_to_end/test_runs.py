@@ -151,15 +151,19 @@ def test_only_runs_the_main_steps_or_the_checks(duck):
     assert duck.warehouse.column("select n from s.t") == [-1]
 
 
-def test_a_staged_file_is_kept_only_for_as_long_as_continue_can_use_it(duck):
+def test_a_staged_file_is_kept_only_for_as_long_as_continue_can_use_it(pg):
     def staged():
-        return [path for path in (duck.root / ".ursid/storage").rglob("*") if path.is_file()]
+        return [path for path in (pg.root / ".ursid/storage").rglob("*") if path.is_file()]
 
-    duck.rows("s.good", [{"n": 1}])
-    duck.rows("s.bad", [{"n": 1}], table("delete+insert", incremental_key="missing"))
-    assert "no column `missing`" in duck.fails()
+    pg.warehouse.sql("create schema s; create table s.held (n bigint)")
+    pg.warehouse.fill_the_disk_for("s.held")
+    pg.rows("s.good", [{"n": 1}])
+    pg.rows("s.held", [{"n": 1}], table("append"))
+    pg.rows("s.bad", [{"n": 1}], table("delete+insert", incremental_key="missing"))
+    assert "no column `missing`" in pg.fails()
     assert len(staged()) == 1
-    duck.rows("s.bad", [{"n": 2}])
-    duck.run("--continue")
-    assert duck.warehouse.column("select n from s.bad") == [2]
+    pg.warehouse.sql("drop trigger full_disk on s.held")
+    pg.rows("s.bad", [{"n": 2}])
+    pg.run("--continue")
+    assert pg.warehouse.sql("select held.n, bad.n from s.held, s.bad") == [(1, 2)]
     assert not staged()

@@ -90,11 +90,12 @@ def test_status_says_why_each_step_waits_and_logs_follow(either, gate):
 
 def test_continue_loads_what_was_staged_unless_the_code_has_changed(pg, gate, appending):
     gate.open()
-    pg.warehouse.sql("create schema s; create table s.numbers (n bigint constraint refusal check (false))")
+    pg.warehouse.sql("create schema s; create table s.numbers (n bigint)")
+    pg.warehouse.fill_the_disk_for("s.numbers")
     pg.fails()
     pg.fails("--continue")
     assert len(gate.arrivals) == 1
     (file := pg.root / "assets/s_numbers.py").write_text(file.read_text().replace("range(3)", "range(4)"))
-    pg.warehouse.sql("alter table s.numbers drop constraint refusal")
+    pg.warehouse.sql("drop trigger full_disk on s.numbers")
     pg.run("--continue")
     assert pg.warehouse.column("select count(*) from s.numbers") == [4]

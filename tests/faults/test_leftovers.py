@@ -83,7 +83,8 @@ def test_clean_removes_what_is_unused_and_keeps_what_an_unfinished_run_needs(pg,
         with closing(sqlite3.connect(pg.root / ".ursid/runs.sqlite")) as store, store:
             store.execute("update ursid_runs set created_at = created_at - ?", [days * DAY])
 
-    pg.warehouse.sql("create schema s; create table s.numbers (n bigint constraint refusal check (false))")
+    pg.warehouse.sql("create schema s; create table s.numbers (n bigint)")
+    pg.warehouse.fill_the_disk_for("s.numbers")
     cluster.start_workers()
     pg.variables["URSID_CACHE"] = str(tmp_path / "another cache")
     with pg.started("run") as run:

@@ -90,6 +90,12 @@ class Postgres(Warehouse):
             cursor.execute(text)
             return cursor.fetchall() if cursor.description else []
 
+    def fill_the_disk_for(self, table):
+        """Until the trigger `full_disk` is dropped."""
+        body = "'begin raise disk_full; end'"
+        self.sql(f"create function full_disk() returns trigger language plpgsql as {body}")
+        self.sql(f"create trigger full_disk before insert on {table} execute function full_disk()")
+
     def empty(self):
         own = "nspname !~ '^pg_' and nspname <> 'information_schema'"
         for schema in self.column(f"select quote_ident(nspname) from pg_namespace where {own}"):

@@ -237,11 +237,9 @@ class Asset(Definition):
     def matching_keys(self) -> list[str]:
         """The columns by which its strategy matches new rows with old ones."""
         how = self.materialization
-        return (
-            self.primary_key
-            if how.strategy.matches_keys
-            else [how.incremental_key] * (how.strategy is Strategy.DELETE_INSERT)
-        )
+        if how.strategy.matches_keys:
+            return self.primary_key
+        return [how.incremental_key] if how.strategy is Strategy.DELETE_INSERT else []
 
     @property
     def is_staged(self) -> bool:

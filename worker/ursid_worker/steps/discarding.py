@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from ursid.errors import TransientError, UrsidError
 from ursid.messages import StagedFile
 from ursid_worker.context import StepContext
+from ursid_worker.warehouses.errors import QueryError
 
 
 class RowsDiscarded(Exception):
@@ -22,11 +23,12 @@ def discard_staged_file(context: StepContext) -> None:
 
 @contextmanager
 def discarding_on_failure(context: StepContext) -> Iterator[None]:
-    """An outage or a cancel says nothing of the rows, which then stay."""
+    """An outage, a missing right or a cancel says nothing of the rows, which then stay."""
     try:
         yield
     except UrsidError as error:
-        if isinstance(error, TransientError) or context.lease.reason or not context.attempt.staged:
+        is_outage = isinstance(error, TransientError) or (isinstance(error, QueryError) and error.is_obstacle)
+        if is_outage or context.lease.reason or not context.attempt.staged:
             raise
         discard_staged_file(context)
         raise RowsDiscarded(error) from None

@@ -8,6 +8,9 @@ from ursid.errors import UrsidError
 class QueryError(UrsidError):
     """The warehouse refused a statement."""
 
+    # Whether it was for want of a right, of space or the like, so that other rows would have fared no better.
+    is_obstacle = False
+
     def __init__(self, message: str, sql: str) -> None:
         marked = re.search(r"(?:^LINE | at \[)(\d+):", message, re.MULTILINE)
         self.offending_line = "".join(sql.split("\n")[int(marked[1]) - 1 : int(marked[1])]) if marked else ""

@@ -192,7 +192,13 @@ class DuckDB(Warehouse):
 
 def _translated(error: Exception, sql: str) -> UrsidError:
     is_conflict = isinstance(error, duckdb.TransactionException) and "conflict" in str(error).lower()
-    return TransientError(str(error)) if is_conflict else QueryError(str(error), sql)
+    if is_conflict:
+        return TransientError(str(error))
+    refusal = QueryError(str(error), sql)
+    refusal.is_obstacle = isinstance(
+        error, duckdb.IOException | duckdb.OutOfMemoryException | duckdb.PermissionException
+    )
+    return refusal
 
 
 def _with_absolute_targets(sql: str, folder: Path) -> str:
