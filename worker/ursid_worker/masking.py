@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus, unquote, urlsplit
 from ursid.config import Config, expand
 from ursid.errors import UrsidError
 from ursid.settings import Settings
-from ursid_worker.python.go_json import go_json
+from ursid_worker.go_json import go_json
 
 MASK = "***"
 # Masking anything shorter would garble ordinary output, and would give the value away by doing so.

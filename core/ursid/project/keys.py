@@ -230,12 +230,12 @@ ENFORCED_SCHEMA: Keys = {
     "columns.source_column": Refused("the column would keep its name", "Rename it in SQL.", may_repeat_name=True),
 }
 SEED: Keys = {
-    **_deciding("path file_type encoding", "parameters"),
+    **_deciding("path file_type encoding decimal_mark", "parameters"),
     **_each(Refused("the whole file would be loaded"), "sql_limit sql_exclude_columns", "parameters"),
 }
 INGESTR: Keys = {
     **_deciding("source_connection source_table destination destination_connection", "parameters"),
-    **_deciding("sql_limit sql_exclude_columns file_type encoding", "parameters"),
+    **_deciding("sql_limit sql_exclude_columns file_type encoding decimal_mark", "parameters"),
     # Whether these can be honoured depends on the source, which only a worker knows. It refuses them otherwise.
     **_deciding("mask cdc stream", "parameters"),
     **_harmless("source page_size extract_parallelism extract_partition_by extract_partition_interval", "parameters"),

@@ -22,10 +22,10 @@ from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.graph import Graph, reach
 from ursid.project.sql_analysis import AssetFinder, parse
 from ursid_worker.child.frames import write_parts
+from ursid_worker.combining import combine
 from ursid_worker.context import StepContext
 from ursid_worker.lease import Lease
 from ursid_worker.staging.arrow_file import ArrowFile
-from ursid_worker.staging.combining import combine
 from ursid_worker.user_sql.choosing import user_sql
 from ursid_worker.warehouses.errors import NotReadOnly
 from ursid_worker.warehouses.opening import open_warehouse

@@ -16,11 +16,11 @@ from dateutil import parser
 
 from ursid.errors import UrsidError, listing
 from ursid_worker.child.frames import write_parts
+from ursid_worker.combining import Parts, declared_types, with_digits
 from ursid_worker.context import StepContext
 from ursid_worker.datatypes import DOUBLE, INSTANT, MOMENTS, NULL, NUMBERS, TEXT, DataType, Family
 from ursid_worker.sources.csv_layout import CsvTable
 from ursid_worker.staging.casting import REFUSALS, convert, first_misfit, fits
-from ursid_worker.staging.combining import Parts, declared_types, with_digits
 from ursid_worker.staging.written import written_name
 
 _ROWS_PER_BATCH = 20_000

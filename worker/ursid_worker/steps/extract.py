@@ -45,7 +45,7 @@ def extract(context: StepContext, file: Path) -> int | None:
         context.output.warn("materialize() returned None. There is nothing to load, so the table stays as it is.")
         return None
     # A script's step never pays for importing Arrow.
-    from ursid_worker.staging.combining import combine
+    from ursid_worker.combining import combine
 
     return combine(context, parts, file, context.asset.origin.code_file, context.asset_run.enforced_columns)
 
