@@ -27,9 +27,9 @@ def lineage(
     full: Annotated[bool, Option("--full", hidden=True)] = False,
 ) -> None:
     """Show what an asset depends on, and what depends on it."""
+    from ursid.analysis.lineage import ColumnId, ColumnLineage
+    from ursid.analysis.validation import graph_problems
     from ursid.project.graph import Graph, reach
-    from ursid.project.lineage import ColumnId, ColumnLineage
-    from ursid.project.validation import graph_problems
     from ursid.requesting import new_request
     from ursid.workspace import Workspace, find_asset, place_of
     from ursid_cli.terminal.graphs import Drawing

@@ -25,9 +25,9 @@ def preview(
     A Python asset's code does run, on this machine, so its side effects do happen: files that it writes, services that
     it calls.
     """
+    from ursid.analysis.validation import asset_problems
     from ursid.asset_in_run import AssetInRun
     from ursid.messages import Attempt, Step, StepKind
-    from ursid.project.validation import asset_problems
     from ursid.requesting import new_request
     from ursid.settings import Settings
     from ursid.storage import open_storage

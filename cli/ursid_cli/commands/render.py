@@ -21,8 +21,8 @@ def render(
     output: options.Output = options.Format.PLAIN,
 ) -> None:
     """Show the SQL that an asset would run."""
+    from ursid.analysis.validation import asset_problems
     from ursid.asset_in_run import AssetInRun
-    from ursid.project.validation import asset_problems
     from ursid.requesting import new_request
     from ursid.workspace import Workspace, find_asset, place_of
     from ursid_cli.terminal.tables import print_json

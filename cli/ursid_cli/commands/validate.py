@@ -62,10 +62,10 @@ def _check(
     workspace: "Workspace", request: "RunRequest", paths: list[str], excluded_tags: list[str]
 ) -> tuple[list[Problem], set[str]]:
     """The problems, and the files of the assets that were checked."""
-    from ursid.project.advice import advice
+    from ursid.analysis.advice import advice
+    from ursid.analysis.validation import asset_problems, graph_problems
+    from ursid.analysis.window_checks import modifier_problems
     from ursid.project.schedule import schedule_warnings
-    from ursid.project.validation import asset_problems, graph_problems
-    from ursid.project.window_checks import modifier_problems
 
     def is_asked_for(file: str) -> bool:
         return not paths or any(Path(file).is_relative_to(path) for path in (*paths, run.pipeline.file))

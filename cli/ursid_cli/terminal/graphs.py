@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from ursid.analysis.lineage import ColumnId, ColumnLineage
 from ursid.project.graph import Edges, reach
-from ursid.project.lineage import ColumnId, ColumnLineage
 
 _DEEPEST_INDENT = 60
 

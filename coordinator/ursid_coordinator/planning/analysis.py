@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 
+from ursid.analysis.sql_analysis import AssetFinder
 from ursid.asset_in_run import has_modifiers
 from ursid.names import match_column
 from ursid.project.asset import SENSORS, Kind, Strategy
 from ursid.project.columns import stored_name
 from ursid.project.graph import Graph, reach
-from ursid.project.sql_analysis import AssetFinder
 from ursid_coordinator.planning.asset_steps import AssetSteps
 from ursid_coordinator.planning.bounds import Bounds
 from ursid_coordinator.planning.facts import Facts

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 
 from sqlglot import exp
 
+from ursid.analysis.sql_analysis import AssetFinder, parse, tables_in
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.project.asset import Asset, CustomCheck, Kind
 from ursid.project.checks import checks_of
 from ursid.project.documents import KeyPath
-from ursid.project.sql_analysis import AssetFinder, parse, tables_in
 from ursid.statements import statements_in
 from ursid.time_limits import UpperLimit, upper_limits
 from ursid.windows import Window, parse_time

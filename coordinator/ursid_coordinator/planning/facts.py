@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import filterfalse
 from textwrap import shorten
 
+from ursid.analysis.sql_analysis import AssetFinder, tables_in
+from ursid.analysis.window_use import WINDOW_NAMES
 from ursid.asset_in_run import AssetInRun
 from ursid.project.asset import Kind, Strategy
-from ursid.project.sql_analysis import AssetFinder, tables_in
-from ursid.project.window_use import WINDOW_NAMES
 from ursid.statements import Statement, statements_in
 from ursid_coordinator.planning.asset_steps import AssetSteps
 from ursid_coordinator.planning.bounds import SqlText, names_in, sql_texts

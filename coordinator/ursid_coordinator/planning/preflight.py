@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Protocol
 
+from ursid.analysis.connections import connection_problems
+from ursid.analysis.validation import asset_problems, graph_problems, prefix_problems, unsupported_type
+from ursid.analysis.window_checks import window_problems
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import Problem, ProjectError, UrsidError, errors_in
 from ursid.project.asset import Asset, Kind
-from ursid.project.keys_in_use import connection_problems
 from ursid.project.loading import LoadedPipeline
-from ursid.project.validation import asset_problems, graph_problems, prefix_problems, unsupported_type
-from ursid.project.window_checks import window_problems
 from ursid.runs import RunRequest, RunSpec
 from ursid.settings import Settings
 from ursid.workspace import Workspace

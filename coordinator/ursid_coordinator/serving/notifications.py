@@ -10,8 +10,8 @@ from typing import Any
 
 import requests
 
+from ursid.analysis.recipients import Recipient, recipients_of
 from ursid.errors import TransientError, UrsidError, with_retries
-from ursid.project.recipients import Recipient, recipients_of
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, ServedPipelines, served_pipeline_of
 from ursid_coordinator.states import State
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, StoredStep

@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ursid.analysis.recipients import recipients_of
 from ursid.config import Config
 from ursid.errors import Problem, UrsidError, errors_in
 from ursid.file_stamps import Stamp, stamp_of
 from ursid.project.layout import find_config, find_pipelines, find_root, relative, source_files
 from ursid.project.pipeline import Pipeline, PipelineFile
-from ursid.project.recipients import recipients_of
 from ursid.project.schedule import Schedule
 from ursid.requesting import new_request
 from ursid.workspace import Workspace

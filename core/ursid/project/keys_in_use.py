@@ -1,11 +1,9 @@
-"""Which tables of keys apply to an asset, a pipeline's defaults and their connections, and what they find there."""
+"""Which tables of keys apply to an asset and to a pipeline's defaults, and what they find there."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 
-from ursid.config import Connection, as_switch, expand
-from ursid.errors import Problem, did_you_mean, errors_in
+from ursid.errors import Problem, did_you_mean
 from ursid.platforms import BY_NAME, PLATFORMS
 from ursid.project import keys
 from ursid.project.asset import KINDS, SENSORS, Asset, Kind, Strategy, kind_of
@@ -37,22 +35,6 @@ def default_problems(document: Document, pipeline: Pipeline) -> Iterator[Problem
     yield from _misnamed_connection_types(document, pipeline)
 
 
-def connection_problems(pipeline: Pipeline, asset: Asset, connections: Mapping[str, Connection]) -> Iterator[Problem]:
-    """What is wrong with the settings of the connections that an asset uses."""
-    own = connections.get(pipeline.connection_of(asset))
-    is_opened = asset.is_materialized or asset.has_checks or asset.kind in (Kind.SQL, *SENSORS)
-    if own and asset.kind is not Kind.UNSUPPORTED and (is_opened or asset.kind is Kind.PYTHON):
-        yield from own.misspelt
-        yield from own.refused if is_opened else ()
-        if asset.is_materialized and _is_read_only(own):
-            cause = f"`{asset.name}` would be written through `{own.name}`, which is `read_only`."
-            yield asset.problem(("connection",), cause, "Use another connection.")
-    if asset.kind is Kind.INGESTR and (source := connections.get(str(asset.parameters.get("source_connection")))):
-        yield from (*source.misspelt, *source.refused)
-    for secret in asset.secrets if asset.kind is Kind.PYTHON else ():
-        yield from errors_in(connections[secret.key].misspelt) if secret.key in connections else ()
-
-
 def _keys_of(asset: Asset) -> keys.Keys:
     kind, how = asset.kind, asset.materialization
     is_table = asset.is_materialized and how.type != "view"
@@ -75,13 +57,6 @@ def _keys_of(asset: Asset) -> keys.Keys:
 def _is_asset_type(name: str) -> bool:
     is_other_sql = re.fullmatch(r"\w+\.(\w+_)?sql", name) and name.partition(".")[0] not in BY_NAME
     return kind_of(name) is not Kind.UNSUPPORTED or bool(is_other_sql)
-
-
-def _is_read_only(connection: Connection) -> bool:
-    # A value that is no switch is reported when the connection is opened.
-    with suppress(ValueError):
-        return as_switch(expand(connection.written.get("read_only", False)))
-    return False
 
 
 def _misnamed_connection_types(document: Document, pipeline: Pipeline) -> Iterator[Problem]:

@@ -66,7 +66,7 @@ def comparable(value: object) -> object:
 
 def redirected(statement: Statement, db: Warehouse, table: TableName, stand_in: str) -> Statement | None:
     """The query with `stand_in` wherever it names the table. None if it never does, or cannot be parsed."""
-    from ursid.project.sql_analysis import tables_in
+    from ursid.analysis.sql_analysis import tables_in
 
     edits: dict[Token, str] = {}
     for found in tables_in(statement.tree) if statement.tree else ():

@@ -8,11 +8,11 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
 
+from ursid.analysis.window_use import WINDOW_NAMES
 from ursid.errors import TransientError, UrsidError
 from ursid.names import match_column
 from ursid.project.asset import HISTORY_COLUMNS, Asset, CustomCheck
 from ursid.project.checks import PlacedCheck, checks_of
-from ursid.project.window_use import WINDOW_NAMES
 from ursid.runs import RunRequest
 from ursid.statements import Effect, Statement
 from ursid_worker.changes import Change, Declare, Increment, keeps_rows

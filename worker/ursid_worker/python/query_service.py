@@ -15,12 +15,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from ursid.analysis.sql_analysis import AssetFinder, parse
 from ursid.errors import UrsidError
 from ursid.messages import Readiness
 from ursid.pinning import is_pinned
 from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.graph import Graph, reach
-from ursid.project.sql_analysis import AssetFinder, parse
 from ursid_worker.child.frames import write_parts
 from ursid_worker.combining import combine
 from ursid_worker.context import StepContext

@@ -9,13 +9,13 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from ursid.analysis.window_use import WindowUse
 from ursid.config import Connection
 from ursid.errors import ProjectError, UrsidError
 from ursid.names import TableName, match_column
 from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.project.asset import Strategy
 from ursid.project.definition import as_list
-from ursid.project.window_use import WindowUse
 from ursid.windows import TICK, midnight_of
 from ursid_worker.context import StepContext
 from ursid_worker.datatypes import INSTANT, MOMENTS, DataType, Family
@@ -36,7 +36,7 @@ def read_source(context: StepContext, scratch: Path) -> Iterator[Any]:
     source = context.environment.connection(context.asset_run.parameter("source_connection", str))
     table = context.asset_run.parameter("source_table", str)
     is_native = source.type in (*BY_CONNECTION_TYPE, *_BUCKETS, _FOLDER)
-    for option in ("cdc", "stream", *(["mask"] * is_native)):
+    for option in ("cdc", "stream", *(["mask"] if is_native else [])):
         if str(context.asset_run.parameters.get(option, "false")).lower() != "false":
             cause = f"`{option}` is not supported for a {source.type} source."
             raise ProjectError([context.asset.problem(("parameters", option), cause, "Remove it.")])

@@ -15,7 +15,7 @@ def refuse_reads_of_the_downstream(sql: UserSql) -> None:
     is_parallel = run.request.is_backfill and run.request.max_parallel != 1 and not asset.parallel_windows
     if not is_parallel or _cleared.get(asset.name) == (run.id, run.epoch):
         return
-    from ursid.project.sql_analysis import AssetFinder, parsed_body, tables_in
+    from ursid.analysis.sql_analysis import AssetFinder, parsed_body, tables_in
 
     finder, trees = AssetFinder(run.pipeline), parsed_body(sql.asset_run)
     known = finder.read_by(trees) | {each.asset for each in asset.depends}
@@ -31,7 +31,7 @@ def refuse_reads_of_the_downstream(sql: UserSql) -> None:
 
 def _code_behind(sql: UserSql, name: TableName) -> set[str]:
     """The queries of that view, and of those that it reads in turn."""
-    from ursid.project.sql_analysis import parse, tables_in
+    from ursid.analysis.sql_analysis import parse, tables_in
 
     if not ((relation := sql.db.describe(sql.readable(name))) and relation.is_view):
         return set()

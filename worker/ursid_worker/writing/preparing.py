@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from datetime import UTC
 
+from ursid.analysis.window_use import WindowUse
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName, match_column
 from ursid.project.asset import HISTORY_COLUMNS, Strategy
 from ursid.project.columns import stored_name
-from ursid.project.window_use import WindowUse
 from ursid_worker.context import StepContext
 from ursid_worker.datatypes import INSTANT, MOMENTS, Family
 from ursid_worker.relations import Columns, Relation

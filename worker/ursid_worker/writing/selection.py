@@ -8,12 +8,12 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from ursid.analysis.sql_analysis import tables_in
+from ursid.analysis.window_use import WindowUse
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.names import TableName, match_column
 from ursid.project.asset import Asset, Kind, Strategy
-from ursid.project.sql_analysis import tables_in
-from ursid.project.window_use import WindowUse
 from ursid.statements import Statement
 from ursid.time_limits import UpperLimit, coarsest_unit, edge_set_by, unit_of, upper_limits, with_constants
 from ursid.windows import UNITS, Window, parse_time, period_of

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ursid.analysis.window_use import WindowUse
 from ursid.asset_in_run import AssetInRun, has_modifiers
 from ursid.errors import Problem, UrsidError, listing
 from ursid.project.asset import Asset
 from ursid.project.documents import Document
 from ursid.project.schedule import Schedule
-from ursid.project.window_use import WindowUse
 from ursid.runs import RunSpec
 from ursid.windows import Window
 

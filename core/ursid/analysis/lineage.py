@@ -8,10 +8,10 @@ from sqlglot import MappingSchema, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 
+from ursid.analysis.sql_analysis import AssetFinder, dialect_of, parsed_body, tables_in
 from ursid.asset_in_run import AssetInRun
 from ursid.project.columns import stored_name
 from ursid.project.graph import Graph
-from ursid.project.sql_analysis import AssetFinder, dialect_of, parsed_body, tables_in
 from ursid.runs import RunSpec
 
 

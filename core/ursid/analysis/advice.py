@@ -6,17 +6,17 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
+from ursid.analysis.connections import connection_problems
+from ursid.analysis.sql_analysis import AssetFinder, parse, parsed_body
+from ursid.analysis.validation import unsupported_type
 from ursid.asset_in_run import AssetInRun
 from ursid.config import Environment
 from ursid.errors import Problem, UrsidError, did_you_mean
 from ursid.project.asset import Asset, Kind, Strategy
 from ursid.project.graph import Graph, reach
-from ursid.project.keys_in_use import connection_problems
 from ursid.project.layout import relative
 from ursid.project.loading import LoadedPipeline
 from ursid.project.python_code import PythonCode
-from ursid.project.sql_analysis import AssetFinder, parse, parsed_body
-from ursid.project.validation import unsupported_type
 from ursid.runs import RunSpec
 
 # Modules whose package has quite another name, or that a common package always brings along.
