@@ -41,6 +41,8 @@ class Platform:
     path_is_one_string: bool = False
     # Whether a script can hold BEGIN … END, IF and loops.
     has_blocks: bool = False
+    # Whether `partition_by`, `cluster_by` and their options shape a table.
+    partitions_tables: bool = False
 
     def has_builtin(self, function: str) -> bool:
         """Whether that is one of its own functions, which change nothing and read no table."""
@@ -96,6 +98,7 @@ BIGQUERY = Platform(
     qualifies_functions=True,
     functions_can_write=False,
     has_blocks=True,
+    partitions_tables=True,
 )
 PLATFORMS = (DUCKDB, POSTGRES, BIGQUERY)
 BY_NAME = {platform.name: platform for platform in PLATFORMS}

@@ -122,6 +122,10 @@ class Statement:
 
         return isinstance(self.tree, exp.Query) and not self._into
 
+    def mentions(self, name: str) -> bool:
+        """Whether any name in it, of whatever, is that one."""
+        return any(token.kind == "name" and token.unquoted.lower() == name.lower() for token in self.tokens)
+
     @property
     def is_setting(self) -> bool:
         """Whether it only sets a session up, as SET and ATTACH do, and makes no rows even in a temporary table."""

@@ -11,15 +11,13 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from support import warehouses
-from support.projects import Project, config_text, table
-from support.proxies import BigQueryProxy
+from support.projects import config_text, table
+from support.proxies import error
 from support.servers import eventually
+from support.watching import publishes, rows
 from ursid.config import Config
 from ursid.errors import UrsidError
 from ursid_worker.google import client_settings
-
-COMMIT = "BEGIN TRANSACTION"
 
 
 @pytest.fixture
@@ -27,35 +25,11 @@ def db(bq):
     return bq.warehouse
 
 
-@pytest.fixture
-def proxy(emulator):
-    with BigQueryProxy(emulator.endpoint) as server:
-        yield server
-
-
-@pytest.fixture
-def watched(tmp_path, emulator, proxy):
-    """A project whose requests pass the proxy, with one row in `s.t` and an asset that appends another."""
-    (db := warehouses.BigQuery(emulator.project, emulator.endpoint)).empty()
-    db.sql("create schema s; create table s.t as select 0 as n")
-    db.connection["endpoint"] = proxy.endpoint
-    (project := Project(tmp_path / "watched", db)).sql("s.t", "select 1 as n", table("append"))
-    return project
-
-
-def rows(project):
-    return project.warehouse.column("select n from s.t order by n")
-
-
-def error(status, reason, message):
-    return status, {"error": {"code": status, "message": message, "errors": [{"reason": reason, "message": message}]}}
-
-
 def test_a_job_that_was_accepted_but_whose_reply_was_lost_writes_once(watched, proxy):
     lost, hidden = [], []
 
     def meddle(path, sql, forward):
-        if COMMIT in sql and not lost:
+        if publishes(sql) and not lost:
             lost.append(forward()[1]["jobReference"]["jobId"])
             return None
         if lost and path.endswith(lost[0]) and len(hidden) < 2:
@@ -65,22 +39,21 @@ def test_a_job_that_was_accepted_but_whose_reply_was_lost_writes_once(watched, p
     proxy.meddle = meddle
     watched.run()
     assert rows(watched) == [0, 1] and len(hidden) == 2
-    assert sum(COMMIT in sql for _, sql in proxy.requests) == 2
+    assert sum(publishes(sql) for _, sql in proxy.requests) == 2
 
 
 def test_the_job_id_alone_keeps_a_second_attempt_from_writing(watched, proxy):
-    """Even if the second attempt sees neither the first one's job nor its receipt before it submits its own."""
+    """Even if the second attempt does not see the first one's job before it submits its own."""
     submitted = []
 
     def meddle(path, sql, forward):
-        if COMMIT in sql:
+        if publishes(sql):
             submitted.append(forward())
             return error(400, "invalid", "the reply was garbled") if len(submitted) == 1 else submitted[-1]
         return error(404, "notFound", "Not found") if path.endswith("_0") and len(submitted) == 1 else forward()
 
     proxy.meddle = meddle
     watched.fails()
-    watched.warehouse.sql("delete from s._ursid_commits where true")
     watched.run("--continue")
     assert rows(watched) == [0, 1] and [status for status, _ in submitted] == [200, 409]
 
@@ -98,7 +71,7 @@ def test_a_failed_commit_is_tried_again_under_the_next_job_id(watched, proxy):
 @pytest.mark.parametrize("status", [400, 403, 503])
 def test_rate_limits_and_outages_are_waited_out(watched, proxy, status):
     refusals = [error(status, "invalidQuery", "Exceeded rate limits: too many table update operations")] * 2
-    proxy.meddle = lambda path, sql, forward: refusals.pop() if COMMIT in sql and refusals else forward()
+    proxy.meddle = lambda path, sql, forward: refusals.pop() if publishes(sql) and refusals else forward()
     watched.run()
     assert rows(watched) == [0, 1] and not refusals
 
@@ -110,7 +83,7 @@ def still_running(proxy, release):
     def meddle(path, sql, forward):
         status, body = forward()
         job = body.get("jobReference", {}).get("jobId")
-        held.update([job] if COMMIT in sql else [])
+        held.update([job] if publishes(sql) else [])
         return status, body | ({"status": {"state": "RUNNING"}} if job in held and not release.is_set() else {})
 
     proxy.meddle = meddle
@@ -146,20 +119,12 @@ def test_commits_on_a_table_go_one_at_a_time_across_runs(watched, proxy, first_d
     assert rows(watched) == [0, 1, 1]
 
 
-def test_no_ddl_stands_in_a_transaction_and_staging_tables_expire_and_go(watched, proxy):
-    hooks = {
-        "pre": ["declare k default 5", "delete from s.t where n = 0"],
-        "post": ["create table s.after as select 1 n"],
-    }
-    watched.sql("s.t", "select k as n, 2 as more", table("append"), hooks=hooks)
+def test_staging_tables_expire_and_go(watched, proxy):
+    watched.sql("s.t", "select 5 as n, 2 as more", table("append"))
     watched.run()
-    (script,) = [sql for _, sql in proxy.requests if COMMIT in sql]
-    assert re.findall(r"(?im)^(declare|begin|delete|insert|commit|create|alter)", script) == [
-        *("declare", "BEGIN", "delete", "INSERT", "INSERT", "COMMIT", "create")
-    ]
     assert any("_ursid_stage" in sql and "expiration_timestamp" in sql for _, sql in proxy.requests)
-    assert rows(watched) == [5]
-    assert {each.table_id for each in watched.warehouse.client.list_tables("s")} == {"t", "after", "_ursid_commits"}
+    assert rows(watched) == [0, 5]
+    assert {each.table_id for each in watched.warehouse.client.list_tables("s")} == {"t"}
 
 
 def test_a_hook_that_the_query_needs_runs_first_and_once(bq, db):
@@ -175,7 +140,7 @@ def test_a_hook_that_the_query_needs_runs_first_and_once(bq, db):
 def test_the_summary_shows_the_bytes_billed(watched, proxy):
     def meddle(path, sql, forward):
         status, body = forward()
-        if COMMIT in body.get("configuration", {}).get("query", {}).get("query", ""):
+        if publishes(body.get("configuration", {}).get("query", {}).get("query", "")):
             body["statistics"]["query"]["totalBytesBilled"] = str(3 * 2**30)
         return status, body
 
@@ -264,7 +229,8 @@ def test_credentials_follow_their_precedence(tmp_path, monkeypatch):
         (file := tmp_path / "config.yml").write_text(
             config_text(more={"google_cloud_platform": [{"name": "g", **fields}]})
         )
-        return client_settings(Config.read(file).environment().connection("g"))["credentials"].service_account_email
+        credentials = client_settings(Config.read(file).environment().connection("g"))["credentials"]
+        return getattr(credentials, "service_account_email", None) or credentials.token
 
     (tmp_path / "key.json").write_text(key("file"))
     # Google's own search would go on to ask a metadata server.
@@ -274,7 +240,8 @@ def test_credentials_follow_their_precedence(tmp_path, monkeypatch):
     both = {"service_account_file": "key.json", "service_account_json": key("inline")}
     assert account(**both, use_application_default_credentials=True) == "default"
     assert account(**both) == "file@example.com"
-    assert account(service_account_json=key("inline")) == "inline@example.com"
+    assert account(service_account_json=key("inline"), access_token="a") == "inline@example.com"
+    assert account(access_token="minted\n") == "minted"
     with pytest.raises(UrsidError, match="has no credentials"):
         account()
 

@@ -132,11 +132,6 @@ def test_a_pipelines_key_is_an_error_only_if_it_would_have_mattered(duck, settin
         ("type: pg.seed\nparameters: {path: a.csv, mask: 'email:hash'}", "mask"),
         ("type: pg.seed\nparameters: {path: a.csv}\ncolumns: [{name: a, source_column: b}]", "source_column"),
         ("materialization: {type: table, strategy: ddl}\ncolumns: [{name: a, collation: nocase}]", "collation"),
-        (
-            "type: bq.sql\nmaterialization: table\nbigquery: {require_partition_filter: true}",
-            "require_partition_filter",
-        ),
-        ("type: bq.sql\nmaterialization: table\nbigquery: {partition_expiration_days: 7}", "partition_expiration_days"),
     ],
 )
 def test_a_setting_that_cannot_be_honoured_is_refused_unless_the_asset_is_off(duck, header, key):
@@ -223,9 +218,9 @@ def test_a_connections_setting_stops_only_what_uses_the_connection(duck, setting
         ("postgres", {"sslmode": "require"}, True),
         ("postgres", {"user": "a"}, True),
         ("postgres", {"ssl_root_cert": "a", "ssl_cert": "b", "ssl_key": "c", "pool_max_conns": 3, "note": "d"}, False),
-        ("google_cloud_platform", {"max_billable_bytes": 1000}, True),
+        ("google_cloud_platform", {"max_billable_bytes": 1000}, False),
         ("google_cloud_platform", {"read_only": True}, True),
-        ("google_cloud_platform", {"max_query_cost": 0}, True),
+        ("google_cloud_platform", {"max_query_cost": 0}, False),
         ("google_cloud_platform", {"max_query_costs": 5}, True),
         ("google_cloud_platform", {"access_token": "a", "max_query_cost_soft": 1}, False),
         ("s3", {"endpoint-url": "http://127.0.0.1"}, True),

@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 from uv import find_uv_bin
 
 from support.servers import Server, free_port
+from support.strict_bigquery import StrictBigQuery
 
 _HOME = user_cache_path("ursid-tests") / "local-bigquery-0.3.2"
 # Its DuckDB extensions come as packages, since it could not download them here.
@@ -57,7 +58,7 @@ class BigQueryEmulator(Server):
 
     @property
     def endpoint(self):
-        return f"http://127.0.0.1:{self.port}"
+        return self.strict.endpoint
 
     def start(self):
         _HOME.mkdir(parents=True, exist_ok=True)
@@ -67,7 +68,9 @@ class BigQueryEmulator(Server):
         self._data = tempfile.mkdtemp(prefix="ursid-bigquery-")
         where = ["--host", "127.0.0.1", "--port", self.port, "--grpc-port", free_port(), "--data-dir", self._data]
         self._launch(_HOME / "venv/bin/local-bigquery", *where, "--project", self.project, env={"HOME": str(_HOME)})
+        self.strict = StrictBigQuery(f"http://127.0.0.1:{self.port}", self.project)
 
     def stop(self):
+        self.strict.__exit__()
         super().stop()
         shutil.rmtree(self._data, ignore_errors=True)

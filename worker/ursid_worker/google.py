@@ -13,6 +13,7 @@ def client_settings(connection: Connection) -> dict[str, Any]:
     import google.auth
     from google.auth.credentials import AnonymousCredentials
     from google.auth.exceptions import GoogleAuthError
+    from google.oauth2.credentials import Credentials as Token
     from google.oauth2.service_account import Credentials
 
     if endpoint := connection.fields.get("endpoint"):
@@ -22,7 +23,11 @@ def client_settings(connection: Connection) -> dict[str, Any]:
             return {"credentials": google.auth.default(scopes=_SCOPES)[0]}
         if key := connection.service_account:
             return {"credentials": Credentials.from_service_account_info(json.loads(key), scopes=_SCOPES)}
+        if token := str(connection.fields.get("access_token") or "").strip():
+            return {"credentials": Token(token)}
     except (GoogleAuthError, ValueError, AttributeError) as error:
         raise connection.error(f"has credentials that cannot be used: {error}".rstrip(".")) from None
-    remedy = "Give `use_application_default_credentials: true`, `service_account_file` or `service_account_json`."
+    remedy = (
+        "Give `use_application_default_credentials`, `service_account_file`, `service_account_json` or `access_token`."
+    )
     raise connection.error("has no credentials", remedy)

@@ -98,6 +98,8 @@ def _materialization_problems(asset: Asset, asset_run: AssetInRun) -> Iterator[P
         elif strategy.is_incremental:
             yield problem(f"A view cannot have the strategy `{strategy}`.", "Remove it, or use `type: table`.")
         return
+    if asset_run.platform.partitions_tables:
+        yield from _partition_problems(asset)
     if asset.is_staged and strategy in (Strategy.TIME_INTERVAL, Strategy.DDL):
         yield problem(f"`{strategy}` is for SQL assets only.", "Use `delete+insert` with an `incremental_key`.")
         return
@@ -111,6 +113,26 @@ def _materialization_problems(asset: Asset, asset_run: AssetInRun) -> Iterator[P
         yield problem("`ddl` needs `columns`, each with a `type`.", "Declare them.")
     if strategy.keeps_history and any(match_column(name, asset.primary_key) for name in HISTORY_COLUMNS):
         yield problem(f"`{strategy}` fills {listing(HISTORY_COLUMNS)} itself.", "Leave them out of the primary key.")
+
+
+def _partition_problems(asset: Asset) -> Iterator[Problem]:
+    how, options = asset.materialization, asset.bigquery
+
+    def problem(key: str, cause: str, remedy: str) -> Problem:
+        return asset.problem(("bigquery", key), f"`{key}` {cause}", remedy, warning=asset.is_staged)
+
+    remedy = "Add it under `materialization`, or turn this off."
+    if options.require_partition_filter and how.strategy.keeps_history:
+        cause = f"cannot be used with `{how.strategy}`, which reads every partition."
+        yield asset.problem(
+            ("bigquery", "require_partition_filter"), f"`require_partition_filter` {cause}", "Turn it off."
+        )
+    elif options.require_partition_filter and not how.partition_by:
+        yield problem("require_partition_filter", "needs a `partition_by`.", remedy)
+    if options.partition_expiration_days and not (how.partition_by or how.strategy.keeps_history):
+        yield problem("partition_expiration_days", "needs a `partition_by`.", remedy)
+    elif options.partition_expiration_days and "range_bucket" in how.partition_by.lower():
+        yield problem("partition_expiration_days", "needs partitions of time, not of integers.", "Set it to 0.")
 
 
 def _check_problems(asset: Asset, asset_run: AssetInRun) -> Iterator[Problem]:

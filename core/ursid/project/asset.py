@@ -184,6 +184,13 @@ class IntervalModifiers(Definition):
     end: str = ""
 
 
+class PartitionOptions(Definition):
+    require_partition_filter: bool = False
+    # 0 turns a pipeline's default off.
+    partition_expiration_days: float = Field(0, ge=0, allow_inf_nan=False)
+    partition_key_immutable: bool = False
+
+
 class Origin(BaseModel, frozen=True):
     """Where an asset stands. Paths are relative to the project root."""
 
@@ -211,6 +218,7 @@ class Asset(Definition):
     secrets: Annotated[list[Secret], OneOrMany] = []
     hooks: Hooks = Field(default_factory=Hooks)
     interval_modifiers: IntervalModifiers = Field(default_factory=IntervalModifiers)
+    bigquery: PartitionOptions = Field(default_factory=PartitionOptions)
     meta: Any = None
     image: str = ""
     instance: str = ""

@@ -102,9 +102,6 @@ _S3: Keys = {
     **_each(Ignored(), "url_style use_ssl ca_bundle"),
     "endpoint": Mistaken("endpoint_url"),
 }
-_NO_COST_LIMIT = Refused(
-    "its queries would run without that limit", "Remove it, and set a quota on the project.", ("",)
-)
 # By type. The fields of any other type are the business of the code that gets them.
 CONNECTIONS: dict[str, Keys] = {
     "duckdb": {
@@ -125,10 +122,10 @@ CONNECTIONS: dict[str, Keys] = {
         **_WAREHOUSE,
         **_GOOGLE_CREDENTIALS,
         **_deciding("project_id location endpoint"),
-        **_each(Ignored(), "access_token max_billable_bytes_soft max_query_cost_soft"),
+        **_each(Ignored(), "max_billable_bytes_soft max_query_cost_soft"),
+        **_harmless("access_token"),
         "read_only": Refused("statements could still write", "Remove it, and use an account that may only read."),
-        "max_billable_bytes": _NO_COST_LIMIT,
-        "max_query_cost": _NO_COST_LIMIT,
+        **_each(Deciding(idle_values=("",)), "max_billable_bytes max_query_cost"),
         "maximum_bytes_billed": Mistaken("max_billable_bytes"),
     },
     "aws": _S3,
@@ -203,9 +200,7 @@ DDL: Keys = {
 }
 BIGQUERY_TABLE: Keys = {
     **_deciding("bigquery materialization.partition_by materialization.cluster_by"),
-    "bigquery.require_partition_filter": Refused("queries could scan the whole table"),
-    "bigquery.partition_expiration_days": Refused("old partitions would stay"),
-    "bigquery.partition_key_immutable": Ignored(),
+    **_deciding("require_partition_filter partition_expiration_days partition_key_immutable", "bigquery"),
 }
 SENSOR = _deciding("table query bucket_name bucket_key timeout", "parameters") | _harmless("parameters.poke_interval")
 # Seeds, ingestr assets and Python tables, which Bruin loads with ingestr, so that all take its parameters.

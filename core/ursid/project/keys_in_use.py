@@ -44,7 +44,7 @@ def _keys_of(asset: Asset) -> keys.Keys:
         (keys.NOT_SQL, kind not in (Kind.SQL, Kind.UNSUPPORTED)),
         (keys.MATCHING_KEYS, is_table and how.strategy.matches_keys),
         (keys.DDL, is_table and how.strategy is Strategy.DDL),
-        (keys.BIGQUERY_TABLE, is_table and asset.platform is BY_NAME["bigquery"]),
+        (keys.BIGQUERY_TABLE, is_table and bool(asset.platform and asset.platform.partitions_tables)),
         (keys.SENSOR, kind in SENSORS),
         (keys.STAGED, asset.is_staged),
         (keys.ENFORCED_SCHEMA, asset.is_staged and is_enforced),

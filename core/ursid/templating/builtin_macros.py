@@ -146,4 +146,4 @@ class _GoogleMacros(Macros):
 
 
 def macros_for(syntax: Syntax) -> Macros:
-    return _GoogleMacros() if syntax is GOOGLE else Macros()
+    return next((each for each in Macros.__subclasses__() if each._syntax is syntax), Macros)()

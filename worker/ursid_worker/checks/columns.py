@@ -68,6 +68,12 @@ class ColumnScan:
         counts = ", ".join(f"{each.count} AS bad{place}" for place, each in enumerate(self._tests.values()))
         return counts and f"SELECT {counts} FROM {self._source(*self._tests.values())}"
 
+    @property
+    def any_fault(self) -> str:
+        """A query that finds a row if a check fails. Empty if one cannot be run."""
+        failing = " OR ".join(f"bad{place} > 0" for place in range(len(self._tests)))
+        return "" if self.unfit else f"SELECT 1 FROM ({self.query}) AS counted WHERE {failing}"
+
     def counts(self) -> dict[str, int]:
         return dict(zip(self._tests, map(int, self._db.rows(self.query)[0]), strict=True)) if self._tests else {}
 

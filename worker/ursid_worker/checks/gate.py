@@ -18,7 +18,7 @@ from ursid.statements import Effect, Statement
 from ursid_worker.changes import Change, Declare, Increment, keeps_rows
 from ursid_worker.checks.columns import ColumnScan, Subject
 from ursid_worker.checks.custom import custom_fault, expects_nothing, redirected
-from ursid_worker.checks.increments import kept_rows, new_rows, written_rows
+from ursid_worker.checks.increments import kept_rows, new_rows, table_after, written_rows
 from ursid_worker.checks.wording import ChecksFailed, cannot_run
 from ursid_worker.relations import Relation
 from ursid_worker.user_sql.plain import UserSql
@@ -30,6 +30,8 @@ class Refused(ChecksFailed):
         super().__init__(asset, faults, "Nothing was published, and the table is as it was.")
         # Whether the table may have failed these checks before the write, too.
         self.may_be_old = may_be_old
+        # A query that finds a row for as long as the new rows break these checks, where there is one.
+        self.query = ""
 
 
 class _Undecided(Refused):
@@ -85,16 +87,35 @@ class Gate:
         faults = self._column_faults(checks, subject)
         # A default or a hook can still mend a row, and a hook can spoil one.
         lacking = [name for name in table.columns if name not in new_rows(change).columns]
-        if self._db.reads_its_own_writes and checks and (faults or not self._is_backfill) and self._rows_may_change():
+        if checks and (faults or not self._is_backfill) and self._rows_may_change():
             doubtful = checks
         else:
             doubtful = {label: checks[label] for label in faults if self._is_on(checks[label], lacking)}
-        self._refuse({label: fault for label, fault in faults.items() if label not in doubtful})
+        if broken := {label: fault for label, fault in faults.items() if label not in doubtful}:
+            refusal = Refused(self._asset, broken)
+            refusal.query = ColumnScan(self._sql, {label: checks[label] for label in broken}, subject).any_fault
+            raise refusal
         if doubtful and self._db.reads_its_own_writes:
             kept = Relation(kept_rows(spelling, change, table) or table.sql, table.columns)
             self._old_counts = ColumnScan(self._sql, doubtful, Subject(kept)).counts()
         if self._is_backfill:
             self._leave_whole_table_checks_for_later(subject.rows)
+
+    def check_outcome(self, change: Change, table: Relation | None) -> None:
+        """The custom checks of an increment that cannot be rolled back, on a query for the table as it will be.
+
+        Those that cannot be tried so are left for afterwards.
+        """
+        if not (self._custom and table and isinstance(change, Increment)) or self._rows_may_change():
+            return
+        outcome = table_after(self._db.dialect.spelling, change, table)
+        for label in sorted(self._custom.keys() - self._left_for_later):
+            if query := outcome and self._query_on(label, outcome):
+                with suppress(QueryError):
+                    if not (fault := custom_fault(self._check(label), query, self._db.query)):
+                        self.passed.add(label)
+                    elif not self._fails_now(label):
+                        self._refuse({label: fault})
 
     def check_table(self, change: Change) -> None:
         """After the change and its hooks, in a transaction that can still be rolled back."""

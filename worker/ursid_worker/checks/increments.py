@@ -30,7 +30,7 @@ def written_rows(spelling: Spelling, change: Increment, table: Relation) -> Subj
             source += f" WHERE {spelling.within(key, 'source', window)} OR {is_added}"
         case Scd2():
             same = f"target._is_current AND {spelling.same_key(change.key)} AND NOT ({spelling.changed(change)})"
-            source += f" WHERE NOT EXISTS (SELECT 1 FROM {table.sql} AS target WHERE {same})"
+            source += f" WHERE NOT EXISTS (SELECT 1 FROM {spelling.correlated(table, 'target')} WHERE {same})"
         case Merge():
             is_new = f"target.{_IS_FOUND} IS NULL"
             for name, value in values.items():
@@ -44,6 +44,21 @@ def written_rows(spelling: Spelling, change: Increment, table: Relation) -> Subj
     return Subject(written, written_where, lambda column: kept_rows(spelling, change, table, column))
 
 
+def table_after(spelling: Spelling, change: Increment, table: Relation) -> str | None:
+    """All of its rows, as they will be. None for versions, and where a column's default would decide."""
+    if isinstance(change, Scd2) or change.rows.columns.keys() != table.columns.keys():
+        return None
+    kept = _unmatched(spelling, change, table) if isinstance(change, Merge) else kept_rows(spelling, change, table)
+    parts = (kept, written_rows(spelling, change, table).rows.sql)
+    names = spelling.names(table.columns, "part.")
+    return f"({' UNION ALL '.join(f'SELECT {names} FROM {each} AS part' for each in parts)})"
+
+
+def _unmatched(spelling: Spelling, change: Merge, table: Relation) -> str:
+    match = f"SELECT 1 FROM {spelling.correlated(change.rows, 'source')} WHERE {spelling.matches(change)}"
+    return f"(SELECT * FROM {table.sql} AS target WHERE NOT EXISTS ({match}))"
+
+
 def kept_rows(spelling: Spelling, change: Increment, table: Relation, column: str = "") -> str | None:
     """The table's rows that keep their value in that column. None for versions, which repeat one another's values."""
     match change:
@@ -52,8 +67,7 @@ def kept_rows(spelling: Spelling, change: Increment, table: Relation, column: st
         case Merge() if column not in change.updates:
             return table.sql
         case Merge():
-            match = f"SELECT 1 FROM {change.rows.sql} AS source WHERE {spelling.matches(change)}"
-            return f"(SELECT * FROM {table.sql} AS target WHERE NOT EXISTS ({match}))"
+            return _unmatched(spelling, change, table)
         case ReplaceWhere():
             stays = " AND ".join(f"NOT coalesce({each}, false)" for each in spelling.replaced(change))
             return f"(SELECT * FROM {table.sql} AS target WHERE {stays})"

@@ -95,6 +95,8 @@ def _text_columns(context: StepContext, db: Warehouse, table: TableName, old: Re
     if not stand_ins or db.rows(f"SELECT 1 FROM {old.sql} LIMIT 1"):
         return texts
     # A table without rows has its text on purpose, unless all that this asset ever gave it was no rows.
+    if not db.has_receipt_rows:
+        return texts if db.has_never_had_rows(table) else texts + stand_ins
     own = f"{db.dialect.table(replace(table, name=RECEIPTS))} WHERE asset = {db.dialect.text(context.asset.name)}"
     ((commits, most_rows),) = db.rows(f"SELECT count(*), max(row_count) FROM {own}")
     return texts if commits and not most_rows else texts + stand_ins

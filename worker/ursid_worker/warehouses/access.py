@@ -41,3 +41,4 @@ class Fence:
 
     own: str
     earlier: Sequence[str] = ()
+    is_retry: bool = False

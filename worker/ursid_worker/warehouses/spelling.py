@@ -3,7 +3,8 @@
 The table is called `target` and the new rows `source`, as the user's own expressions expect.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ursid.project.asset import HISTORY_COLUMNS
@@ -25,13 +26,23 @@ from ursid_worker.changes import (
     Span,
     Versions,
 )
-from ursid_worker.datatypes import INSTANT, Family
-from ursid_worker.relations import Columns, Relation
+from ursid_worker.datatypes import INSTANT, DataType, Family
+from ursid_worker.relations import Columns, Layout, Relation
+from ursid_worker.warehouses.publisher import Hook
 
 if TYPE_CHECKING:
     from ursid_worker.warehouses.dialect import Dialect
 
 _FOR_EVER = "'9999-12-31 23:59:59+00:00'"
+
+
+@dataclass(frozen=True)
+class Staging:
+    """A query whose rows a write keeps under that name, and the queries on them that are expected to find nothing."""
+
+    name: str
+    query: str
+    assumed: Sequence[str] = ()
 
 
 class Spelling:
@@ -56,6 +67,22 @@ class Spelling:
             case Scd2():
                 return self.scd2(table, change)
         raise NotImplementedError("A file is loaded by the warehouse, and not by a statement.")
+
+    def whole_write(
+        self,
+        table: str,
+        change: Change,
+        layout: Layout,
+        staging: Staging | None,
+        before: Sequence[Hook],
+        after: Sequence[Hook],
+    ) -> str:
+        """The text of a write with its hooks, on a table that has that layout."""
+        own = [*([self.staging(staging.name, staging.query)] if staging else []), *self.statements(table, change)]
+        return self.script([*(each.statement.text for each in before), *own, *(each.statement.text for each in after)])
+
+    def script(self, statements: Sequence[str]) -> str:
+        return "\n\n".join(f"{each};" for each in statements)
 
     def alterations(self, change: SchemaChange) -> list[str]:
         """The clauses of ALTER TABLE."""
@@ -138,13 +165,14 @@ class Spelling:
         start, changed, same_key = self.valid_from(change.new), self.changed(change), self.same_key(change.key)
         update = f"UPDATE {table} AS target SET"
         now = "CASE WHEN target._valid_from > CURRENT_TIMESTAMP THEN target._valid_from ELSE CURRENT_TIMESTAMP END"
-        gone = f"NOT EXISTS (SELECT 1 FROM {rows.sql} AS source WHERE {same_key})"
+        gone = f"NOT EXISTS (SELECT 1 FROM {self.correlated(rows, 'source')} WHERE {same_key})"
         if change.knows_until:
             horizon = self.instant(self.dialect.moment(change.knows_until, INSTANT))
             gone += f" AND coalesce(target._valid_from < {horizon}, true)"
         is_in_order = f"coalesce({start} >= target._valid_from, true)" if has_own_time else "true"
         in_the_way = f"other._is_current OR other._valid_from > {start}" if has_own_time else "other._is_current"
-        others = f"{table} AS other WHERE {self.same_key(change.key, 'other')} AND ({in_the_way})"
+        other = self.correlated(Relation(table, rows.columns), "other")
+        others = f"{other} WHERE {self.same_key(change.key, 'other')} AND ({in_the_way})"
         is_next = f"NOT EXISTS (SELECT 1 FROM {others})"
         # A key that was closed as gone comes back: as the version that it was, or as one that began in the meantime.
         is_same = f"coalesce(target._valid_from = {start} AND NOT ({changed}), false)"
@@ -182,6 +210,14 @@ class Spelling:
 
     def valid_from(self, new: Versions) -> str:
         return self.instant(self.key(new.valid_from, "source")) if new.valid_from else "CURRENT_TIMESTAMP"
+
+    def correlated(self, rows: Relation, alias: str) -> str:
+        """For the FROM of a subquery that refers to the `source` or `target` around it."""
+        return f"{rows.sql} AS {alias}"
+
+    def partition_key(self, value: str, kind: DataType) -> str:
+        """For the PARTITION BY of a window function."""
+        return value
 
     def instant(self, value: str) -> str:
         return f"CAST({value} AS {self.dialect.spell(INSTANT)})"

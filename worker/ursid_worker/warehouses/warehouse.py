@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from enum import Enum, auto
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +15,7 @@ from ursid_worker.relations import Columns, Layout, Relation, Result, Row
 from ursid_worker.warehouses.access import Access, Fence
 from ursid_worker.warehouses.dialect import Dialect
 from ursid_worker.warehouses.errors import NotReadOnly
+from ursid_worker.warehouses.publisher import Publisher
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
@@ -46,6 +47,8 @@ class Warehouse(ABC):
     default_schema: str
     # Whether a query can see a commit's changes while they can still be rolled back.
     reads_its_own_writes = True
+    # Whether receipts are rows of a table, and not what the warehouse keeps of its jobs.
+    has_receipt_rows = True
 
     def __init__(self, access: Access) -> None:
         self.access = access
@@ -124,12 +127,20 @@ class Warehouse(ABC):
         """Names without a schema are looked for, and created, there first. Needed where there is a `default_schema`."""
         raise NotImplementedError
 
-    @abstractmethod
     def transaction(self, table: TableName, fence: Fence | None = None) -> AbstractContextManager[None]:
         """Keeps other commits to the table out, and commits at the end of the block.
 
-        A warehouse may hold what the block `execute`s back until then.
+        Needed where `protocol_for` can choose the transaction or the swap.
         """
+        return nullcontext()
+
+    def publisher(self, table: TableName, fence: Fence, layout: Layout) -> AbstractContextManager[Publisher]:
+        """Needed where `protocol_for` can choose one statement. It makes the table's schema if that is missing."""
+        raise NotImplementedError
+
+    def assume_empty(self, queries: Sequence[str]) -> bool:
+        """For queries on staged rows that seldom find any. If it says so, it asks them only as it publishes."""
+        return False
 
     @abstractmethod
     def stage_query(self, query: str) -> Relation:
@@ -177,6 +188,10 @@ class Warehouse(ABC):
 
     def size_of(self, table: TableName) -> int:
         return int(self.rows(f"SELECT count(*) FROM {self.dialect.table(table)}")[0][0])
+
+    def has_never_had_rows(self, table: TableName) -> bool:
+        """Whether it was made from no rows, and has got none since. Needed where receipts are not rows."""
+        return False
 
     def alter_table(self, table: TableName, change: SchemaChange) -> None:
         for clause in self.dialect.spelling.alterations(change):

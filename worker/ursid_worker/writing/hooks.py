@@ -1,5 +1,7 @@
 """The user's statements around a write: its hooks, and those that stand around its query."""
 
+import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,7 +12,12 @@ from ursid.project.asset import Kind, Strategy
 from ursid.statements import Effect, Statement
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.errors import QueryError
+from ursid_worker.warehouses.publisher import Hook
 from ursid_worker.writing.receipts import Published, Receipt
+
+_KEEPS_VALUES = re.compile(
+    r"alter .* (set options|add (primary|foreign) key|add constraint)\b|create .*\b(index|policy) "
+)
 
 
 class Hooks:
@@ -47,6 +54,20 @@ class Hooks:
     def may_change_rows(self) -> bool:
         """Whether the rows can be other than the change has left them."""
         return any(_may_change_rows(each) for each in (*self._own_after, *self._post))
+
+    @property
+    def may_mend_rows(self) -> bool:
+        """Whether one of them is aimed at the table, or at another that a custom check names."""
+        asset = self._sql.asset_run.asset
+        queries = " ".join(check.query for check in asset.custom_checks)
+        checked = {self._sql.target.name.lower(), *re.findall(r"\w+", queries.lower())}
+        for statement in filter(_may_change_rows, (*self._own_after, *self._post)):
+            names = [each.name.lower() for each in statement.targets or ()]
+            if _KEEPS_VALUES.match(" ".join(token.word for token in statement.tokens)):
+                continue
+            if not checked.isdisjoint(names) if names else statement.mentions(self._sql.target.name):
+                return True
+        return False
 
     def run(self, statements: Iterable[Statement]) -> None:
         for statement in statements:
@@ -100,6 +121,16 @@ class Hooks:
             with self._sql.guarded():
                 self.run([statement])
             receipt.write()
+
+
+def named(moment: str, statements: Iterable[Statement]) -> list[Hook]:
+    """Less the user's own BEGIN and COMMIT, which would break the commit in two."""
+    hooks, seen = [], Counter[str]()
+    for statement in statements:
+        seen[statement.text] += 1
+        digest = hashlib.sha256(f"{seen[statement.text]} {statement.text}".encode()).hexdigest()[:8]
+        hooks += [] if statement.effect is Effect.TRANSACTION else [Hook(f"{moment}_{digest}", statement)]
+    return hooks
 
 
 def _may_change_rows(statement: Statement) -> bool:

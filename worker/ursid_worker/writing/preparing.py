@@ -16,6 +16,7 @@ from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.fitting import ROW_NUMBER, Fitting
 from ursid_worker.writing.strategies import Batch, change_for, first_change
+from ursid_worker.writing.surprises import matching_keys, odd_keys, repeated_keys
 from ursid_worker.writing.widening import ALIAS
 from ursid_worker.writing.write import Prepared
 
@@ -82,20 +83,18 @@ def _stays_in_window(context: StepContext, fitting: Fitting, old: Relation) -> b
     value = instant(f"{ALIAS}.{db.dialect.name(key)}")
     is_time = columns[key].family in MOMENTS and old.columns[key].family in MOMENTS
     outside = f"NOT coalesce({value} >= {start} AND {value} < {stop}, false)" if is_time else "true"
-    return not db.rows(f"SELECT 1 FROM {fitting.source.sql} AS {ALIAS} WHERE {outside} LIMIT 1")
+    strays = f"SELECT 1 FROM {fitting.source.sql} AS {ALIAS} WHERE {outside} LIMIT 1"
+    return db.assume_empty([strays]) or not db.rows(strays)
 
 
 def _surveyed(batch: Batch, db: Warehouse, size: int | None) -> tuple[Batch, int | None]:
     """Without duplicates, and with its NULL keys known."""
     strategy, spelling = batch.asset.materialization.strategy, db.dialect.spelling
-    if size is not None or strategy is Strategy.CREATE_REPLACE:
+    if size is not None or strategy is Strategy.CREATE_REPLACE or db.assume_empty(odd_keys(batch, spelling)):
         return batch, size
-    keys = {}
     if strategy.matches_keys:
         batch = _without_duplicates(batch, db)
-        keys = {name: spelling.sides(name)[1] for name in batch.primary_key.columns}
-    elif strategy in (Strategy.DELETE_INSERT, Strategy.TIME_INTERVAL):
-        keys = {batch.key.text: spelling.key(batch.key, "source")}
+    keys = matching_keys(batch, spelling)
     counts = "".join(f", count({value})" for value in keys.values())
     ((size, *filled),) = db.rows(f"SELECT count(*){counts} FROM {batch.rows.sql} AS source")
     return replace(batch, keys_with_nulls=[key for key, count in zip(keys, filled, strict=True) if count < size]), size
@@ -103,8 +102,7 @@ def _surveyed(batch: Batch, db: Warehouse, size: int | None) -> tuple[Batch, int
 
 def _without_duplicates(batch: Batch, db: Warehouse) -> Batch:
     spelling, names, rows = db.dialect.spelling, batch.primary_key.columns, batch.rows
-    keys, places = spelling.names(names, "source."), ", ".join(str(place + 1) for place in range(len(names)))
-    repeated = db.rows(f"SELECT {keys} FROM {rows.sql} AS source GROUP BY {places} HAVING count(*) > 1 LIMIT 1")
+    repeated = db.rows(repeated_keys(batch, spelling))
     if not repeated:
         return batch
     if not batch.asset.is_staged:
@@ -113,6 +111,7 @@ def _without_duplicates(batch: Batch, db: Warehouse) -> Batch:
         raise UrsidError(f"The result has a duplicate primary key: {example}.", "Return one row for each key.")
     latest = match_column(batch.asset.materialization.incremental_key or ROW_NUMBER, rows.columns)
     order = (f"{spelling.sides(latest)[1]} DESC NULLS LAST, " if latest else "") + f"{ROW_NUMBER} DESC"
+    keys = ", ".join(spelling.partition_key(spelling.sides(name)[1], rows.columns[name]) for name in names)
     ranked = f"SELECT *, row_number() OVER (PARTITION BY {keys} ORDER BY {order}) AS _ursid_rank"
     kept = f"SELECT {spelling.names(rows.columns, 'ranked.')} FROM ({ranked} FROM {rows.sql} AS source) AS ranked"
     return replace(batch, rows=replace(rows, sql=db.stage_query(f"{kept} WHERE _ursid_rank = 1").sql))

@@ -29,21 +29,33 @@ def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], P
     db, table, hooks = sql.db, sql.target, Hooks(sql)
     # A name that the warehouse cannot hold is refused before anything is created for it.
     db.dialect.table(table)
-    checks = Gate(sql, context.asset_run.run.request, rows_may_change=lambda: hooks.may_change_rows)
+    # Where a write cannot be taken back, only a hook that may mend the rows is reason to publish them unchecked.
+    checks = Gate(
+        sql,
+        context.asset_run.run.request,
+        rows_may_change=lambda: hooks.may_change_rows if db.reads_its_own_writes else hooks.may_mend_rows,
+    )
     write = Write(context, sql, table, lambda: prepare(table), hooks, checks, Receipt.of(context, db, table))
     published = _once(write)
     if published.earlier:
         context.output.say("An earlier attempt has committed this already.")
-        hooks.restore_session()
-    hooks.run_late(write.receipt, is_retry=published.earlier)
-    if write.receipt.prune_daily(context) and db.dialect.platform.selects_ahead:
-        with suppress(UrsidError):
-            drop_abandoned(db, table)
+    if db.has_receipt_rows:
+        _after_the_commit(write, is_retry=published.earlier)
     how, rows = context.asset.materialization, published.rows
-    if rows is None and how.type != "view" and how.strategy is not Strategy.DDL:
+    is_untold = published.earlier and how.strategy.is_incremental
+    if rows is None and not is_untold and how.type != "view" and how.strategy is not Strategy.DDL:
         rows = db.size_of(table)
     is_final = not published.earlier and not (hooks.late and hooks.may_change_rows)
     return Succeeded(context.attempt.id, rows, verdicts=dict.fromkeys(checks.passed if is_final else (), ""))
+
+
+def _after_the_commit(write: Write, *, is_retry: bool) -> None:
+    if is_retry:
+        write.hooks.restore_session()
+    write.hooks.run_late(write.receipt, is_retry=is_retry)
+    if write.receipt.prune_daily(write.context) and write.db.dialect.platform.selects_ahead:
+        with suppress(UrsidError):
+            drop_abandoned(write.db, write.table)
 
 
 def _once(write: Write) -> Published:

@@ -5,14 +5,17 @@ from sqlglot import exp
 from ursid.asset_in_run import AssetInRun
 from ursid.names import TableName, unquoted
 from ursid.project.asset import Kind, Strategy
-from ursid.statements import Statement
-from ursid_worker.changes import Change
+from ursid_worker.changes import Change, Declare
 from ursid_worker.datatypes import INSTANT, DataType, Family, parse_type
 from ursid_worker.relations import Relation
 from ursid_worker.warehouses.dialect import Dialect
 from ursid_worker.warehouses.opening import dialect_for
+from ursid_worker.warehouses.spelling import Staging
+from ursid_worker.writing.hooks import named
+from ursid_worker.writing.layouts import layout_of
 from ursid_worker.writing.queries import direct_change
 from ursid_worker.writing.strategies import Batch, change_for, first_change, is_expression
+from ursid_worker.writing.surprises import odd_keys, rows_outside
 
 
 def rendered_sql(asset_run: AssetInRun) -> str:
@@ -20,23 +23,29 @@ def rendered_sql(asset_run: AssetInRun) -> str:
     asset = asset_run.asset
     if asset.kind is Kind.QUERY_SENSOR:
         return asset_run.parameter("query", str).strip()
-    own = _writing(asset_run, dialect_for(asset_run.platform)) if asset.is_materialized else asset_run.statements
-    return "\n\n".join(f"{each};" for each in (*asset_run.hooks("pre"), *own, *asset_run.hooks("post")))
+    dialect = dialect_for(asset_run.platform)
+    if asset.is_materialized:
+        return _writing(asset_run, dialect)
+    statements = (*asset_run.hooks("pre"), *asset_run.statements, *asset_run.hooks("post"))
+    return dialect.spelling.script([each.text for each in statements])
 
 
-def _writing(asset_run: AssetInRun, dialect: Dialect) -> list[Statement | str]:
+def _writing(asset_run: AssetInRun, dialect: Dialect) -> str:
     how, spelling = asset_run.asset.materialization, dialect.spelling
     table = dialect.table(TableName(*map(dialect.fold, reversed(asset_run.table.parts))))
     change: Change | None = direct_change(asset_run, dialect, table, lambda: asset_run.body.query.text)
-    if how.type == "table" and how.strategy is Strategy.DDL:
-        assert change
-        return [*spelling.statements(table, change)]
-    body, staging = asset_run.body, []
+    before, after, staging = asset_run.hooks("pre"), asset_run.hooks("post"), None
+    if not isinstance(change, Declare):
+        before, after = [*before, *asset_run.body.before], [*asset_run.body.after, *after]
     if not change:
-        staging = [spelling.staging(name := spelling.staging_name(0), body.query.text)]
-        batch = _batch(asset_run, dialect, name)
-        change = first_change(batch) if asset_run.rebuilds else change_for(batch)
-    return [*body.before, *staging, *spelling.statements(table, change), *body.after]
+        batch = _batch(asset_run, dialect, name := spelling.staging_name(0))
+        change, assumed = first_change(batch) if asset_run.rebuilds else change_for(batch), odd_keys(batch, spelling)
+        if how.strategy is Strategy.TIME_INTERVAL and not asset_run.rebuilds:
+            assumed.append(rows_outside(batch, spelling, asset_run.window))
+        staging = Staging(name, asset_run.body.query.text, assumed)
+    return spelling.whole_write(
+        table, change, layout_of(asset_run), staging, named("pre", before), named("post", after)
+    )
 
 
 def _batch(asset_run: AssetInRun, dialect: Dialect, staged: str) -> Batch:

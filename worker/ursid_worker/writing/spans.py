@@ -14,6 +14,7 @@ from ursid_worker.datatypes import TEXT, Family
 from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.selection import Selection
 from ursid_worker.writing.strategies import Batch
+from ursid_worker.writing.surprises import rows_outside
 
 _CONVERTS_ZONES = re.compile(r"(?i)\bat\s+time\s+zone\b|\b(convert_)?timezone\s*\(|'[a-z]+/[a-z_/]+'")
 _READS_OFFSETS = re.compile(r"(?i)\btimestamptz\b|\bwith\s+time\s+zone\b")
@@ -77,6 +78,9 @@ class Spans:
         batch, spans = self.batch, [_by_the_clock(self._window)]
         if not self._is_date and _in_utc(self._window) not in spans:
             spans.append(_in_utc(self._window))
+        expected = self._whatever_the_rows(spans)
+        if expected and self.db.assume_empty([rows_outside(batch, self.db.dialect.spelling, expected)]):
+            return replace(batch, span=expected)
         inside = [f"CASE WHEN {self._within(each)} THEN {self._key_in('source')} END" for each in spans]
         figures = ", ".join(f"count({each}), min({each}), max({each})" for each in inside)
         (row,) = self.db.rows(f"SELECT {figures} FROM {batch.rows.sql} AS source")
@@ -88,6 +92,21 @@ class Spans:
             return replace(batch, span=span)
         self._refuse_other_rows(outside)
         return replace(batch, span=span, has_rows_outside=True)
+
+    def _whatever_the_rows(self, spans: list[Window]) -> Window | None:
+        """The span that is replaced as long as no row lies outside it, if that can be told without them."""
+        if len(spans) > 1 or not self.db.assume_empty([]):
+            return None
+        (whole,) = spans
+        least, most = self._selected(_Reading(whole, 0, None, None)), self._selected(self._filling(whole))
+        if least.start != most.start or most.stop - least.stop > _SLACK:
+            return None
+        return least if self._selected(self._filling(least)._replace(span=whole)) == least else None
+
+    def _filling(self, span: Window) -> _Reading:
+        """As if there were rows from end to end."""
+        first, last = (each.date() if self._is_date else each for each in (span.start, span.end))
+        return _Reading(span, 2, first, last)
 
     def _likeliest(self, local: _Reading, utc: _Reading) -> _Reading:
         """Outside UTC a key can hold local times or UTC. The rows tell which, else the SQL, else both must agree."""

@@ -1,14 +1,16 @@
 """GoogleSQL."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from ursid.names import TableName, match_column, unquoted
 from ursid.platforms import BIGQUERY
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, base_name, parse_type
 from ursid_worker.relations import Columns, Layout
+from ursid_worker.warehouses.bigquery.spelling import GoogleSpelling
 from ursid_worker.warehouses.dialect import Dialect
 
 _NATIVE = {"int64", "float64", "numeric", "bignumeric", "bool", "string", "bytes", "json", "geography", "interval"}
@@ -28,6 +30,10 @@ _UNCOMPARABLE = (Family.LIST, Family.STRUCT, Family.JSON, Family.OTHER)
 class GoogleDialect(Dialect):
     platform, key_options, foreign_types = BIGQUERY, " NOT ENFORCED", frozenset()
     type_of_null = parse_type("INT64")
+
+    @cached_property
+    def spelling(self) -> GoogleSpelling:
+        return GoogleSpelling(self)
 
     def table(self, table: TableName) -> str:
         return self.name(".".join(table.parts))
@@ -104,12 +110,20 @@ class GoogleDialect(Dialect):
         return f"REGEXP_CONTAINS({text}, {self.text(pattern)})"
 
     def layout(self, layout: Layout, columns: Columns) -> str:
-        partition = f"\nPARTITION BY {self.partition(layout, columns)}" if layout.partition_by else ""
-        clusters = ", ".join(map(self.name, self.clusters(layout, columns)))
-        return partition + (f"\nCLUSTER BY {clusters}" if clusters else "")
+        days = layout.partition_expiration_days
+        options = ["require_partition_filter = true"] if layout.requires_partition_filter else []
+        options += [f"partition_expiration_days = {days:.15g}"] if days else []
+        clauses = {
+            "PARTITION BY": self.partition(layout, columns),
+            "CLUSTER BY": ", ".join(map(self.name, self.clusters(layout, columns))),
+            "OPTIONS": f"({', '.join(options)})" if options and layout.partition_by else "",
+        }
+        return "".join(f"\n{words} {text}" for words, text in clauses.items() if text)
 
     def partition(self, layout: Layout, columns: Columns) -> str:
         """`partition_by` is a column or an expression. A timestamp column is partitioned by day."""
+        if not layout.partition_by:
+            return ""
         if "(" in layout.partition_by and unquoted(layout.partition_by) == layout.partition_by:
             return layout.partition_by
         name = match_column(written := unquoted(layout.partition_by.strip()), columns) or written
@@ -119,22 +133,12 @@ class GoogleDialect(Dialect):
         names = (unquoted(name.strip()) for each in layout.cluster_by for name in each.split(","))
         return [match_column(name, columns) or name for name in names]
 
-    def has_layout(self, table: Any, layout: Layout, columns: Columns) -> bool:
-        if [name.lower() for name in table.clustering_fields or ()] != [
-            each.lower() for each in self.clusters(layout, columns)
-        ]:
-            return False
-        words = re.findall(r"-?\w+", self.partition(layout, columns).lower()) if layout.partition_by else []
-        if ranges := table.range_partitioning:
-            bounds = [str(each) for each in (ranges.range_.start, ranges.range_.end, ranges.range_.interval)]
-            return ranges.field.lower() in words and words[-3:] == bounds
-        if times := table.time_partitioning:
-            unit = words[-1] if words and words[0].endswith("_trunc") else "day"
-            return (times.field or "").lower() in words and times.type_.lower() == unit
-        return not words
-
 
 DIALECT = GoogleDialect()
+
+
+def columns_in(schema: Iterable[Any]) -> Columns:
+    return {each.name: from_field(each) for each in schema}
 
 
 def from_field(field: Any) -> DataType:

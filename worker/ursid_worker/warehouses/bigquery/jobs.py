@@ -1,10 +1,10 @@
 """Talking to BigQuery: every call is safe to repeat, and every job is cancelled with its step."""
 
 import re
+import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import chain, count, repeat
 from typing import Any, TypeVar
 
 from google.api_core import exceptions
@@ -14,13 +14,15 @@ from requests import RequestException
 
 from ursid.errors import TransientError, UrsidError
 from ursid_worker.lease import Cancelled
+from ursid_worker.relations import Result
 from ursid_worker.warehouses.access import Access
+from ursid_worker.warehouses.bigquery.limits import Limit
 from ursid_worker.warehouses.errors import QueryError
 
 T = TypeVar("T")
 
 CALL_BACKOFF = (0.2, 0.5, 1, 2, 4)
-_POLL_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.1, 0.2, 0.2, 0.3, 0.5, 0.5, 0.5)
+_ATTEMPT_LABEL = "ursid_attempt"
 # The client's own retries take up to ten minutes, and nothing can interrupt them.
 ONCE: dict[str, Any] = {"retry": None, "timeout": 60}
 _OUTAGES = (exceptions.ServerError, exceptions.TooManyRequests, exceptions.RetryError, RequestException, TransportError)
@@ -30,9 +32,13 @@ _PASSING = re.compile(
 )
 
 
+class Denied(QueryError):
+    """The account lacks a right."""
+
+
 class Jobs:
-    def __init__(self, client: Any, access: Access) -> None:
-        self.client, self._access = client, access
+    def __init__(self, client: Any, access: Access, limit: Limit | None = None) -> None:
+        self.client, self._access, self._limit = client, access, limit
         self.location: str | None = client.location
 
     def call(self, request: Callable[[], T], sql: str = "") -> T:
@@ -46,7 +52,7 @@ class Jobs:
             except (*_OUTAGES, exceptions.GoogleAPICallError, GoogleAuthError) as error:
                 message = re.sub(r"^(GET|POST|PUT|PATCH|DELETE) \S+: ", "", str(getattr(error, "message", error)))
                 if not isinstance(error, _OUTAGES) and not _PASSING.search(f"{error} {getattr(error, 'errors', '')}"):
-                    raise QueryError(message, sql) from None
+                    raise (Denied if isinstance(error, exceptions.Forbidden) else QueryError)(message, sql) from None
                 if delay is None:
                     raise TransientError(f"BigQuery cannot be reached: {message}") from None
                 self._access.lease.sleep(delay)
@@ -71,11 +77,10 @@ class Jobs:
             raise QueryError(error.message, sql) from None
 
     def wait(self, job: Any, *, own: bool = True) -> None:
+        since = time.monotonic()
         try:
-            for delay in chain(_POLL_SECONDS, repeat(1)):
-                if job.state == "DONE":
-                    return
-                self._access.lease.sleep(delay)
+            while job.state != "DONE":
+                self._access.lease.sleep(pause_after(time.monotonic() - since))
                 with suppress(exceptions.NotFound):
                     self.call(lambda: job.reload(**ONCE))
         except Cancelled:
@@ -85,44 +90,75 @@ class Jobs:
             raise
 
     def finish(self, job: Any, sql: str = "") -> Any:
+        self._await_own(job)
+        if job.error_result:
+            raise self.error_of(job.error_result, sql)
+        return job
+
+    def _await_own(self, job: Any) -> None:
         self.wait(job)
         self._access.findings.bytes_billed += getattr(job, "total_bytes_billed", None) or 0
-        if failure := job.error_result:
-            message = failure.get("message", "")
-            raise TransientError(message) if _PASSING.search(str(failure)) else QueryError(message, sql)
-        return job
+
+    def error_of(self, failure: Mapping[str, str], sql: str) -> UrsidError:
+        message = failure.get("message", "")
+        if self._limit and re.search("bytesBilledLimitExceeded|limit for bytes billed", str(failure)):
+            return self._limit.refusal(message)
+        return TransientError(message) if _PASSING.search(str(failure)) else QueryError(message, sql)
 
     def _submit(self, sql: str, job_id: str, **settings: Any) -> Any:
         config = bigquery.QueryJobConfig(**settings)
+        if self._limit and not config.dry_run:
+            self._hold_to(self._limit, sql)
+            config.maximum_bytes_billed = self._limit.size
         options = {"job_id": job_id, "job_retry": None, "location": self.location, **ONCE}
         return self.start(job_id, lambda: self.client.query(sql, config, **options), sql)
 
+    def _hold_to(self, limit: Limit, sql: str) -> None:
+        """BigQuery itself would stop a script only after its first statements, and no job under a reservation."""
+        estimate = 0
+        with suppress(QueryError):
+            estimate = self.dry_run(sql).total_bytes_processed or 0
+        if estimate > limit.size:
+            raise limit.refusal(f"it would read {estimate:,}.")
+
     def query(self, sql: str) -> Any:
-        # A cached result would hide what the last commit wrote.
-        return self.finish(self._submit(sql, fresh_id(), use_query_cache=False), sql)
+        return self.finish(self._submit(sql, fresh_id()), sql)
 
     def dry_run(self, sql: str) -> Any:
         return self._submit(sql, fresh_id(), dry_run=True)
 
-    def wait_out(self, fence: str) -> str | None:
-        """Waits for the fence's jobs to end. Returns the id for the next one, or None if one has succeeded."""
-        for number in count():
-            if not (job := self.find(job_id := f"ursid_{fence}_{number}")):
-                return job_id
-            self.wait(job, own=False)
-            if not job.error_result:
-                break
-        return None
+    def result(self, job: Any) -> Result:
+        def fetch() -> Result:
+            rows = job.result(job_retry=None, **ONCE)
+            return Result([column.name for column in rows.schema or ()], [tuple(row.values()) for row in rows])
 
-    def run_once(self, sql: str, job_id: str) -> None:
-        """Of all the attempts that get here with one id, one runs its statements and the others watch."""
-        job = self._submit(mine := f"{sql}\n-- {uuid.uuid4().hex}", job_id)
         try:
-            self.finish(job, sql)
-        except UrsidError as error:
-            if job.query != mine and not isinstance(error, Cancelled):
-                raise TransientError(f"An earlier attempt's job failed: {error}") from None
-            raise
+            return self.call(fetch)
+        except exceptions.NotFound as error:
+            raise QueryError(error.message, job.query) from None
+
+    def run_as(self, job_id: str, sql: str, labels: Mapping[str, str]) -> tuple[Any, bool]:
+        """The job with that id once it has ended, well or not, and whether it was this call that sent it."""
+        self._access.lease.confirm()
+        job = self._submit(sql, job_id, labels={**labels, _ATTEMPT_LABEL: (mine := uuid.uuid4().hex)})
+        if is_own := job.labels.get(_ATTEMPT_LABEL) == mine:
+            self._await_own(job)
+        else:
+            self.wait(job, own=False)
+        return job, is_own
+
+    def is_labelled(self, job: Any) -> bool:
+        """Those of release 0.1.0 are not."""
+        return _ATTEMPT_LABEL in job.labels
+
+    def children(self, job: Any) -> list[Any]:
+        """A job for each statement of a script that has begun."""
+        return self.call(lambda: list(self.client.list_jobs(parent_job=job.job_id, **ONCE)))
+
+
+def pause_after(seconds: float) -> float:
+    """How long to wait before asking again about a job that has run for so long."""
+    return min(max(0.02, seconds / 10), 1)
 
 
 def fresh_id() -> str:

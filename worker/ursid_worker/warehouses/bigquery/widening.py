@@ -12,7 +12,9 @@ def copy_name(column: str) -> str:
     return f"_ursid_wide_{column}"
 
 
-def copying(table: str, column: str, old: DataType, new: DataType, fields: Mapping[str, Any]) -> list[str]:
+def copying(
+    table: str, column: str, old: DataType, new: DataType, fields: Mapping[str, Any], every_row: str
+) -> list[str]:
     """`fields` are the table's schema. The column is dropped only once its copy is whole."""
     if "policyTags" in str(fields[column].to_api_repr()):
         cause = f"BigQuery can widen the column `{column}` of {table} only by a copy, which has no policy tags."
@@ -22,7 +24,7 @@ def copying(table: str, column: str, old: DataType, new: DataType, fields: Mappi
     return [
         *([f"{alter} DROP COLUMN {copy}"] if copy_name(column) in fields else []),
         f"{alter} ADD COLUMN {copy} {DIALECT.type(new)}",
-        f"UPDATE {table} AS target SET {copy} = IF(target.{name} IS NULL, NULL, {value}) WHERE true",
+        f"UPDATE {table} AS target SET {copy} = IF(target.{name} IS NULL, NULL, {value}) WHERE {every_row}",
         f"{alter} DROP COLUMN {name}",
         renaming(table, column),
     ]

@@ -1,30 +1,108 @@
-"""The staged rows are checked, and then one job or one statement publishes them."""
+"""The staged rows are checked, and then one job or one statement publishes them.
 
+The receipt is what the warehouse keeps of that job, so no row is written but the table's own.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ursid_worker.changes import Replace, ReplaceView, ReplaceWhere, keeps_rows
+from ursid.errors import UrsidError
+from ursid.project.asset import Strategy
+from ursid.statements import Statement
+from ursid_worker.changes import Change, Replace, ReplaceView, ReplaceWhere, keeps_rows
+from ursid_worker.checks.gate import Refused
 from ursid_worker.relations import Relation
-from ursid_worker.writing.protocols.locking import under_the_lock
+from ursid_worker.warehouses.access import Fence
+from ursid_worker.warehouses.publisher import Hook, HookFailed, Publisher, Unassumable
+from ursid_worker.writing.hooks import named
+from ursid_worker.writing.layouts import layout_of
 from ursid_worker.writing.receipts import Published
 from ursid_worker.writing.write import Prepared, Write
 
 
 def publish(write: Write) -> Published:
-    return under_the_lock(write, _checked_first)
+    attempt, hooks = write.context.attempt, write.hooks
+    before, after = named("pre", hooks.before), named("post", hooks.after)
+    fence = Fence(attempt.fence, attempt.earlier_fences, is_retry=attempt.epoch > 1 or attempt.number > 1)
+    with write.db.publisher(write.table, fence, layout_of(write.sql.asset_run)) as publisher:
+        try:
+            return _once(write, publisher, fence, before, after)
+        except HookFailed as failure:
+            written = next(each.statement for each in (*before, *after) if each.name == failure.name)
+            error = hooks.explained(failure.error, written)
+            if failure.is_published and isinstance(error, UrsidError):
+                write.context.output.say("The table is written. Another try runs only the hooks that are left.")
+            raise error from None
 
 
-def _checked_first(write: Write, prepared: Prepared) -> int | None:
-    db, change = write.db, prepared.change
-    assert change
-    if write.checks and isinstance(change, ReplaceView):
-        write.checks.check_candidate(Relation(f"(\n{change.query}\n)", db.columns_of(change.query)))
-    elif write.checks and isinstance(change, Replace):
-        candidate = db.stage_query(db.dialect.spelling.query_of(change))
-        write.checks.check_candidate(candidate)
-        change = replace(change, rows=candidate)
+def _once(write: Write, publisher: Publisher, fence: Fence, before: list[Hook], after: list[Hook]) -> Published:
+    earlier = publisher.earlier(may_repeat=not (before or after) and _is_idempotent(write))
+    # Release 0.1.0 kept its receipts in a table here too.
+    found = earlier or (write.receipt.find() if fence.is_retry and write.db.has(write.receipt.table) else None)
+    if found:
+        ran_before = _rewritten(write, before)
+        write.sql.note_built()
+        publisher.finish(ran_before, _rewritten(write, after))
+        return Published(found.rows, earlier=True)
+    if not write.checks:
+        try:
+            return _checked_first(write, publisher, before, after, may_assume=True)
+        except Unassumable:
+            pass
+    return _checked_first(write, publisher, before, after, may_assume=False)
+
+
+def _checked_first(
+    write: Write, publisher: Publisher, before: list[Hook], after: list[Hook], *, may_assume: bool
+) -> Published:
+    publisher.begin(_rewritten(write, before), may_assume=may_assume)
+    prepared, refusal = write.prepare(), None
+    if not (change := prepared.change):
+        return Published(0)
+    try:
+        change = _checked(write, publisher, prepared, change) if write.checks else change
+    except Refused as refused:
+        # A hook may yet delete the rows that the new ones clash with.
+        if not (refused.query and publisher.require_empty(refused.query)):
+            raise
+        refusal = refused
+    if write.hooks.may_change_rows:
+        write.checks.passed.clear()
+    write.sql.note_built()
+    try:
+        return Published(
+            publisher.publish(change, prepared.schema_change, _rewritten(write, after), prepared.rows).rows
+        )
+    except Unassumable as error:
+        raise refusal or error from None
+
+
+def _checked(write: Write, publisher: Publisher, prepared: Prepared, change: Change) -> Change:
+    """The change, with the very rows that were checked."""
+    db, checks = write.db, write.checks
+    if isinstance(change, ReplaceView):
+        publisher.run_hooks()
+        checks.check_candidate(Relation(f"(\n{change.query}\n)", db.columns_of(change.query)))
+    elif isinstance(change, Replace) and isinstance(change.rows, Relation):
+        checks.check_candidate(change.rows)
+    elif isinstance(change, Replace):
+        checks.check_candidate(candidate := db.stage_query(db.dialect.spelling.query_of(change)))
+        return replace(change, rows=candidate)
     elif isinstance(change, ReplaceWhere) and not keeps_rows(change):
-        write.checks.check_candidate(change.rows)
-    write.checks.check_increment(change, prepared.old)
-    if prepared.schema_change:
-        db.alter_table(write.table, prepared.schema_change)
-    return db.apply(write.table, change)
+        checks.check_candidate(change.rows)
+    else:
+        checks.check_increment(change, prepared.old)
+        if not publisher.hooks_wait:
+            checks.check_outcome(change, prepared.old)
+    return change
+
+
+def _rewritten(write: Write, hooks: Sequence[Hook]) -> list[Hook]:
+    return [Hook(each.name, Statement(write.sql.text(each.statement.text), each.statement.platform)) for each in hooks]
+
+
+def _is_idempotent(write: Write) -> bool:
+    """Whether the table is the same after two such writes as after one. Not so if it is made from itself."""
+    asset_run = write.sql.asset_run
+    adds_up = asset_run.asset.materialization.strategy in (Strategy.APPEND, Strategy.MERGE) and not asset_run.rebuilds
+    return not adds_up and not any(each.mentions(write.table.name) for each in asset_run.statements)

@@ -1,0 +1,128 @@
+"""The script of a write. It says how far it has come, so that a job which fails still tells what it has done.
+
+With hooks, a variable holds the names of the steps that stand, and an error handler puts it into the job's error.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ursid.platforms import BIGQUERY
+from ursid.statements import Effect, Statement
+from ursid_worker.warehouses.bigquery.scripts import hoisted, is_declaration, joined
+from ursid_worker.warehouses.bigquery.sessions import Session, fits_a_transaction
+from ursid_worker.warehouses.publisher import Hook
+
+PUBLISHED = "published"
+UNASSUMABLE = "Ursid must look at these rows first, and will now do so."
+_VARIABLE = "_ursid_progress"
+_MARK = re.compile(rf"(?:SET {_VARIABLE} = '|-- )done:([\w ]*)")
+_IN_AN_ERROR = re.compile(r" \[done:([\w ]*)(?:, now: (\w+))?\]")
+_HANDLER = f"EXCEPTION WHEN ERROR THEN\nRAISE USING MESSAGE = CONCAT(@@error.message, ' [', {_VARIABLE}, ']');"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one job does, in this order."""
+
+    before: Sequence[Hook] = ()
+    staging: Sequence[str] = ()
+    # Queries that must find nothing.
+    assumed: Sequence[str] = ()
+    change: Sequence[str] = ()
+    after: Sequence[Hook] = ()
+    # A query for the job's result.
+    result: str = ""
+
+
+@dataclass
+class _Script:
+    has_hooks: bool
+    lines: list[str] = field(default_factory=list)
+    done: list[str] = field(default_factory=list)
+    # The steps of an open transaction.
+    pending: list[str] | None = None
+
+    def add(self, name: str, statements: Sequence[str]) -> None:
+        if self.has_hooks and statements:
+            self.mark(name)
+        self.lines += statements
+        if name and statements:
+            (self.done if self.pending is None else self.pending).append(name)
+
+    def add_hooks(self, hooks: Sequence[Hook]) -> None:
+        for hook in hooks:
+            if is_declaration(hook.statement) and all(each.lower().startswith("declare") for each in self.lines):
+                self.lines.append(hook.statement.text)
+            else:
+                self.add(hook.name, [hook.statement.text])
+
+    def begin(self) -> None:
+        self.add("", ["BEGIN TRANSACTION"])
+        self.pending = []
+
+    def commit(self) -> None:
+        self.add("", ["COMMIT TRANSACTION"])
+        self.done, self.pending = [*self.done, *(self.pending or ())], None
+
+    def mark(self, now: str = "") -> None:
+        text = " ".join(["done:", *self.done]) + (f", now: {now}" if now else "")
+        line = f"SET {_VARIABLE} = '{text}'" if self.has_hooks else f"-- {text}"
+        if line != next((each for each in reversed(self.lines) if _MARK.match(each)), ""):
+            self.lines.append(line)
+
+
+def script_of(plan: Plan) -> str:
+    """DML commits together with the hooks next to it, as far as a transaction can hold them."""
+    script, session = _Script(bool(plan.before or plan.after)), Session([*plan.before, *plan.after])
+    is_dml = bool(plan.change) and all(fits_a_transaction(Statement(_head(each), BIGQUERY)) for each in plan.change)
+    first, stop = len(plan.before), 0
+    if is_dml:
+        start = max(
+            (at + 1 for at, each in enumerate(plan.before) if not fits_a_transaction(each.statement)), default=0
+        )
+        first = next((at for at in range(start, first) if session.lasts(plan.before[at].statement)), first)
+        stop = joining(plan.after)
+    joins_earlier = first < len(plan.before)
+    writes = sum(Statement(_head(each), BIGQUERY).effect is Effect.DML for each in plan.change)
+    is_transaction = is_dml and (joins_earlier or stop > 0 or writes > 1)
+    script.add_hooks(plan.before[:first])
+    if joins_earlier:
+        script.begin()
+    script.add_hooks(plan.before[first:])
+    script.add("", [*plan.staging, *(f"ASSERT NOT EXISTS ({each}) AS '{UNASSUMABLE}'" for each in plan.assumed)])
+    if is_transaction and not joins_earlier:
+        script.begin()
+    script.add(PUBLISHED, plan.change)
+    script.add_hooks(plan.after[:stop])
+    if is_transaction:
+        script.commit()
+    script.add_hooks(plan.after[stop:])
+    script.mark()
+    declarations, rest = hoisted([*script.lines, *filter(None, [plan.result])])
+    if not script.has_hooks:
+        return joined([*declarations, *rest])
+    return joined([*declarations, f"DECLARE {_VARIABLE} STRING DEFAULT 'done:'", "BEGIN", *rest, _HANDLER, "END"])
+
+
+def joining(after: Sequence[Hook]) -> int:
+    """How many of the hooks after a change can share its transaction."""
+    return next((at for at, each in enumerate(after) if not fits_a_transaction(each.statement)), len(after))
+
+
+def _head(statement: str) -> str:
+    """Enough of one of our own statements to tell its kind, which spares parsing the rest."""
+    return " ".join(statement.split()[:3])
+
+
+def done_by(script: str, line: int | None = None) -> set[str]:
+    """The steps that stand once the statement that ends on that line has succeeded, or else the whole script."""
+    lines = script.split("\n")[: None if line is None else line + 1]
+    return set(next((found[1] for each in reversed(lines) if (found := _MARK.match(each))), "").split())
+
+
+def told_in(message: str) -> tuple[set[str], str, str] | None:
+    """For the error of a script with hooks: the steps that stand, the one that failed, and the bare message."""
+    if not (found := _IN_AN_ERROR.search(message)):
+        return None
+    return set(found[1].split()), found[2] or "", message[: found.start()]

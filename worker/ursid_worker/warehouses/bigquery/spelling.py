@@ -1,0 +1,131 @@
+"""Each change in GoogleSQL. Only constants and variables prune partitions, so a subquery's are collected first."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ursid.project.asset import HISTORY_COLUMNS
+from ursid_worker.changes import AllRows, Change, Merge, Replace, ReplaceWhere, SameKeys, Span, Versions
+from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
+from ursid_worker.relations import Columns, Layout, Relation
+from ursid_worker.warehouses.bigquery.partitions import Partitioning
+from ursid_worker.warehouses.bigquery.progress import Plan, script_of
+from ursid_worker.warehouses.bigquery.scripts import script
+from ursid_worker.warehouses.publisher import Hook
+from ursid_worker.warehouses.spelling import Spelling, Staging
+
+if TYPE_CHECKING:
+    from ursid_worker.warehouses.bigquery.dialect import GoogleDialect
+
+
+class GoogleSpelling(Spelling):
+    dialect: "GoogleDialect"
+
+    def __init__(self, dialect: "GoogleDialect", partitioning: Partitioning | None = None, *, is_fixed: bool = False):
+        """For a table that is partitioned so. `is_fixed` if a key never moves to another partition."""
+        super().__init__(dialect)
+        self._partitioning, self._is_fixed = partitioning, is_fixed
+
+    def whole_write(
+        self,
+        table: str,
+        change: Change,
+        layout: Layout,
+        staging: Staging | None,
+        before: Sequence[Hook],
+        after: Sequence[Hook],
+    ) -> str:
+        partitioning = Partitioning.of_clause(layout.partition_by, requires_filter=layout.requires_partition_filter)
+        statements = GoogleSpelling(self.dialect, partitioning, is_fixed=layout.keys_keep_their_partition).statements
+        return script_of(self.plan(statements(table, change), staging, before, after))
+
+    def plan(self, change: list[str], staging: Staging | None, before: Sequence[Hook], after: Sequence[Hook]) -> Plan:
+        if not staging:
+            return Plan(before, change=change, after=after)
+        size = f"SELECT count(*) AS _ursid_rows FROM {staging.name}"
+        return Plan(before, [self.staging(staging.name, staging.query)], staging.assumed, change, after, size)
+
+    def script(self, statements: Sequence[str]) -> str:
+        return script(statements)
+
+    def columns_of(self, change: Replace) -> Columns | None:
+        columns = super().columns_of(change)
+        if columns is not None and isinstance(change.rows, Versions):
+            return columns | dict(zip(HISTORY_COLUMNS, (INSTANT, INSTANT, DataType(Family.BOOLEAN)), strict=True))
+        return columns
+
+    def assigned(self, column: str) -> str:
+        # A bare `target` or `source` would be the alias, and not a column of that name.
+        return f"target.{self.dialect.name(column)}"
+
+    def correlated(self, rows: Relation, alias: str) -> str:
+        if {"source", "target"}.isdisjoint(map(str.lower, rows.columns)):
+            return super().correlated(rows, alias)
+        # Such a column would hide the alias outside, so each row becomes one struct.
+        return f"(SELECT _ursid_whole AS {alias} FROM {rows.sql} AS _ursid_whole) AS _ursid_structs"
+
+    def partition_key(self, value: str, kind: DataType) -> str:
+        return self.dialect.cast(value, kind, TEXT) if kind.family is Family.FLOAT else value
+
+    def replace_where(self, table: str, change: ReplaceWhere) -> list[str]:
+        partitioning, where = self._partitioning, change.where
+        any_row = [partitioning.any_row("target")] if partitioning and partitioning.requires_filter else []
+        if isinstance(where, AllRows) and not any_row:
+            return [f"TRUNCATE TABLE {table}", self.insert(table, change.rows)]
+        collecting, conditions = list[str](), [[each, *any_row] for each in self.replaced(change)]
+        if isinstance(where, SameKeys) and self._settles_the_partition(where):
+            collecting, pruning = self._pruning(change.rows)
+            is_exact = pruning.lower().startswith(f"{self.key(where.key, 'target')} in unnest".lower())
+            if pruning:
+                conditions[0] = [pruning] if is_exact else [pruning, conditions[0][0]]
+        deletes = [f"DELETE FROM {table} AS target WHERE {' AND '.join(each)}" for each in conditions]
+        insert = self.insert(table, change.rows)
+        if isinstance(where, Span) and where.has_rows_outside:
+            known = partitioning.readable(table) if partitioning else table
+            insert += f"\nWHERE NOT {self.has_key_of(where.key, 'source', known)}"
+        return [*collecting, *deletes, insert]
+
+    def _settles_the_partition(self, where: SameKeys) -> bool:
+        """Whether rows with the same key lie in the same partition."""
+        if not (partitioning := self._partitioning):
+            return False
+        key, column = re.sub(r"[\s`]", "", where.key.text).lower(), partitioning.column.lower()
+        truncated = [
+            f"{kind}_trunc({column},{partitioning.unit.lower()})" for kind in ("date", "datetime", "timestamp")
+        ]
+        return key in (column, *truncated) or (key == f"date({column})" and partitioning.unit != "HOUR")
+
+    def merge(self, table: str, change: Merge) -> list[str]:
+        (statement,), partitioning = super().merge(table, change), self._partitioning
+        if not partitioning:
+            return [statement]
+        column = partitioning.column.lower()
+        is_filled = column in (name.lower() for name in change.key.columns if name not in change.key.with_nulls)
+        is_key = column in map(str.lower, change.key.columns)
+        # An update of a day's own date moves the row, whatever the asset says.
+        kind = partitioning.among(change.rows.columns)
+        is_moved = column in map(str.lower, change.updates) and kind is not None and partitioning.is_exact_for(kind)
+        is_fixed = self._is_fixed and not is_moved
+        collecting, condition = self._pruning(change.rows) if is_key or is_fixed else ([], "")
+        if condition and not is_filled:
+            condition = f"({condition} OR {partitioning.value('target')} IS NULL)"
+        if not condition and partitioning.requires_filter:
+            condition = partitioning.any_row("target")
+        matches = f"\nON {self.matches(change)}"
+        return [*collecting, statement.replace(matches, f"{matches} AND {condition}", 1) if condition else statement]
+
+    def _pruning(self, rows: Relation) -> tuple[list[str], str]:
+        """Statements that collect the partitions of the rows, and the condition that `target` lies in one of them."""
+        partitioning, source = self._partitioning, f"FROM {rows.sql} AS source"
+        if not (partitioning and (kind := partitioning.among(rows.columns))):
+            return [], ""
+        if kind.family is Family.INTEGER:
+            ends = {"_ursid_least": "min", "_ursid_most": "max"}
+            found = [
+                f"SET {name} = (SELECT {end}({partitioning.value('source')}) {source})" for name, end in ends.items()
+            ]
+            between = f"{partitioning.value('target')} BETWEEN _ursid_least AND _ursid_most"
+            return ["DECLARE _ursid_least, _ursid_most INT64", *found], between
+        (new, listed), (old, _) = (partitioning.of_row(each, self.dialect.spell(kind)) for each in ("source", "target"))
+        collecting = f"SET _ursid_partitions = ARRAY(SELECT DISTINCT {new} {source} WHERE {new} IS NOT NULL)"
+        return [f"DECLARE _ursid_partitions ARRAY<{listed}>", collecting], f"{old} IN UNNEST(_ursid_partitions)"
