@@ -89,6 +89,7 @@ def test_writes_prune_partitions_and_they_and_checks_satisfy_a_required_filter(
     watched, proxy, how, is_key, pruning, left
 ):
     columns = [{"name": "n", "primary_key": True}, {"name": "day", "primary_key": is_key, "checks": ["unique"]}]
+    columns.append({"name": "ts", "update_on_merge": not is_key})
     query = "select date '{{ start_date }}' as day, cast('{{ start_date }}' as timestamp) as ts, 1 as n"
     header = {"bigquery": {"require_partition_filter": True}, "description": "Days", "columns": columns}
     watched.sql("s.t", query, how, **header)
@@ -96,7 +97,9 @@ def test_writes_prune_partitions_and_they_and_checks_satisfy_a_required_filter(
     watched.run(f"--push-metadata {on(2)}")
     assert pruning in next(filter(publishes, reversed(scripts(proxy))))
     found = watched.warehouse.table("s.t")
-    assert (found.require_partition_filter, len(watched.warehouse.sql("select n from s.t")), found.description) == (True, left, "Days")
+    assert (found.require_partition_filter, found.description) == (True, "Days")
+    column = (found.time_partitioning or found.range_partitioning).field
+    assert watched.warehouse.column(f"select count(*) from s.t where {column} is not null") == [left]
 
 
 def test_a_merge_whose_keys_keep_their_partition_prunes_and_still_matches_rows_without_one(watched, proxy):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ursid.project.asset import HISTORY_COLUMNS
@@ -96,9 +97,8 @@ class GoogleSpelling(Spelling):
         return key in (column, *truncated) or (key == f"date({column})" and partitioning.unit != "HOUR")
 
     def merge(self, table: str, change: Merge) -> list[str]:
-        (statement,), partitioning = super().merge(table, change), self._partitioning
-        if not partitioning:
-            return [statement]
+        if not (partitioning := self._partitioning):
+            return super().merge(table, change)
         column = partitioning.column.lower()
         is_filled = column in (name.lower() for name in change.key.columns if name not in change.key.with_nulls)
         is_key = column in map(str.lower, change.key.columns)
@@ -109,10 +109,25 @@ class GoogleSpelling(Spelling):
         collecting, condition = self._pruning(change.rows) if is_key or is_fixed else ([], "")
         if condition and not is_filled:
             condition = f"({condition} OR {partitioning.value('target')} IS NULL)"
-        if not condition and partitioning.requires_filter:
-            condition = partitioning.any_row("target")
-        matches = f"\nON {self.matches(change)}"
-        return [*collecting, statement.replace(matches, f"{matches} AND {condition}", 1) if condition else statement]
+        if partitioning.requires_filter:
+            return [*collecting, *self._update_and_insert(table, change, condition or partitioning.any_row("target"))]
+        predicate = " AND ".join(f"({each}\n)" for each in (change.predicate, condition) if each)
+        return [*collecting, *super().merge(table, replace(change, predicate=predicate) if condition else change)]
+
+    def _update_and_insert(self, table: str, change: Merge, partitions: str) -> list[str]:
+        """A filter in the ON of a MERGE does not always count as one. In a WHERE it does."""
+        rows, matches = change.rows, self.matches(change)
+        known = Relation(f"(SELECT * FROM {table} AS target WHERE {partitions})", rows.columns)
+        is_new = f"\nWHERE NOT EXISTS (SELECT 1 FROM {self.correlated(known, 'target')} WHERE {matches})"
+        if not change.updates:
+            return [self.insert(table, rows) + is_new]
+        updates = ", ".join(f"{self.assigned(name)} = {self.updated(change, name)}" for name in change.updates)
+        return [
+            # First, since the update can change what the user's predicate matches.
+            self.staging("_ursid_new", self.all(rows) + is_new),
+            f"UPDATE {table} AS target SET {updates}\nFROM {rows.sql} AS source WHERE {partitions} AND {matches}",
+            self.insert(table, Relation("_ursid_new", rows.columns)),
+        ]
 
     def _pruning(self, rows: Relation) -> tuple[list[str], str]:
         """Statements that collect the partitions of the rows, and the condition that `target` lies in one of them."""
