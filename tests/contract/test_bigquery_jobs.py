@@ -1,6 +1,7 @@
 """What a write costs on BigQuery: its jobs, the partitions that it reads, and the limits on money."""
 
 import pytest
+from google.cloud import bigquery
 
 from support.projects import table
 from support.proxies import error
@@ -80,7 +81,6 @@ def test_tables_views_seeds_and_checks_need_no_dml(bq, sandbox):
             2,
         ),
         (table("merge", partition_by="date_trunc(day, month)"), True, "`day`, MONTH) IN UNNEST(", 2),
-        (table("merge", partition_by="range_bucket(n, generate_array(0, 9, 1))"), False, "`n` BETWEEN _ursid", 1),
         (table("merge", partition_by="day"), False, "IS NULL OR", 1),
         (table("truncate+insert", partition_by="day"), False, "IS NULL OR", 1),
     ],
@@ -98,8 +98,18 @@ def test_writes_prune_partitions_and_they_and_checks_satisfy_a_required_filter(
     assert pruning in next(filter(publishes, reversed(scripts(proxy))))
     found = watched.warehouse.table("s.t")
     assert (found.require_partition_filter, found.description) == (True, "Days")
-    column = (found.time_partitioning or found.range_partitioning).field
+    column = found.time_partitioning.field
     assert watched.warehouse.column(f"select count(*) from s.t where {column} is not null") == [left]
+
+
+def test_a_merge_prunes_ranges_of_integers(watched, proxy, emulator):
+    ranged = bigquery.Table(f"{emulator.project}.s.ranged", [bigquery.SchemaField("n", "INT64")])
+    ranged.range_partitioning = bigquery.RangePartitioning(bigquery.PartitionRange(0, 9, 1), "n")
+    watched.warehouse.client.create_table(ranged)
+    file = watched.sql("s.ranged", "select 1 as n", table("merge"), columns=KEY[:1])
+    watched.run(str(file))
+    watched.run(str(file))
+    assert "`n` BETWEEN _ursid" in scripts(proxy)[-1] and rows(watched, "s.ranged") == [1]
 
 
 def test_a_merge_whose_keys_keep_their_partition_prunes_and_still_matches_rows_without_one(watched, proxy):
