@@ -109,7 +109,7 @@ class Gate:
         if not (self._custom and table and isinstance(change, Increment)) or self._rows_may_change():
             return
         outcome = table_after(self._db.dialect.spelling, change, table)
-        for label in sorted(self._custom.keys() - self._left_for_later):
+        for label in (each for each in self._custom if each not in self._left_for_later):
             if query := outcome and self._query_on(label, outcome):
                 with suppress(QueryError):
                     if not (fault := custom_fault(self._check(label), query, self._db.query)):
