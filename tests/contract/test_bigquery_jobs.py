@@ -102,6 +102,25 @@ def test_writes_prune_partitions_and_they_and_checks_satisfy_a_required_filter(
     assert watched.warehouse.column(f"select count(*) from s.t where {column} is not null") == [left]
 
 
+def test_the_checks_of_a_merge_read_only_the_partitions_that_it_can_match(watched, proxy):
+    columns = [{"name": "day", "primary_key": True}, {"name": "n", "checks": ["positive"]}]
+    watched.sql("s.t", DAY, table("merge", partition_by="day"), columns=columns)
+    watched.run(f"--full-refresh {on(1)}")
+    # The row is there, and a merge that updates nothing leaves it as it is.
+    watched.sql("s.t", DAY.replace("1 as n", "-1 as n"), table("merge", partition_by="day"), columns=columns)
+    watched.run(on(1))
+    assert "Nothing was published" in watched.fails(on(2))
+    assert "`day` BETWEEN CAST('2024-01-02' AS DATE)" in next(
+        each for each in reversed(scripts(proxy)) if "bad0" in each
+    )
+
+
+def test_rows_that_turn_out_to_need_a_look_are_not_loaded_twice(watched, proxy):
+    watched.seed("s.u", "n,day\n1,2024-01-01\n1,2024-01-02\n", materialization=table("merge"), columns=KEY)
+    assert "1 row" in watched.run("assets/s.u.asset.yml")
+    assert scripts(proxy).count("") == 1 and rows(watched, "s.u") == [1]
+
+
 def test_a_merge_prunes_ranges_of_integers(watched, proxy, emulator):
     ranged = bigquery.Table(f"{emulator.project}.s.ranged", [bigquery.SchemaField("n", "INT64")])
     ranged.range_partitioning = bigquery.RangePartitioning(bigquery.PartitionRange(0, 9, 1), "n")

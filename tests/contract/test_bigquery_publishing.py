@@ -1,9 +1,12 @@
 """BigQuery has no transaction around a write's hooks, DDL and checks. None of that may double or lose a row."""
 
+import re
+
 import pytest
 
 from support.projects import table
 from support.proxies import error
+from support.releases import Release
 from support.watching import publishes, rows, scripts
 from ursid_worker.warehouses.bigquery.scripts import script
 
@@ -73,7 +76,7 @@ def test_a_declaration_moves_to_the_top_and_a_value_that_reads_a_table_stays_in_
 
 
 def test_a_script_can_declare_after_its_pre_hooks(bq, db):
-    body = "declare most default (select max(n) from s.log);\ncreate table s.t as select most as n"
+    body = "declare most default (select max(n) from s.log);\ncreate table s.t as select most as n; BEGIN; COMMIT"
     bq.sql("s.t", body, False, hooks={"pre": ["insert into s.log values (4)"]}, as_written=True)
     bq.run()
     assert rows(bq) == [4]
@@ -124,8 +127,9 @@ def test_a_table_of_versions_that_bruin_built_carries_on_and_keeps_its_layout(wa
 
 @pytest.mark.parametrize("how", [table(), table("append"), {"type": "view"}])
 def test_a_post_hook_that_cannot_mend_the_rows_does_not_let_bad_ones_through(bq, db, how):
-    db.sql("create table s.t as select 5 as n")
-    bq.sql("s.t", "select -1 as n", how, columns=POSITIVE, hooks={"post": ["insert into s.log select n from s.t"]})
+    db.sql("create table s.t as select 5 as n, 0 as m")
+    post = ["insert into s.log select n from s.t", "update s.t set m = 1 where true"]
+    bq.sql("s.t", "select -1 as n, 0 as m", how, columns=POSITIVE, hooks={"post": post})
     assert "Nothing was published" in bq.fails()
     assert (rows(bq), rows(bq, "s.log")) == ([5], [])
 
@@ -154,6 +158,47 @@ def test_a_custom_check_sees_the_table_as_an_increment_will_leave_it(bq, db, how
     header = {"columns": KEY, "custom_checks": [{"name": "small", "query": "select sum(n) > 9 from s.t", "value": 0}]}
     bq.sql("s.t", "select 6 as n", how, **header)
     assert "Nothing was published" in bq.fails() and rows(bq) == [5]
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_what_the_first_release_wrote_before_a_post_hook_failed_is_not_written_again(bq, db, tmp_path, is_first):
+    if not is_first:
+        db.sql("create table s.t (n bigint)")
+    post = ["insert into s.log values (2)"] if not is_first else []
+    bq.sql(
+        "s.t", "select 1 as n", table("append"), hooks={"post": [*post, "create table s.copy as select n from s.late"]}
+    )
+    Release("0.1.0", tmp_path).run(bq, "run", status=1)
+    db.sql("create table s.late as select 3 as n")
+    bq.run("--continue")
+    assert (rows(bq), rows(bq, "s.log"), rows(bq, "s.copy")) == ([1], [] if is_first else [2], [3])
+
+
+def test_a_script_that_fails_at_any_of_its_statements_lands_once_and_so_does_each_hook(watched, proxy):
+    """The asset `s.t3` fails at the third statement that BigQuery runs as a job."""
+    hooks = {"pre": ["insert into s.log values ('{{ this }}', 1)"]}
+    hooks["post"] = ["insert into s.log values ('{{ this }}', 2)", "create table {{ this }}_made (n int64)"]
+    names, failed = [f"s.t{at}" for at in range(1, 9)], set()
+    db = watched.warehouse
+    db.sql(
+        "create table s.log (name text, n bigint);" + "".join(f"create table {each} as select 0 n;" for each in names)
+    )
+    for name in names:
+        watched.sql(name, "select 1 as n", table("append"), hooks=hooks)
+
+    def failing(job):
+        query = job["configuration"]["query"]
+        if (found := re.search(r"s\.t(\d)_made", query["query"])) and found[1] not in failed:
+            failed.add(found[1])
+            starts = list(re.finditer(r"(?im)^(?=begin trans|insert|create|commit|select count)", query["query"]))
+            at = starts[min(int(found[1]), len(starts)) - 1].start()
+            query["query"] = f"{query['query'][:at]}RAISE USING MESSAGE = 'Out of luck'; {query['query'][at:]}"
+
+    proxy.vet = failing
+    assert f"{len(names)} failed" in watched.fails() and len(failed) == len(names)
+    watched.run("--continue")
+    assert [rows(watched, name) for name in names] == [[0, 1]] * len(names)
+    assert sorted(db.sql("select name, n from s.log")) == [(name, n) for name in names for n in (1, 2)]
 
 
 def cut_short(proxy, statements):

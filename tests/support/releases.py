@@ -31,7 +31,7 @@ class Release:
         subprocess.run(["tar", "-xC", folder], input=archive, check=True)
         self._path = ":".join(str(folder / root) for root in ROOTS)
 
-    def run(self, project, arguments, dies_after=""):
+    def run(self, project, arguments, dies_after="", status=0):
         command = [sys.executable, "-c", _DYING.format(asset=dies_after), *shlex.split(arguments)]
         with started(command, project.root, {**project.variables, "PYTHONPATH": self._path}) as run:
-            return run.ends(9 if dies_after else 0)
+            return run.ends(9 if dies_after else status)

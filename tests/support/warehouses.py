@@ -119,6 +119,11 @@ class BigQuery(Warehouse):
                 "The tests delete datasets, so they take only an empty project."
             )
 
+    def intercept(self, session, watch):
+        """Here the unit is a job, which goes on without its sender."""
+        start = session._jobs.start
+        session._jobs.start = lambda *arguments: watch(lambda: start(*arguments))
+
     def translate(self, sql):
         if "{{" in sql:
             return sql.replace("timestamptz", "timestamp")

@@ -16,14 +16,16 @@ def client_settings(connection: Connection) -> dict[str, Any]:
     from google.oauth2.credentials import Credentials as Token
     from google.oauth2.service_account import Credentials
 
+    token = str(connection.fields.get("access_token") or "").strip()
     if endpoint := connection.fields.get("endpoint"):
-        return {"credentials": AnonymousCredentials(), "client_options": {"api_endpoint": endpoint}}
+        credentials = Token(token) if token else AnonymousCredentials()
+        return {"credentials": credentials, "client_options": {"api_endpoint": endpoint}}
     try:
         if connection.fields.get("use_application_default_credentials"):
             return {"credentials": google.auth.default(scopes=_SCOPES)[0]}
         if key := connection.service_account:
             return {"credentials": Credentials.from_service_account_info(json.loads(key), scopes=_SCOPES)}
-        if token := str(connection.fields.get("access_token") or "").strip():
+        if token:
             return {"credentials": Token(token)}
     except (GoogleAuthError, ValueError, AttributeError) as error:
         raise connection.error(f"has credentials that cannot be used: {error}".rstrip(".")) from None

@@ -76,12 +76,12 @@ class Gate:
         self._refuse(self._custom_faults(queries))
         self.passed |= queries.keys()
 
-    def check_increment(self, change: Change, table: Relation | None) -> None:
-        """Before the change is made."""
+    def check_increment(self, change: Change, table: Relation | None, reach: Relation | None = None) -> None:
+        """Before the change is made. `reach` is the part of the table in which a merge can match."""
         if not (self and table and isinstance(change, Increment) and keeps_rows(change)):
             return
         spelling = self._db.dialect.spelling
-        subject = written_rows(spelling, change, table)
+        subject = written_rows(spelling, change, table, reach)
         unwritten = [name for name in HISTORY_COLUMNS if name not in subject.rows.columns and name in table.columns]
         checks = {label: each for label, each in self._columns.items() if not self._is_on(each, unwritten)}
         faults = self._column_faults(checks, subject)

@@ -13,7 +13,7 @@ def new_rows(change: Increment) -> Relation:
     return change.new.rows if isinstance(change, Scd2) else change.rows
 
 
-def written_rows(spelling: Spelling, change: Increment, table: Relation) -> Subject:
+def written_rows(spelling: Spelling, change: Increment, table: Relation, reach: Relation | None = None) -> Subject:
     """With all of the table's columns. One that the rows lack is NULL here, though the table may have a default."""
     rows, dialect = new_rows(change), spelling.dialect
     columns = {
@@ -36,7 +36,7 @@ def written_rows(spelling: Spelling, change: Increment, table: Relation) -> Subj
             for name, value in values.items():
                 matched = spelling.updated(change, name) if name in change.updates else spelling.sides(name)[0]
                 values[name] = f"CASE WHEN {is_new} THEN {value} ELSE {matched} END"
-            found = f"(SELECT *, true AS {_IS_FOUND} FROM {table.sql} AS known) AS target"
+            found = f"(SELECT *, true AS {_IS_FOUND} FROM {(reach or table).sql} AS known) AS target"
             source, flag = f"{source} LEFT JOIN {found} ON {spelling.matches(change)}", f", {is_new} AS {_IS_NEW}"
             written_where = {name: f"checked.{_IS_NEW}" for name in columns if name not in change.updates}
     listed = ", ".join(f"{value} AS {dialect.name(name)}" for name, value in values.items())

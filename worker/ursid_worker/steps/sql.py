@@ -84,7 +84,7 @@ def _run_script(context: StepContext, sql: UserSql) -> None:
 
 def _line_of(error: QueryError, context: StepContext) -> int | None:
     """Where the line that the warehouse objects to stands in the asset's file."""
-    if wanted := error.offending_line.strip():
+    if wanted := error.offending_line.strip().removesuffix(";"):
         for text in (context.asset.origin.sql, context.asset_run.sql):
             lines = [line.strip() for line in text.split("\n")]
             for fits in (wanted.__eq__, lambda line: wanted in line):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ursid.errors import UrsidError
 from ursid.statements import Statement
 from ursid_worker.changes import Change, SchemaChange
+from ursid_worker.relations import Relation
 from ursid_worker.warehouses.errors import QueryError
 
 
@@ -56,6 +57,10 @@ class Publisher(ABC):
 
     def run_hooks(self) -> None:  # noqa: B027
         """For a check that needs their work, where no rows are staged."""
+
+    def within_reach(self, change: Change, table: Relation) -> Relation:
+        """The part of the table in which the change can match a row, where reading less costs less."""
+        return table
 
     def require_empty(self, query: str) -> bool:
         """If hooks that change the table are yet to run: asks again after them, and publishes only if it finds nothing.

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from ursid.errors import ProjectError
+from ursid.names import unquoted
 from ursid.project.asset import Kind, Strategy
 from ursid.statements import Effect, Statement
 from ursid_worker.user_sql.plain import UserSql
@@ -64,6 +65,9 @@ class Hooks:
         for statement in filter(_may_change_rows, (*self._own_after, *self._post)):
             names = [each.name.lower() for each in statement.targets or ()]
             if _KEEPS_VALUES.match(" ".join(token.word for token in statement.tokens)):
+                continue
+            is_narrow = statement.opening.startswith(("insert ", "update ")) and not asset.custom_checks
+            if is_narrow and not any(each.checks and statement.mentions(unquoted(each.name)) for each in asset.columns):
                 continue
             if not checked.isdisjoint(names) if names else statement.mentions(self._sql.target.name):
                 return True

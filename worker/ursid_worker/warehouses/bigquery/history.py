@@ -1,5 +1,6 @@
 """A write's receipt: the jobs whose ids come from its fence and a number. BigQuery takes an id once."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -68,17 +69,33 @@ class History:
             return set() if failure else {PUBLISHED, EVERY_HOOK}
         if not failure:
             return done_by(job.query)
-        if told := told_in(failure.get("message", "")):
-            return told[0]
         # A single statement is atomic.
         if job.statement_type not in ("SCRIPT", None):
             return set()
-        is_cut_short = failure.get("reason") in _CUT_SHORT
-        with suppress(QueryError):
-            lines = [_last_line(each) for each in self._jobs.children(job) if not each.error_result]
-            if all(lines):
-                return done_by(job.query, max(lines, default=0))
-        return None if is_cut_short else set()
+        shown = self._shown_by_its_statements(job)
+        if told := told_in(failure.get("message", "")):
+            # An outage can fall between the commit and the note of it.
+            return shown if shown and PUBLISHED in shown - told[0] else told[0]
+        return shown if shown is not None or failure.get("reason") in _CUT_SHORT else set()
+
+    def _shown_by_its_statements(self, job: Any) -> set[str] | None:
+        """Each statement of a script is a job of its own, which says where it stands. None if they do not tell."""
+        try:
+            children = [each for each in self._jobs.children(job) if each.statement_type != "ROLLBACK_TRANSACTION"]
+        except QueryError:
+            return None
+        reached, failed_at = [0], math.inf
+        for child in children:
+            place = child.script_statistics
+            if not (place and place.stack_frames and child.state == "DONE"):
+                return None
+            # The last frame is the script's own, and the others are those of procedures.
+            frame = place.stack_frames[-1]
+            if child.error_result:
+                failed_at = min(failed_at, frame.start_line)
+            elif place.evaluation_kind != "EXPRESSION":
+                reached.append(frame.end_line if len(place.stack_frames) == 1 else frame.start_line - 1)
+        return done_by(job.query, max(each for each in reached if each != failed_at))
 
     def rows(self) -> int | None:
         """How many the write had, if BigQuery still knows."""
@@ -89,10 +106,3 @@ class History:
             if job and not job.error_result and "\nSELECT count(*) AS _ursid_rows FROM" in job.query:
                 return int(self._jobs.result(job).rows[0][0])
         return None
-
-
-def _last_line(child: Any) -> int:
-    """Where in its script a statement ends. 0 if it does not say, or has not ended."""
-    frames = child.script_statistics.stack_frames if child.script_statistics and child.state == "DONE" else ()
-    # Within a procedure, the script's own statement may not be over.
-    return (frames[-1].end_line if len(frames) == 1 else frames[-1].start_line - 1) or 0 if frames else 0

@@ -22,6 +22,7 @@ from ursid_worker.warehouses.errors import QueryError
 T = TypeVar("T")
 
 CALL_BACKOFF = (0.2, 0.5, 1, 2, 4)
+_DENIALS = ("accessDenied", "quotaExceeded", "billingNotEnabled")
 _ATTEMPT_LABEL = "ursid_attempt"
 # The client's own retries take up to ten minutes, and nothing can interrupt them.
 ONCE: dict[str, Any] = {"retry": None, "timeout": 60}
@@ -33,7 +34,9 @@ _PASSING = re.compile(
 
 
 class Denied(QueryError):
-    """The account lacks a right."""
+    """The account lacks a right, or the project a quota."""
+
+    is_obstacle = True
 
 
 class Jobs:
@@ -103,7 +106,9 @@ class Jobs:
         message = failure.get("message", "")
         if self._limit and re.search("bytesBilledLimitExceeded|limit for bytes billed", str(failure)):
             return self._limit.refusal(message)
-        return TransientError(message) if _PASSING.search(str(failure)) else QueryError(message, sql)
+        if _PASSING.search(str(failure)):
+            return TransientError(message)
+        return (Denied if failure.get("reason") in _DENIALS else QueryError)(message, sql)
 
     def _submit(self, sql: str, job_id: str, **settings: Any) -> Any:
         config = bigquery.QueryJobConfig(**settings)

@@ -53,8 +53,10 @@ class Partitioning:
         return f"{alias}.{self.column if is_pseudo else GOOGLE.quote_name(self.column)}"
 
     def of_row(self, alias: str, column_type: str) -> tuple[str, str]:
-        """What names a row's partition of time, and the type of that."""
+        """What names a row's partition, and the type of that. In a range of integers, the value itself does."""
         value = self.value(alias)
+        if not self.unit.isalpha():
+            return value, column_type
         if self.unit == "DAY":
             return value if column_type == "DATE" else f"DATE({value})", "DATE"
         return f"{column_type}_TRUNC({value}, {self.unit})", column_type

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ursid.platforms import BIGQUERY
 from ursid.statements import Effect, Statement
-from ursid_worker.warehouses.bigquery.scripts import hoisted, is_declaration, joined
+from ursid_worker.warehouses.bigquery.scripts import Line, hoisted, is_declaration, joined
 from ursid_worker.warehouses.bigquery.sessions import Session, fits_a_transaction
 from ursid_worker.warehouses.publisher import Hook
 
@@ -18,7 +18,7 @@ UNASSUMABLE = "Ursid must look at these rows first, and will now do so."
 _VARIABLE = "_ursid_progress"
 _MARK = re.compile(rf"(?:SET {_VARIABLE} = '|-- )done:([\w ]*)")
 _IN_AN_ERROR = re.compile(r" \[done:([\w ]*)(?:, now: (\w+))?\]")
-_HANDLER = f"EXCEPTION WHEN ERROR THEN\nRAISE USING MESSAGE = CONCAT(@@error.message, ' [', {_VARIABLE}, ']');"
+_HANDLER = Line(f"EXCEPTION WHEN ERROR THEN\nRAISE USING MESSAGE = CONCAT(@@error.message, ' [', {_VARIABLE}, ']');")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class _Script:
 
     def mark(self, now: str = "") -> None:
         text = " ".join(["done:", *self.done]) + (f", now: {now}" if now else "")
-        line = f"SET {_VARIABLE} = '{text}'" if self.has_hooks else f"-- {text}"
+        line = f"SET {_VARIABLE} = '{text}'" if self.has_hooks else Line(f"-- {text}")
         if line != next((each for each in reversed(self.lines) if _MARK.match(each)), ""):
             self.lines.append(line)
 
@@ -102,7 +102,7 @@ def script_of(plan: Plan) -> str:
     declarations, rest = hoisted([*script.lines, *filter(None, [plan.result])])
     if not script.has_hooks:
         return joined([*declarations, *rest])
-    return joined([*declarations, f"DECLARE {_VARIABLE} STRING DEFAULT 'done:'", "BEGIN", *rest, _HANDLER, "END"])
+    return joined([*declarations, f"DECLARE {_VARIABLE} STRING DEFAULT 'done:'", Line("BEGIN"), *rest, _HANDLER, "END"])
 
 
 def joining(after: Sequence[Hook]) -> int:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ursid.errors import TransientError
+from ursid.errors import TransientError, UrsidError
 from ursid.names import TableName
 from ursid.platforms import BIGQUERY
 from ursid.statements import Effect, Statement
-from ursid_worker.changes import Change, Declare, Replace, ReplaceView, SchemaChange
+from ursid_worker.changes import Change, Declare, Merge, Replace, ReplaceView, SchemaChange
 from ursid_worker.relations import Layout, Relation
 from ursid_worker.warehouses.access import Fence
 from ursid_worker.warehouses.bigquery.dialect import DIALECT, columns_in
@@ -37,6 +37,8 @@ class JobPublisher(Publisher):
         self._history = History(jobs, fence.own)
         # The tables that hold its rows, which go when the write ends.
         self.staged: list[TableName] = []
+        # The rows of each file, by its columns, and their number. A fresh start need not load them again.
+        self.loaded: dict[str, tuple[Relation, int | None]] = {}
         self._has_run_pre_hooks = False
         self.begin((), may_assume=False)
 
@@ -100,7 +102,8 @@ class JobPublisher(Publisher):
             early = [each for each in self._waiting if each not in self._lasting]
             self._jobs.query(script([*(each.statement.text for each in early), staging]))
             self._waiting = self._lasting
-        table = self._db.tables.get(name)
+        if not (table := self._db.tables.get(name)):
+            raise UrsidError("The script ended before the asset's query, so nothing was written.", "Remove the RETURN.")
         self.size = int(table.num_rows or 0)
         return Relation(DIALECT.table(name), columns_in(table.schema))
 
@@ -142,6 +145,17 @@ class JobPublisher(Publisher):
         self._assumed += [query] if self.hooks_wait else ()
         return self.hooks_wait
 
+    def within_reach(self, change: Change, table: Relation) -> Relation:
+        if not isinstance(change, Merge):
+            return table
+        spelling = self._spelling_for(self._db.tables.get(self._table))
+        condition = spelling.reach_of(change, lambda query: self._db.rows(query)[0])
+        return replace(table, sql=f"(SELECT * FROM {table.sql} AS target WHERE {condition})") if condition else table
+
+    def _spelling_for(self, table: Any) -> GoogleSpelling:
+        partitioning = Partitioning.of_table(table) if table else None
+        return GoogleSpelling(DIALECT, partitioning, is_fixed=self._layout.keys_keep_their_partition)
+
     def admit(self, query: str) -> None:
         """Raises if it would read rows that are not staged yet."""
         if self._unstaged and self._unstaged.name in query:
@@ -163,9 +177,7 @@ class JobPublisher(Publisher):
         elif isinstance(change, ReplaceView):
             statements = replacing.with_view(change)
         else:
-            partitioning = Partitioning.of_table(old) if old else None
-            spelling = GoogleSpelling(DIALECT, partitioning, is_fixed=self._layout.keys_keep_their_partition)
-            statements = spelling.statements(name, change)
+            statements = self._spelling_for(old).statements(name, change)
         before = self._with_their_session(self._waiting, self._before, [*statements, *_texts(after)])
         plan = replace(DIALECT.spelling.plan(statements, self._unstaged, before, after), assumed=self._assumed)
         if schema_change:
@@ -174,7 +186,8 @@ class JobPublisher(Publisher):
         try:
             self._run(plan, None if isinstance(change, Declare) else self.size if rows is None else rows)
         except BaseException:
-            if replacing.only_copy and not self._db.tables.is_there(self._table):
+            # The job may have dropped the table, or may yet. Its copy is left to expire.
+            if replacing.only_copy:
                 self.staged.remove(replacing.only_copy)
             raise
         replacing.settle()

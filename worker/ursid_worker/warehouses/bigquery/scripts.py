@@ -6,17 +6,17 @@ from ursid.platforms import BIGQUERY
 from ursid.statements import Statement
 
 
+class Line(str):
+    """A part of a script that is no statement, and takes no semicolon."""
+
+
 def script(statements: Iterable[str]) -> str:
     declarations, rest = hoisted(statements)
     return joined([*declarations, *rest])
 
 
 def joined(statements: Iterable[str]) -> str:
-    return "\n".join(each if _takes_no_semicolon(each) else f"{each};" for each in statements)
-
-
-def _takes_no_semicolon(text: str) -> bool:
-    return text.startswith(("-- ", "EXCEPTION ")) or text == "BEGIN"
+    return "\n".join(each if isinstance(each, Line) else f"{each};" for each in statements)
 
 
 def hoisted(statements: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -37,7 +37,7 @@ def hoisted(statements: Iterable[str]) -> tuple[list[str], list[str]]:
             rest.append(f"SET {statement.tokens[1].text} ={text[keyword.end :]}")
         else:
             # Its type comes from its value, so the two cannot part.
-            rest += ["BEGIN", text]
+            rest += [Line("BEGIN"), text]
             ends.append("END")
         variables.update(names)
     return declarations, [*rest, *ends]

@@ -1,14 +1,14 @@
 """Each change in GoogleSQL. Only constants and variables prune partitions, so a subquery's are collected first."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ursid.project.asset import HISTORY_COLUMNS
 from ursid_worker.changes import AllRows, Change, Merge, Replace, ReplaceWhere, SameKeys, Span, Versions
 from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
-from ursid_worker.relations import Columns, Layout, Relation
+from ursid_worker.relations import Columns, Layout, Relation, Row
 from ursid_worker.warehouses.bigquery.partitions import Partitioning
 from ursid_worker.warehouses.bigquery.progress import Plan, script_of
 from ursid_worker.warehouses.bigquery.scripts import script
@@ -99,20 +99,33 @@ class GoogleSpelling(Spelling):
     def merge(self, table: str, change: Merge) -> list[str]:
         if not (partitioning := self._partitioning):
             return super().merge(table, change)
-        column = partitioning.column.lower()
-        is_filled = column in (name.lower() for name in change.key.columns if name not in change.key.with_nulls)
-        is_key = column in map(str.lower, change.key.columns)
-        # An update of a day's own date moves the row, whatever the asset says.
-        kind = partitioning.among(change.rows.columns)
-        is_moved = column in map(str.lower, change.updates) and kind is not None and partitioning.is_exact_for(kind)
-        is_fixed = self._is_fixed and not is_moved
-        collecting, condition = self._pruning(change.rows) if is_key or is_fixed else ([], "")
-        if condition and not is_filled:
+        filled = [name.lower() for name in change.key.columns if name not in change.key.with_nulls]
+        collecting, condition = self._pruning(change.rows) if self._matches_in_place(change) else ([], "")
+        if condition and partitioning.column.lower() not in filled:
             condition = f"({condition} OR {partitioning.value('target')} IS NULL)"
         if partitioning.requires_filter:
             return [*collecting, *self._update_and_insert(table, change, condition or partitioning.any_row("target"))]
         predicate = " AND ".join(f"({each}\n)" for each in (change.predicate, condition) if each)
         return [*collecting, *super().merge(table, replace(change, predicate=predicate) if condition else change)]
+
+    def _matches_in_place(self, change: Merge) -> bool:
+        """Whether a row can match only in its own partition."""
+        if not (self._partitioning and (kind := self._partitioning.among(change.rows.columns))):
+            return False
+        column = self._partitioning.column.lower()
+        # An update of a day's own date moves the row, whatever the asset says.
+        is_moved = column in map(str.lower, change.updates) and self._partitioning.is_exact_for(kind)
+        return column in map(str.lower, change.key.columns) or (self._is_fixed and not is_moved)
+
+    def reach_of(self, change: Merge, row_of: Callable[[str], Row]) -> str:
+        """A constant condition on `target` that every match meets. Empty if there is none."""
+        partitioning = self._partitioning
+        if not (partitioning and self._matches_in_place(change) and (kind := partitioning.among(change.rows.columns))):
+            return ""
+        (new, listed), (old, _) = (partitioning.of_row(each, self.dialect.spell(kind)) for each in ("source", "target"))
+        ends = row_of(f"SELECT CAST(min({new}) AS STRING), CAST(max({new}) AS STRING) FROM {change.rows.sql} AS source")
+        least, most = (f"CAST({self.dialect.text(each) if each else 'NULL'} AS {listed})" for each in ends)
+        return f"{old} BETWEEN {least} AND {most} OR {partitioning.value('target')} IS NULL"
 
     def _update_and_insert(self, table: str, change: Merge, partitions: str) -> list[str]:
         """A filter in the ON of a MERGE does not always count as one. In a WHERE it does."""

@@ -22,12 +22,6 @@ class Tables:
         with suppress(NotFound):
             return self._jobs.call(lambda: self._client.get_table(reference, **ONCE))
 
-    def is_there(self, table: TableName) -> bool:
-        """For cleaning up, so it neither waits nor raises. In doubt, it is not."""
-        with suppress(GoogleAPIError, OSError):
-            return bool(self._client.get_table(str(table), retry=None, timeout=3))
-        return False
-
     def visible(self, get: Callable[..., Any], path: str) -> Any:
         """BigQuery answers 403 for what the account may not see, whether or not it exists."""
         with suppress(NotFound, Denied, ValueError):

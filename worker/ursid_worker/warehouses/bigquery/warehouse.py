@@ -137,10 +137,17 @@ class BigQuery(Warehouse):
         return columns_in(self._jobs.dry_run(self._publisher.inlined(query) if self._publisher else query).schema or ())
 
     def stage_arrow(self, file: "ArrowFile") -> Relation:
+        publisher = self._publisher
+        assert publisher
+        if (columns := str(file.schema)) not in publisher.loaded:
+            publisher.loaded[columns] = self._load(file, publisher.new_table())
+        relation, publisher.size = publisher.loaded[columns]
+        return relation
+
+    def _load(self, file: "ArrowFile", name: TableName) -> tuple[Relation, int | None]:
         from ursid_worker.warehouses.bigquery.parquet import staged_columns, write_parquet
 
-        assert self._publisher
-        columns, name = staged_columns(file), self._publisher.new_table()
+        columns = staged_columns(file)
         table = bigquery.Table(str(name), [column.field for column in columns])
         table.expires = datetime.now(UTC) + STAGING_LIFE
         options = bigquery.ParquetOptions()
@@ -161,13 +168,13 @@ class BigQuery(Warehouse):
                 job = self._jobs.start(
                     job_id, lambda: self._client.load_table_from_file(data, table, rewind=True, **given)
                 )
-        self._publisher.size = self._jobs.finish(job).output_rows
+        size = self._jobs.finish(job).output_rows
         selected, types = [], {}
         for column in columns:
             value, kind = column.restored(f"loaded.{self.dialect.name(column.name)}")
             selected.append(f"{value} AS {self.dialect.name(column.name)}")
             types[column.name] = kind or from_field(column.field)
-        return Relation(f"(SELECT {', '.join(selected)} FROM {self.dialect.table(name)} AS loaded)", types)
+        return Relation(f"(SELECT {', '.join(selected)} FROM {self.dialect.table(name)} AS loaded)", types), size
 
     def alter_table(self, table: TableName, change: SchemaChange) -> None:
         """Runs at once, since DDL cannot be part of the commit. No row changes by it."""

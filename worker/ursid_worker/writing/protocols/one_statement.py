@@ -91,7 +91,7 @@ def _checked(write: Write, publisher: Publisher, prepared: Prepared, change: Cha
     elif isinstance(change, ReplaceWhere) and not keeps_rows(change):
         checks.check_candidate(change.rows)
     else:
-        checks.check_increment(change, prepared.old)
+        checks.check_increment(change, prepared.old, prepared.old and publisher.within_reach(change, prepared.old))
         if not publisher.hooks_wait:
             checks.check_outcome(change, prepared.old)
     return change
