@@ -250,6 +250,20 @@ def test_a_reader_that_stays_gets_the_table_rebuilt_in_place(pg, db, built, impa
     assert db.sql(OID) == built and db.column("table s.v") == [2]
 
 
+def test_autovacuum_gives_way_to_a_swap(pg, db, built, impatient):
+    slow = "autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1"
+    db.sql(f"alter table s.t set ({slow}); insert into s.t select generate_series(1, 100000)")
+    try:
+        db.sql("alter system set autovacuum_naptime = 1")
+        db.sql("select pg_reload_conf()")
+        eventually(lambda: db.sql("select 1 from pg_stat_activity where query ~ '^autovacuum.* s.t$'"))
+    finally:
+        db.sql("alter system reset autovacuum_naptime")
+        db.sql("select pg_reload_conf()")
+    pg.run()
+    assert db.sql(OID) != built
+
+
 def test_other_readers_do_not_queue_behind_a_change_that_waits_for_one(pg, db, built):
     pg.sql("s.t", "select 2.5 as n")
     with db.connect() as reader:

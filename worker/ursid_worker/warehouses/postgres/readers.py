@@ -55,6 +55,11 @@ def between_readers(db: "Postgres", work: Callable[[], object], patience: float 
             return
 
 
+def stop_autovacuum(db: "Postgres", *tables: str) -> None:
+    """It gives way only to a wait that is longer than a short try. No reader or writer queues behind this one."""
+    db.execute(f"LOCK {', '.join(tables)} IN SHARE UPDATE EXCLUSIVE MODE")
+
+
 def outwait_snapshots(db: "Postgres", patience: float) -> bool:
     """Whether all the snapshots that are open now have ended within that many seconds."""
     limit, holders = time.monotonic() + patience, set(db.rows(_SNAPSHOT_HOLDERS))

@@ -11,7 +11,7 @@ from ursid_worker.changes import Replace, SchemaChange
 from ursid_worker.relations import Columns, Layout, Relation
 from ursid_worker.warehouses.postgres.attachments import attach, attachments_of, detach, revoke_default_grants
 from ursid_worker.warehouses.postgres.dialect import DIALECT
-from ursid_worker.warehouses.postgres.readers import between_readers
+from ursid_worker.warehouses.postgres.readers import between_readers, stop_autovacuum
 from ursid_worker.warehouses.postgres.staging import create_from
 from ursid_worker.warehouses.postgres.views import marking, views_set_aside
 
@@ -54,6 +54,7 @@ def replace_table(db: "Postgres", table: TableName, change: Replace) -> int:
         sizes.append(db.count_of(DIALECT.spelling.filling(name, rows, overrides=bool(self_filling))))
 
     if clauses:
+        stop_autovacuum(db, name)
         between_readers(db, lambda: _alter(db, name, clauses, touched, result.columns, then=fill))
     else:
         fill()
@@ -68,6 +69,7 @@ def empty(db: "Postgres", table: TableName, layout: Layout) -> None:
     if layout.expects_less and (added := [each for each in attachments_of(db, name) if each.is_added_later(layout)]):
         # No table can be altered while deferred checks on it are pending.
         db.execute("SET CONSTRAINTS ALL IMMEDIATE")
+        stop_autovacuum(db, name)
         between_readers(db, lambda: detach(db, added))
 
 
@@ -84,6 +86,7 @@ def make_deletable(db: "Postgres", table: TableName) -> None:
 
 def alter_table(db: "Postgres", table: TableName, change: SchemaChange) -> None:
     clauses = [", ".join(DIALECT.spelling.alterations(change))]
+    stop_autovacuum(db, DIALECT.table(table))
     between_readers(db, lambda: _alter(db, DIALECT.table(table), clauses, change.widened))
 
 

@@ -16,7 +16,7 @@ from ursid_worker.relations import Layout, Relation
 from ursid_worker.warehouses.postgres.attachments import Attachment, attachments_of, revoke_default_grants, run_together
 from ursid_worker.warehouses.postgres.dialect import DIALECT
 from ursid_worker.warehouses.postgres.errors import PostgresError
-from ursid_worker.warehouses.postgres.readers import GivenUp, between_readers, outwait_snapshots
+from ursid_worker.warehouses.postgres.readers import GivenUp, between_readers, outwait_snapshots, stop_autovacuum
 from ursid_worker.warehouses.postgres.replacing import replace_table
 from ursid_worker.warehouses.postgres.staging import create_from, has_written_besides
 from ursid_worker.warehouses.postgres.swappable import is_swappable, storage_options
@@ -79,6 +79,7 @@ class _Swap:
             self._build_indexes_and_constraints(attachments)
             if not self._is_frozen:
                 self._get_into_every_snapshot()
+            stop_autovacuum(self._db, self._name, self._candidate.sql)
             try:
                 between_readers(self._db, lambda: self._exchange(attachments), self._patience)
             except PostgresError as error:
