@@ -3,6 +3,7 @@
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
 
@@ -10,7 +11,9 @@ from support.poolers import PgBouncer
 from support.projects import table
 from support.relays import reroute
 from support.servers import eventually
+from ursid.errors import UrsidError
 from ursid_worker.warehouses.postgres import swappable, swapping
+from ursid_worker.warehouses.postgres.warehouse import Postgres
 
 OID = "select 's.t'::regclass::oid"
 LEFT_OVER = "select relname from pg_class where relname ~ '^_ursid_(new|old|candidate|[0-9])'"
@@ -157,6 +160,29 @@ def test_a_failure_after_the_swap_leaves_the_old_table(pg, db, built):
     assert db.sql(OID) == built and db.column("table s.v") == [1]
 
 
+def test_a_swap_that_is_stopped_after_any_statement_leaves_one_whole_table(pg, db, built, monkeypatch):
+    pg.sql("s.t", "select n + 1 as n from s.t")
+    query, sent = Postgres.query, []
+
+    def stopping(session, sql):
+        result = query(session, sql)
+        sent.append(sql)
+        if len(sent) == last:
+            raise UrsidError("It was stopped.")
+        return result
+
+    monkeypatch.setattr(Postgres, "query", stopping)
+    for last in count(1):
+        sent.clear()
+        pg.fails()
+        assert len(sent) >= last and not db.sql(LEFT_OVER)
+        if sent[last - 1] == "COMMIT":
+            break
+        assert db.column("table s.v") == [1]
+    pg.run("--continue")
+    assert db.sql(OID) != built and db.column("table s.v") == [2]
+
+
 def test_rows_that_break_a_check_or_a_key_are_not_swapped_in(pg, db, built):
     db.sql("alter table s.t add primary key (n)")
     pg.sql("s.t", "select -2::bigint as n", columns=[{"name": "n", "checks": [{"name": "positive"}]}])
@@ -170,6 +196,13 @@ def test_a_query_can_read_its_own_table(pg, db, built):
     pg.sql("s.t", "select n + 10 as n from s.t union all table s.v")
     pg.run()
     assert db.sql(OID) != built and sorted(db.column("table s.v")) == [1, 11]
+
+
+def test_a_table_whose_key_a_hook_adds_is_swapped_in_without_it(pg, db, built):
+    pg.sql("s.t", "select 2::bigint as n", hooks={"post": [{"query": "alter table s.t add primary key (n)"}]})
+    pg.run()
+    pg.run()
+    assert db.sql(OID) != built and db.column("table s.v") == [2]
 
 
 def test_a_full_refresh_is_swapped_in(pg, db, built):

@@ -91,6 +91,15 @@ def test_an_index_that_the_pipeline_does_not_add_is_kept_beside_one_that_it_does
 
 
 @having_indexes
+def test_an_index_that_a_python_script_spells_out_is_not_kept(project, db):
+    project.sql("s.t", "select 1 as id")
+    project.script("s.later", "def add(cursor):\n    cursor.execute('create index theirs on s.t (id)')", depends="s.t")
+    db.sql("create schema s; create table s.t (id int); create index theirs on s.t (id); create index mine on s.t (id)")
+    project.run("assets/s.t.sql")
+    assert indexes(db) == ["mine"]
+
+
+@having_indexes
 def test_a_script_under_a_prefix_can_add_a_key_in_every_run(project, db):
     project.configure(schema_prefix="dev_")
     project.sql("s.t", "select 1 as id", hooks={"post": [{"query": "alter table {{ this }} add unique (id)"}]})
@@ -113,6 +122,25 @@ def test_a_script_can_add_policies_triggers_and_constraints_and_other_policies_s
     pg.run()
     assert postgres.column("select policyname from pg_policies order by 1") == ["by_hand", "own"]
     assert indexes(postgres) == ["t_id_idx"]
+
+
+@pytest.mark.parametrize("name", ["", "constraint known"])
+def test_a_script_can_add_a_foreign_key_between_two_rebuilt_tables_in_every_run(pg, postgres, name):
+    pg.sql("s.t", "select 1 as id")
+    pg.sql("s.facts", "select 1 as t_id")
+    keys = f"alter table s.t add primary key (id); alter table s.facts add {name} foreign key (t_id) references s.t"
+    pg.sql("s.keys", f"{keys} on delete cascade", False, depends=["s.t", "s.facts"])
+    for _ in range(3):
+        assert "trying again" not in pg.run()
+    assert postgres.column("select count(*) from pg_constraint where contype = 'f'") == [1]
+
+
+def test_a_hook_can_fill_a_column_and_then_make_it_an_identity_in_every_run(pg, postgres):
+    hook = "update s.t set id = 1; alter table s.t alter id set not null, alter id add generated always as identity"
+    pg.sql("s.t", "select null::int as id", hooks={"post": [{"query": hook}]})
+    pg.run()
+    pg.run()
+    assert postgres.column("table s.t") == [1]
 
 
 def test_a_policy_never_ends_quietly_with_its_column(pg, postgres):

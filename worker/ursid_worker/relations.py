@@ -20,6 +20,8 @@ class Layout:
     bare: bool = False
     # The indexes, constraints, triggers and policies that they add by name, in lower case.
     added_later: frozenset[str] = frozenset()
+    # The tables to which they add a foreign key to this one.
+    referrers: frozenset[str] = frozenset()
     requires_partition_filter: bool = False
     partition_expiration_days: float = 0
     # The user's word that a merge never moves a row to another partition.

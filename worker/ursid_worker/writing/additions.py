@@ -1,44 +1,47 @@
 """What a pipeline's own scripts and hooks add to its tables. They expect to find it gone after each rebuild."""
 
+import ast
 import re
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid.project.asset import Asset, Kind
-from ursid.sqltext import Syntax, Word, words_of
+from ursid.sqltext import STANDARD, Syntax, Word, words_of
 
 _MAY_ADD = re.compile(r"\b(alter\s+table|create\s+(unique\s+)?index|trigger|policy)\b", re.IGNORECASE)
 _MACRO_NAME = re.compile(r"\bmacro\s+(\w+)")
 _NOISE = {"if", "not", "exists", "only", "concurrently"}
-_UNNAMED = {"primary", "unique", "foreign", "check", "exclude"}
 
 
 class Addition(NamedTuple):
-    connection: str
     # In lower case, with as many parts as were written.
     table: tuple[str, ...]
     # Of the index, constraint, trigger or policy. Empty if it cannot be told from the table's other keys and indexes.
-    name: str
+    name: str = ""
+    # Instead, the table that gets a foreign key to this one.
+    referrer: str = ""
+    # Empty for Python code, which can connect to anything.
+    connection: str = ""
 
 
 # For each run that this process knows, by the last part of the table's name.
 _known: dict[int, dict[str, list[Addition]]] = {}
 
 
-def added_to_table_of(asset_run: AssetInRun) -> set[str]:
-    """The `Addition.name`s."""
+def added_to_table_of(asset_run: AssetInRun, root: Path) -> list[Addition]:
     run = asset_run.run
     if id(run) not in _known:
-        _known[id(run)] = _in_pipeline(asset_run)
+        _known[id(run)] = _in_pipeline(asset_run, root)
         weakref.finalize(run, _known.pop, id(run), None)
     found = _known[id(run)].get(asset_run.table.name.lower(), ())
-    return {each.name for each in found if each.connection == asset_run.connection and _means(each, asset_run)}
+    return [each for each in found if each.connection in ("", asset_run.connection) and _means(each, asset_run)]
 
 
 def _means(addition: Addition, asset_run: AssetInRun) -> bool:
@@ -51,20 +54,31 @@ def _means(addition: Addition, asset_run: AssetInRun) -> bool:
     return addition.table[-2] in (schema, asset_run.run.schema_prefix.lower() + schema)
 
 
-def _in_pipeline(at: AssetInRun) -> dict[str, list[Addition]]:
+def _in_pipeline(at: AssetInRun, root: Path) -> dict[str, list[Addition]]:
     """Only an asset whose own text or macros hint at an addition is rendered."""
-    pipeline, found = at.run.pipeline, defaultdict(list)
+    pipeline, added = at.run.pipeline, list[Addition]()
     macros = [text for text in pipeline.macros.values() if _MAY_ADD.search(text)]
     macro_names = [name for text in macros for name in _MACRO_NAME.findall(text)]
     for asset in pipeline.assets:
-        if asset.kind is Kind.SQL and _hints_at_additions(asset, macro_names):
-            other = AssetInRun(at.run, asset, at.run_window)
-            # An asset that cannot be rendered says so when it runs.
-            with suppress(UrsidError):
-                texts = [*other.hook_texts("pre"), other.sql, *other.hook_texts("post")] if other.enabled else []
-                for table, name in _in_sql("\n;".join(texts), other.syntax):
-                    found[table[-1]].append(Addition(other.connection, table, name))
-    return found
+        other = AssetInRun(at.run, asset, at.run_window)
+        # An asset that cannot be read or rendered says so when it runs.
+        with suppress(UrsidError, OSError, SyntaxError, ValueError):
+            if asset.kind is Kind.PYTHON and other.enabled:
+                added += _in_python((root / asset.origin.code_file).read_bytes())
+            elif asset.kind is Kind.SQL and _hints_at_additions(asset, macro_names) and other.enabled:
+                sql = "\n;".join([*other.hook_texts("pre"), other.sql, *other.hook_texts("post")])
+                added += (each._replace(connection=other.connection) for each in _in_sql(sql, other.syntax))
+    by_table = defaultdict(list)
+    for each in added:
+        by_table[each.table[-1]].append(each)
+    return by_table
+
+
+def _in_python(code: bytes) -> Iterator[Addition]:
+    """As far as its strings spell the statements out."""
+    for node in ast.walk(ast.parse(code)) if _MAY_ADD.search(code.decode(errors="replace")) else ():
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and _MAY_ADD.search(node.value):
+            yield from _in_sql(node.value, STANDARD)
 
 
 def _hints_at_additions(asset: Asset, macro_names: list[str]) -> bool:
@@ -72,7 +86,7 @@ def _hints_at_additions(asset: Asset, macro_names: list[str]) -> bool:
     return bool(_MAY_ADD.search(text)) or any(name in text for name in macro_names)
 
 
-def _in_sql(sql: str, syntax: Syntax) -> Iterator[tuple[tuple[str, ...], str]]:
+def _in_sql(sql: str, syntax: Syntax) -> Iterator[Addition]:
     statements: list[list[Word]] = [[]]
     for word in words_of(list(syntax.tokens(sql))):
         if word.shape == ";":
@@ -90,23 +104,28 @@ def _in_sql(sql: str, syntax: Syntax) -> Iterator[tuple[tuple[str, ...], str]]:
                 temporary |= {word.key for word in words[at + 2 : at + 3]}
             elif shape in ("create", "alter"):
                 added = _created(words[at + 1 :]) if shape == "create" else _altered(words[at + 1 :])
-                yield from (each for each in added if each[0] not in temporary)
+                yield from (each for each in added if each.table not in temporary)
 
 
-def _created(words: list[Word]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _created(words: list[Word]) -> Iterator[Addition]:
     shapes = [word.shape for word in words]
     match shapes:
         case ["index" | "trigger" | "policy", *_] | ["unique", "index", *_] | ["constraint", "trigger", *_]:
             if "on" in shapes[:-1]:
                 on, named = shapes.index("on"), 1 + (shapes[0] in ("unique", "constraint"))
-                yield words[on + 1].key, words[named].key[-1] if named < on else ""
+                yield Addition(words[on + 1].key, words[named].key[-1] if named < on else "")
 
 
-def _altered(words: list[Word]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _altered(words: list[Word]) -> Iterator[Addition]:
     shapes = [word.shape for word in words]
     for at in range(2, len(words)) if shapes[:1] == ["table"] else ():
         match shapes[at : at + 4]:
-            case ["add", "constraint", _, kind]:
-                yield words[1].key, "" if kind == "primary" else words[at + 2].key[-1]
-            case ["add", kind, *_] if kind in _UNNAMED:
-                yield words[1].key, ""
+            case ["add", "constraint", _, "foreign" | "check" | "exclude"]:
+                yield Addition(words[1].key, words[at + 2].key[-1])
+            case ["add", "constraint" | "primary" | "unique" | "foreign" | "check" | "exclude" | "generated", *_]:
+                yield Addition(words[1].key)
+            # NOT is among the noise.
+            case ["set", "null", *_] if "references" not in shapes:
+                yield Addition(words[1].key)
+            case ["references", _, *_]:
+                yield Addition(words[at + 1].key, referrer=words[1].key[-1])

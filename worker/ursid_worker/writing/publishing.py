@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from ursid.errors import UrsidError
 from ursid.messages import Succeeded
 from ursid.names import TableName
 from ursid.project.asset import Strategy
+from ursid_worker.changes import Load, Replace
 from ursid_worker.checks.gate import Gate, Refused
 from ursid_worker.context import StepContext
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.warehouse import CommitProtocol
 from ursid_worker.writing.ahead import drop_abandoned
 from ursid_worker.writing.hooks import Hooks
-from ursid_worker.writing.layouts import layout_of
+from ursid_worker.writing.layouts import layout_for_a_rebuild
 from ursid_worker.writing.protocols import one_statement, swap, transaction
 from ursid_worker.writing.receipts import Published, Receipt
 from ursid_worker.writing.write import Prepared, Write
@@ -35,7 +37,8 @@ def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], P
         context.asset_run.run.request,
         rows_may_change=lambda: hooks.may_change_rows if db.reads_its_own_writes else hooks.may_mend_rows,
     )
-    write = Write(context, sql, table, lambda: prepare(table), hooks, checks, Receipt.of(context, db, table))
+    receipt = Receipt.of(context, db, table)
+    write = Write(context, sql, table, lambda: _laid_out(prepare(table), context), hooks, checks, receipt)
     published = _once(write)
     if published.earlier:
         context.output.say("An earlier attempt has committed this already.")
@@ -58,6 +61,12 @@ def _after_the_commit(write: Write, *, is_retry: bool) -> None:
             drop_abandoned(write.db, write.table)
 
 
+def _laid_out(prepared: Prepared, context: StepContext) -> Prepared:
+    if isinstance(prepared.change, Replace | Load):
+        return replace(prepared, change=replace(prepared.change, layout=layout_for_a_rebuild(context)))
+    return prepared
+
+
 def _once(write: Write) -> Published:
     if earlier := write.hooks.run_early(write.receipt):
         return earlier
@@ -75,6 +84,6 @@ def _once(write: Write) -> Published:
 def _protocol_for(write: Write) -> CommitProtocol:
     asset_run, how = write.sql.asset_run, write.context.asset.materialization
     rebuilds = how.type != "view" and (asset_run.rebuilds or how.strategy is Strategy.CREATE_REPLACE)
-    layout = layout_of(asset_run) if rebuilds else None
+    layout = layout_for_a_rebuild(write.context) if rebuilds else None
     has_later = not all(each.is_instant for each in write.hooks.after)
     return write.db.protocol_for(write.table, rebuilt_as=layout, has_later_statements=has_later)

@@ -50,8 +50,6 @@ class Attachments:
 
     @classmethod
     def of(cls, db: "DuckDB", table: TableName) -> Self:
-        if not db.has(table):
-            return cls(db, table, [])
         rows = db.rows(_ATTACHMENTS.format(home=home_of(db, table), name=DIALECT.text(table.name.lower())))
         return cls(db, table, sorted(map(Attachment._make, rows), key=lambda each: _ORDER.index(each.kind)))
 

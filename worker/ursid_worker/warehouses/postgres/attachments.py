@@ -38,13 +38,15 @@ found(rank, kind, name, columns, making, finishing, dropping, on_candidate, adop
         NULL::text[], NULL, NULL, NULL
     FROM rel
     UNION ALL SELECT 2, 'not null', '', ARRAY[attname], altering || ' SET NOT NULL', NULL,
-        CASE attidentity WHEN '' THEN altering || ' DROP NOT NULL' END, format('ALTER %I SET NOT NULL', attname), NULL
+        format('%s DROP IDENTITY IF EXISTS, ALTER %I DROP NOT NULL', altering, attname),
+        format('ALTER %I SET NOT NULL', attname), NULL
     FROM col WHERE attnotnull
-    UNION ALL SELECT 3, CASE WHEN contype IN ('p', 'u', 'x') THEN 'key' ELSE 'constraint' END, conname, uses.columns,
+    UNION ALL SELECT CASE contype WHEN 'f' THEN 4 ELSE 3 END,
+        CASE contype WHEN 'f' THEN 'foreign key' ELSE 'constraint' END, conname, uses.columns,
         format('ALTER TABLE %s ADD CONSTRAINT %I %s', rel.t, conname, pg_get_constraintdef(own.oid)),
         finishing || (format('COMMENT ON CONSTRAINT %I ON %s IS ', conname, rel.t)
             || quote_literal(obj_description(own.oid, 'pg_constraint'))),
-        format('ALTER TABLE %s DROP CONSTRAINT %I', rel.t, conname),
+        format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I', rel.t, conname),
         format('ADD CONSTRAINT %I %s', coalesce(alias, conname), pg_get_constraintdef(own.oid)), renaming
     FROM rel JOIN pg_constraint AS own ON conrelid = rel.oid AND contype IN ('p', 'u', 'x', 'c', 'f') AND conislocal
     LEFT JOIN ind ON indexrelid = conindid AND contype <> 'f'
@@ -131,7 +133,8 @@ class Attachment:
 
     def is_added_later(self, layout: Layout) -> bool:
         names = (name.encode()[:MAX_NAME_BYTES].decode(errors="ignore") for name in layout.added_later)
-        return self.name.lower() in names or (layout.bare and self.kind in ("key", "constraint", "index", "not null"))
+        is_a_key_or_index = self.kind in ("foreign key", "constraint", "index", "not null")
+        return self.name.lower() in names or (layout.bare and is_a_key_or_index)
 
 
 def attachments_of(db: Warehouse, relation: str, *, kind: str = "TABLE", candidate: str = "") -> list[Attachment]:

@@ -9,7 +9,13 @@ from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid_worker.changes import Replace, SchemaChange
 from ursid_worker.relations import Columns, Layout, Relation
-from ursid_worker.warehouses.postgres.attachments import attach, attachments_of, detach, revoke_default_grants
+from ursid_worker.warehouses.postgres.attachments import (
+    attach,
+    attachments_of,
+    detach,
+    revoke_default_grants,
+    run_together,
+)
 from ursid_worker.warehouses.postgres.dialect import DIALECT
 from ursid_worker.warehouses.postgres.readers import between_readers, stop_autovacuum
 from ursid_worker.warehouses.postgres.staging import create_from
@@ -21,6 +27,10 @@ if TYPE_CHECKING:
 _CASCADING_KEYS = """
 SELECT conname, conrelid::regclass FROM pg_constraint
 WHERE confrelid = {oid} AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')
+"""
+_INBOUND_KEYS = """
+SELECT lower(relname), format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I', conrelid::regclass, conname)
+FROM pg_constraint JOIN pg_class ON pg_class.oid = conrelid WHERE confrelid = {oid} AND conparentid = 0
 """
 # Postgres refuses to delete rows that a subscriber could not find.
 _PUBLISHED_WITHOUT_A_KEY = """
@@ -62,15 +72,19 @@ def replace_table(db: "Postgres", table: TableName, change: Replace) -> int:
 
 
 def empty(db: "Postgres", table: TableName, layout: Layout) -> None:
-    """Deletes the rows, and drops what the pipeline is going to add again."""
+    """Drops what the pipeline is going to add again, and deletes the rows."""
     name = DIALECT.table(table)
-    make_deletable(db, table)
-    db.execute(DIALECT.spelling.emptying(name))
-    if layout.expects_less and (added := [each for each in attachments_of(db, name) if each.is_added_later(layout)]):
-        # No table can be altered while deferred checks on it are pending.
-        db.execute("SET CONSTRAINTS ALL IMMEDIATE")
+    added = [each for each in attachments_of(db, name) if each.is_added_later(layout)] if layout.expects_less else []
+    inbound = db.rows(_INBOUND_KEYS.format(oid=db.oid_of(name))) if layout.referrers else []
+    keys = [dropping for referrer, dropping in inbound if referrer in layout.referrers]
+    # Before any other lock is held, since the rebuild of the table at a key's other end wants the same two.
+    if keys := keys + [each.dropping for each in added if each.kind == "foreign key"]:
+        between_readers(db, lambda: run_together(db, keys))
+    if added:
         stop_autovacuum(db, name)
         between_readers(db, lambda: detach(db, added))
+    make_deletable(db, table)
+    db.execute(DIALECT.spelling.emptying(name))
 
 
 def make_deletable(db: "Postgres", table: TableName) -> None:
