@@ -56,6 +56,16 @@ def test_staged_rows_take_two_jobs(watched, proxy):
     assert {each.table_id for each in watched.warehouse.client.list_tables("s")} == {"t", "t0", "t1", "t2", "t3"}
 
 
+def test_a_query_that_needs_a_variable_takes_two_jobs_and_runs_once_whatever_its_keys(watched, proxy):
+    for value in ("1", "null"):
+        body = f"declare k int64 default {value};\nselect k as n"
+        watched.sql("s.t", body, table("delete+insert", incremental_key="n"), as_written=True)
+        watched.run()
+        jobs = scripts(proxy)
+        assert sum("select k as n" in each for each in jobs) == 1 and (len(jobs) == 2) == (value == "1")
+    assert set(rows(watched)) == {None, 0, 1}
+
+
 def test_tables_views_seeds_and_checks_need_no_dml(bq, sandbox):
     checked = [{"name": "n", "checks": ["unique"]}]
     bq.seed("s.seed", "n\n1\n", columns=checked)

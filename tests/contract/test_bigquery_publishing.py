@@ -144,7 +144,8 @@ def test_rows_that_a_post_hook_mends_are_checked_afterwards(bq, db):
 
 def test_unique_is_judged_after_a_pre_hook_has_made_room(bq, db):
     db.sql("create table s.t as select 1 as n union all select 2")
-    header = {"columns": [{"name": "n", "checks": ["unique"]}], "hooks": {"pre": ["delete from s.t where n = 1"]}}
+    pre = ["delete from s.t where n = 1", "insert into s.log values (1)"]
+    header = {"columns": [{"name": "n", "checks": ["unique"]}], "hooks": {"pre": pre}}
     bq.sql("s.t", "select 2 as n", table("append"), **header)
     assert "Nothing was published" in bq.fails() and rows(bq) == [1, 2]
     bq.sql("s.t", "select 1 as n", table("append"), **header)

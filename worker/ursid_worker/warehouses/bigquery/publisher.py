@@ -1,9 +1,10 @@
-"""One write as one job. Its rows are staged by a job before that only if they must be looked at first."""
+"""One write as one job. A job before that stages its rows only where they cannot be selected in the same script."""
 
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from ursid.errors import TransientError, UrsidError
@@ -39,6 +40,8 @@ class JobPublisher(Publisher):
         self.staged: list[TableName] = []
         # The rows of each file, by its columns, and their number. A fresh start need not load them again.
         self.loaded: dict[str, tuple[Relation, int | None]] = {}
+        # The same for each query, with the hooks that are yet to run.
+        self._selected: dict[str, tuple[Relation, int, list[Hook]]] = {}
         self._has_run_pre_hooks = False
         self.begin((), may_assume=False)
 
@@ -91,21 +94,26 @@ class JobPublisher(Publisher):
             self._waiting = []
 
     def stage(self, query: str) -> Relation:
-        if self._may_assume and not self.staged and (relation := self._stage_with_the_change(query)):
-            return relation
-        self._may_assume, name = False, self.new_table()
+        if query not in self._selected:
+            if self._may_assume and not self.staged and (relation := self._stage_with_the_change(query)):
+                return relation
+            self._selected[query] = self._stage_now(query)
+        relation, self.size, self._waiting = self._selected[query]
+        return relation
+
+    def _stage_now(self, query: str) -> tuple[Relation, int, list[Hook]]:
+        name, later = self.new_table(), self._able_to_wait(query)
         staging = f"CREATE TABLE {DIALECT.table(name)}{EXPIRY} AS\n{query}"
-        if self._lasting and not self._hooks_can_wait(query):
-            self._run(Plan(self._waiting, [staging]))
-            self._waiting = []
+        early = [each for each in self._waiting if each not in later]
+        if lasting := [each for each in early if each in self._lasting]:
+            if any(each.statement.mentions(self._table.name) for each in lasting):
+                self._db.access.say("The pre hooks run ahead of the write, so what they change stays if it fails.")
+            self._run(Plan(early, [staging]))
         else:
-            early = [each for each in self._waiting if each not in self._lasting]
-            self._jobs.query(script([*(each.statement.text for each in early), staging]))
-            self._waiting = self._lasting
+            self._jobs.query(script([*_texts(early), staging]))
         if not (table := self._db.tables.get(name)):
             raise UrsidError("The script ended before the asset's query, so nothing was written.", "Remove the RETURN.")
-        self.size = int(table.num_rows or 0)
-        return Relation(DIALECT.table(name), columns_in(table.schema))
+        return Relation(DIALECT.table(name), columns_in(table.schema)), int(table.num_rows or 0), later
 
     def _stage_with_the_change(self, query: str) -> Relation | None:
         """A dry run tells the columns, unless a hook can change them or the query needs the session."""
@@ -119,19 +127,23 @@ class JobPublisher(Publisher):
                 return Relation(self._unstaged.name, columns_in(schema))
         return None
 
-    def _hooks_can_wait(self, query: str) -> bool:
-        """They do if they change only the table, and the query does not see that. Then they commit with the rows."""
+    def _able_to_wait(self, query: str) -> list[Hook]:
+        """The hooks that change the table, if nothing before the write depends on that. They commit with the rows."""
         name, lasting = self._table.name, self._lasting
-        for statement in (each.statement for each in lasting):
-            if statement.effect is not Effect.DML or [each.name for each in statement.targets or ()] != [name]:
-                return False
-        following = [each.statement for each in self._waiting[self._waiting.index(lasting[0]) :] if each not in lasting]
-        if any(each.mentions(name) for each in (*following, Statement(query, BIGQUERY))):
-            return False
-        # It can read the table through a view.
+        own = [each for each in lasting if each.statement.effect is Effect.DML and _targets(each) == [name]]
+        following = [each for each in self._waiting[self._waiting.index(own[0]) :] if each not in own] if own else []
+        written = [_targets(each) for each in following if each in lasting]
+        is_read = any(Statement(text, BIGQUERY).mentions(name) for text in (*_texts(following), query))
+        is_overtaken = not all(written) or any(
+            each.statement.mentions(other) for each in own for other in chain(*written)
+        )
+        if not own or is_read or is_overtaken:
+            return []
+        # The query can read the table through a view.
         with suppress(QueryError):
-            return all(each.table_id != name for each in self._jobs.dry_run(query).referenced_tables)
-        return True
+            if any(each.table_id == name for each in self._jobs.dry_run(query).referenced_tables):
+                return []
+        return own
 
     def new_table(self) -> TableName:
         self.staged.append(table := replace(self._table, name=f"_ursid_stage_{uuid.uuid4().hex}"))
@@ -231,6 +243,10 @@ class JobPublisher(Publisher):
         if isinstance(error, QueryError) and step not in ("", PUBLISHED):
             raise HookFailed(step, error, is_published=is_published or PUBLISHED in history.done)
         raise error
+
+
+def _targets(hook: Hook) -> list[str]:
+    return [each.name for each in hook.statement.targets or ()]
 
 
 def _texts(hooks: Sequence[Hook]) -> list[str]:
