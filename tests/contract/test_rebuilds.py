@@ -1,5 +1,7 @@
 """What hangs on a table outlives a rebuild or a wider column, and stops neither."""
 
+import uuid
+
 import pytest
 
 from support.projects import table
@@ -266,6 +268,46 @@ def test_our_view_under_a_prefix_does_not_block_the_real_table(pg, postgres, und
     pg.sql("s.t", "select 1 as a")
     pg.run("assets/s.t.sql")
     assert views(postgres) == ["s.apart"]
+
+
+@pytest.fixture
+def under_another_roles_view(pg, postgres):
+    """A developer has made `dev_s.above` over the real `s.v`. The real run has an ordinary role."""
+    postgres.sql(f"create role {(role := f'r{uuid.uuid4().hex}')} login password 'role-pw'")
+    postgres.sql(f"create schema s authorization {role}")
+    pg.configure(more={"postgres": [{**postgres.connection, "name": "own", "username": role, "password": "role-pw"}]})
+    pg.sql("s.t", "select 1 as a, 2 as b", connection="own")
+    pg.sql("s.v", "select b from s.t", VIEW, connection="own", depends="s.t")
+    pg.run()
+    pg.sql("dev_s.above", "select v.b, t.a from s.v, s.t", VIEW)
+    pg.run("assets/dev_s.above.sql")
+    (pg.root / "assets/dev_s.above.sql").unlink()
+
+
+@pytest.mark.parametrize(
+    ("name", "query"),
+    [
+        ("s.t", "select 2 as b"),
+        ("s.t", "select 'x' as a, 2 as b"),
+        ("s.t", "select 1 as a, 2.0 as b"),
+        ("s.v", "select 2 as c"),
+    ],
+)
+def test_our_view_that_another_role_made_does_not_block_a_rebuild(pg, postgres, under_another_roles_view, name, query):
+    pg.sql(name, query, VIEW if name == "s.v" else None, connection="own")
+    assert "dev_s.above" in pg.run(f"assets/{name}.sql")
+    assert views(postgres) == ["s.v"] and postgres.column("table s.v") == [2]
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["create view dev_s.mine as table dev_s.above", "create function f() returns int return (select a from s.t)"],
+)
+def test_nothing_else_goes_with_the_view_that_another_role_made(pg, postgres, under_another_roles_view, other):
+    postgres.sql(other)
+    pg.sql("s.t", "select 2 as b", connection="own")
+    assert "belongs to postgres" in pg.fails()
+    assert postgres.sql("table dev_s.above") == [(2, 1)]
 
 
 @pytest.mark.parametrize("view", ["s.report", "others.v"])

@@ -145,7 +145,8 @@ class DuckDB(Warehouse):
         if not isinstance(change, Replace | ReplaceView):
             return super().apply(table, change)
         is_view = isinstance(change, ReplaceView)
-        attachments = Attachments.of(self, table)
+        # A view that no longer binds cannot be described, and may have comments all the same.
+        attachments = Attachments.of(self, table) if is_view or self.has(table) else Attachments(self, table, [])
         self._make_way(table, "VIEW" if is_view else "TABLE")
         super().apply(table, change)
         self._keep_readable(table, change.query if isinstance(change, ReplaceView) else None)

@@ -1,6 +1,7 @@
 """Changing a Postgres table or view where it stands."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from psycopg2 import errorcodes
@@ -19,7 +20,7 @@ from ursid_worker.warehouses.postgres.attachments import (
 from ursid_worker.warehouses.postgres.dialect import DIALECT
 from ursid_worker.warehouses.postgres.readers import between_readers, stop_autovacuum
 from ursid_worker.warehouses.postgres.staging import create_from
-from ursid_worker.warehouses.postgres.views import marking, views_set_aside
+from ursid_worker.warehouses.postgres.views import marking, views_over, views_set_aside
 
 if TYPE_CHECKING:
     from ursid_worker.warehouses.postgres.warehouse import Postgres
@@ -46,6 +47,23 @@ WHERE attrelid = {oid} AND NOT attisdropped AND (attgenerated <> '' OR attidenti
 """
 
 
+@dataclass(frozen=True)
+class _Reshaping:
+    # Those of ALTER TABLE that add and retype columns.
+    clauses: Sequence[str]
+    retyped: Sequence[str]
+    dropped: Sequence[str] = ()
+    # The clauses that must take effect before the others.
+    freeing: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.clauses or self.dropped or self.freeing)
+
+    def statements(self, table: str, cascade: str) -> list[str]:
+        dropping = [f"DROP COLUMN {DIALECT.name(name)}{cascade}" for name in self.dropped]
+        return [f"ALTER TABLE {table} {', '.join(each)}" for each in (self.freeing, [*dropping, *self.clauses]) if each]
+
+
 def replace_table(db: "Postgres", table: TableName, change: Replace) -> int:
     query, name, old = DIALECT.spelling.query_of(change), DIALECT.table(table), db.describe(table)
     if not old:
@@ -58,14 +76,16 @@ def replace_table(db: "Postgres", table: TableName, change: Replace) -> int:
         return sizes[-1]
     empty(db, table, change.layout)
     self_filling: dict[str, bool] = dict(db.rows(_SELF_FILLING.format(oid=db.oid_of(name))))
-    clauses, touched = _reshaping(old.columns, result.columns, self_filling)
+    reshaping = _reshaping(old.columns, result.columns, self_filling)
+    if reshaping.retyped and not all(view.may_be_changed for view in views_over(db, name, reshaping.retyped)):
+        reshaping = _reshaping(old.columns, result.columns, self_filling, may_retype=False)
 
     def fill() -> None:
         sizes.append(db.count_of(DIALECT.spelling.filling(name, rows, overrides=bool(self_filling))))
 
-    if clauses:
+    if reshaping:
         stop_autovacuum(db, name)
-        between_readers(db, lambda: _alter(db, name, clauses, touched, result.columns, then=fill))
+        between_readers(db, lambda: _alter(db, name, reshaping, result.columns, then=fill))
     else:
         fill()
     return sizes[-1]
@@ -99,9 +119,9 @@ def make_deletable(db: "Postgres", table: TableName) -> None:
 
 
 def alter_table(db: "Postgres", table: TableName, change: SchemaChange) -> None:
-    clauses = [", ".join(DIALECT.spelling.alterations(change))]
+    reshaping = _Reshaping(DIALECT.spelling.alterations(change), retyped=[*change.widened])
     stop_autovacuum(db, DIALECT.table(table))
-    between_readers(db, lambda: _alter(db, DIALECT.table(table), clauses, change.widened))
+    between_readers(db, lambda: _alter(db, DIALECT.table(table), reshaping))
 
 
 def replace_view(db: "Postgres", table: TableName, query: str) -> None:
@@ -119,14 +139,14 @@ def replace_view(db: "Postgres", table: TableName, query: str) -> None:
     db.execute(marking(name))
 
 
-def _reshaping(old: Columns, new: Columns, is_generated: dict[str, bool]) -> tuple[list[str], list[str]]:
-    """What gives an empty table exactly the new columns, in their order, and the columns that it drops or retypes.
+def _reshaping(old: Columns, new: Columns, is_generated: dict[str, bool], *, may_retype: bool = True) -> _Reshaping:
+    """What gives an empty table exactly the new columns, in their order.
 
     `is_generated` has the identity columns too.
     """
     kept, places, last = {}, {name: place for place, name in enumerate(old)}, -1
     for name in new:
-        if places.get(name, -1) <= last:
+        if places.get(name, -1) <= last or not (may_retype or new[name].written == old[name].written):
             break
         kept[name], last = new[name], places[name]
     quote, dropped = DIALECT.name, [name for name in old if name not in kept]
@@ -137,18 +157,16 @@ def _reshaping(old: Columns, new: Columns, is_generated: dict[str, bool]) -> tup
         if generated or (name in retyped and new[name].written not in ("smallint", "integer", "bigint"))
     ]
     shaping = [
-        *(f"DROP COLUMN {quote(name)}" for name in dropped),
         *(f"ALTER COLUMN {quote(name)} TYPE {new[name].written} USING NULL" for name in retyped),
         *(f"ADD COLUMN {quote(name)} {kind.written}" for name, kind in new.items() if name not in kept),
     ]
-    return [", ".join(each) for each in (freeing, shaping) if each], [*dropped, *retyped]
+    return _Reshaping(shaping, retyped, dropped, freeing)
 
 
 def _alter(
     db: "Postgres",
     name: str,
-    clauses: Sequence[str],
-    touched: Collection[str],
+    reshaping: _Reshaping,
     remaining: Collection[str] = (),
     then: Callable[[], None] = lambda: None,
 ) -> None:
@@ -156,12 +174,12 @@ def _alter(
 
     Views come back last, so that a materialized one sees what `then` wrote.
     """
-    with views_set_aside(db, name, touched):
+    touched = [*reshaping.dropped, *reshaping.retyped]
+    with views_set_aside(db, name, touched, is_dropped=bool(reshaping.dropped)) as cascade:
         before = attachments_of(db, name) if touched else []
         # Postgres changes no column that a policy uses.
         detach(db, [each for each in before if each.kind == "policy"])
-        for each in clauses:
-            db.execute(f"ALTER TABLE {name} {each}")
+        run_together(db, reshaping.statements(name, cascade))
         still_there = {(each.kind, each.name or each.making) for each in attachments_of(db, name)} if before else ()
         gone = [each for each in before if (each.kind, each.name or each.making) not in still_there]
         then()
@@ -175,11 +193,11 @@ def _alter(
 
 def _remake(db: "Postgres", old: Relation, kind: str, create: Callable[[], object]) -> None:
     """For a relation that changes its kind, or a view that changes its columns."""
-    with views_set_aside(db, old.sql):
+    with views_set_aside(db, old.sql) as cascade:
         attachments = attachments_of(db, old.sql, kind=kind)
         if not (old.is_view and kind == "VIEW"):
             attachments = [each for each in attachments if each.kind in ("grant", "comment")]
-        db.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {old.sql}")
+        db.execute(f"DROP {'VIEW' if old.is_view else 'TABLE'} {old.sql}{cascade}")
         create()
         revoke_default_grants(db, old.sql)
         remade = db.describe_sql(old.sql)

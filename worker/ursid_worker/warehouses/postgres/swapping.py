@@ -133,8 +133,8 @@ class _Swap:
             repointing = [f"CREATE OR REPLACE VIEW {view.sql}{view.definition}" for view in views]
             run_together(db, [moving, *renaming, *repointing, f"DROP TABLE {DIALECT.table(aside)}", *dressing])
         else:
-            with views_set_aside(db, name):
-                run_together(db, [f"DROP TABLE {name}", *renaming, *dressing])
+            with views_set_aside(db, name) as cascade:
+                run_together(db, [f"DROP TABLE {name}{cascade}", *renaming, *dressing])
 
 
 def _types(relation: Relation) -> dict[str, str]:

@@ -28,7 +28,7 @@ WITH RECURSIVE reader(oid, depth) AS (
     JOIN pg_rewrite AS rule ON rule.oid = objid AND rule.ev_class <> reader.oid AND rule.rulename = '_RETURN'
     WHERE depth = 0 AND {reads_the_columns} OR depth > 0 AND {nested}
 )
-SELECT format('%I.%I', nspname, relname), nspname, relname,
+SELECT view.oid, format('%I.%I', nspname, relname), nspname, relname,
     CASE relkind WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'VIEW' END,
     format('%s AS %s%s', ' WITH (' || array_to_string(reloptions, ', ') || ')',
         rtrim(pg_get_viewdef(view.oid), ';'), CASE WHEN NOT relispopulated THEN ' WITH NO DATA' END),
@@ -38,10 +38,22 @@ FROM (SELECT oid, max(depth) AS depth FROM reader WHERE depth > 0 GROUP BY oid) 
 JOIN pg_class AS view USING (oid) JOIN pg_namespace AS home ON home.oid = relnamespace
 ORDER BY depth, view.oid
 """
+# What is no view, and would go with those relations or columns although it is no part of them.
+_OTHER_DEPENDENTS = """
+SELECT 1 FROM pg_class AS used JOIN pg_depend AS link ON deptype = 'n' AND (
+    refclassid = 'pg_class'::regclass AND refobjid = used.oid
+    OR refclassid = 'pg_type'::regclass AND refobjid = reltype)
+WHERE used.oid IN ({oids}) AND NOT CASE classid
+    WHEN 'pg_rewrite'::regclass THEN EXISTS (SELECT FROM pg_rewrite WHERE oid = objid AND rulename = '_RETURN')
+    WHEN 'pg_trigger'::regclass THEN false
+    ELSE EXISTS (SELECT FROM pg_depend WHERE (classid, objid, refobjid) = (link.classid, link.objid, used.oid)
+        AND deptype IN ('a', 'i')) END
+"""
 
 
 @dataclass(frozen=True)
 class View:
+    oid: int
     sql: str
     schema: str
     name: str
@@ -73,11 +85,7 @@ def lock_with_views(
     db: "Postgres", relation: str, columns: Collection[str] | None = None, *, nested: bool = True
 ) -> list[View]:
     """In the order in which a reader locks them. Returns the views, as they are once nobody else can change them."""
-    views = views_over(db, relation, columns, nested=nested)
-    for view in views:
-        if not view.may_be_changed:
-            cause = f"The view {view.sql} must make way for a change to {relation}, and belongs to {view.owner}."
-            raise UrsidError(cause, f"Nothing was changed. Remove it with DROP {view.kind} {view.sql}, as that role.")
+    views = [view for view in views_over(db, relation, columns, nested=nested) if view.may_be_changed]
     ((owner,),) = db.rows(f"SELECT relowner::regrole::text FROM pg_class WHERE oid = {db.oid_of(relation)}")
     # LOCK on a view would take every table under it as well. Giving it the owner that it has takes the view alone.
     owners = [*((view.sql, view.owner) for view in reversed(views)), (relation, owner)]
@@ -86,14 +94,26 @@ def lock_with_views(
 
 
 @contextmanager
-def views_set_aside(db: "Postgres", relation: str, columns: Collection[str] | None = None) -> Iterator[None]:
-    """Drops the views for the length of the block, inside the caller's transaction."""
+def views_set_aside(
+    db: "Postgres", relation: str, columns: Collection[str] | None = None, *, is_dropped: bool = True
+) -> Iterator[str]:
+    """Drops the views for the length of the block, inside the caller's transaction.
+
+    A view of ours that another role made can only go with what it reads. So if the relation or each of the columns
+    `is_dropped` in the block, that must be done with the CASCADE that this may yield.
+    """
     views = lock_with_views(db, relation, columns)
-    attachments = {view: attachments_of(db, view.sql, kind=view.kind) for view in views}
-    run_together(db, (f"DROP {view.kind} {view.sql}" for view in reversed(views)))
-    yield
-    dropped = []
-    for view in views:
+    dropped = [view for view in views if not view.may_be_changed]
+    oids = ", ".join([db.oid_of(relation), *(str(view.oid) for view in views)])
+    for view in dropped:
+        if not (is_dropped and _is_ours(db, view)) or db.rows(_OTHER_DEPENDENTS.format(oids=oids)):
+            cause = f"The view {view.sql} must make way for a change to {relation}, and belongs to {view.owner}."
+            raise UrsidError(cause, f"Nothing was changed. Remove it with DROP {view.kind} {view.sql}, as that role.")
+    cascade = " CASCADE" if dropped else ""
+    attachments = {view: attachments_of(db, view.sql, kind=view.kind) for view in views if view.may_be_changed}
+    run_together(db, (f"DROP {view.kind} {view.sql}{cascade}" for view in reversed(attachments)))
+    yield cascade
+    for view in attachments:
         try:
             db.execute(f"SAVEPOINT view; CREATE {view.kind} {view.sql}{view.definition}")
         except PostgresError as error:
