@@ -185,3 +185,137 @@ def test_all_column_checks_of_an_asset_share_one_scan(pg):
     pg.yaml("s.t", "source", columns=[{"name": "n", "checks": checks}])
     assert "4 checks passed" in pg.run()
     assert db.column("select last_value from scans") == [1]
+
+
+def checks(*queries, **more):
+    return [{"name": f"c{number}", "query": query, **more} for number, query in enumerate(queries)]
+
+
+@pytest.mark.parametrize("strategy", ["append", "time_interval"])
+def test_a_check_of_the_windows_total_is_not_excused_for_failing_on_an_empty_window(project, db, strategy):
+    one_a_day = checks("select count(*) from s.t where day = '{{ start_date }}'", value=1)
+    project.sql("s.t", values((1, 1)), by_day(strategy), custom_checks=one_a_day)
+    project.run(day(1))
+    project.sql("s.t", values((2, 2), (2, 2)), by_day(strategy), custom_checks=one_a_day)
+    project.fails(day(2))
+    assert rows(db) == [(1, 1)]
+
+
+@pytest.mark.parametrize(
+    "query", ["select count(*) from s.t where n < 0", "select count(*) from (select id from s.t where n < 0) as bad"]
+)
+def test_an_old_bad_row_lets_no_new_ones_in(project, db, query):
+    def write(row, flags=""):
+        project.sql("s.t", values(row), by_day("delete+insert"), custom_checks=checks(query))
+        project.ursid(f"run {flags}", status=None)
+
+    write((1, -1), "--only main")
+    write((2, -2))
+    write((3, 3))
+    assert rows(db) == [(1, -1), (3, 3)]
+
+
+@only_local
+def test_a_check_that_the_old_rows_cannot_even_take_does_not_block_new_ones(project, db):
+    project.sql("s.t", values((1, 1)), table("append"))
+    project.run()
+    has_units = checks("select count(*) from s.t where unit is null", "select count(*) = count(unit) from s.t")
+    has_units[1]["value"] = True
+    project.sql(
+        "s.t",
+        "select 2 as id, 2 as n, date '2024-01-02' as day, 'kg' as unit",
+        table("append"),
+        custom_checks=has_units,
+    )
+    assert "so the write goes ahead" in project.fails()
+    assert rows(db) == [(1, 1), (2, 2)]
+
+
+@only_local
+def test_a_backfill_can_make_a_table_whose_check_needs_later_windows(project, db):
+    db.sql(f"create table src as {values((1, 1), (2, 2), (3, 3))}")
+    body, is_whole = "select * from src where day = '{{ start_date }}'", checks("select count(*) from s.t", value=3)
+    project.sql("s.t", body, by_day("time_interval"), custom_checks=is_whole)
+    project.ursid("backfill --start-date 2024-01-01 --end-date 2024-01-03 --on-failure continue", status=None)
+    assert rows(db) == [(1, 1), (2, 2), (3, 3)]
+
+
+def refers_to(name):
+    return [KEY, {"name": "n", "foreign_key": {"table": name, "column": "id"}, "checks": ["relationships"]}]
+
+
+@pytest.mark.parametrize(("strategy", "name"), [("scd2_by_column", "s.t"), ("merge", "S.T")])
+def test_a_row_can_refer_to_one_that_stays_or_that_comes_with_it(project, db, strategy, name):
+    for new in ([(1, 1)], [(1, 1), (2, 1), (3, 3)]):
+        project.sql("s.t", values(*new), table(strategy), columns=refers_to(name))
+        project.run()
+    assert rows(db) == new
+
+
+@only_local
+def test_under_a_prefix_a_view_refers_to_itself_and_not_to_the_real_table(project, db):
+    db.sql("create schema s; create table s.t as select 7 as id")
+    project.configure(schema_prefix="dev_")
+    project.sql("s.t", values((1, 7)), {"type": "view"}, columns=refers_to("s.t"))
+    project.fails()
+    assert not db.has("dev_s.t")
+
+
+@only_local
+def test_checks_of_several_statements_have_a_session_each(project):
+    making = "create temp table bad as select * from s.t where n < 0; select count(*) from bad"
+    project.sql("s.t", values((1, 1)), custom_checks=checks(making, making))
+    assert "2 checks passed" in project.run()
+
+
+def test_a_hooks_search_path_does_not_decide_what_a_check_reads(pg):
+    pg.warehouse.sql("create table src as select 1 as id; create schema raw; create table raw.src as select 2 as id")
+    known = checks("select count(*) from s.t where id not in (select id from src)")
+    pg.sql("s.t", "select * from src", hooks={"pre": ["set search_path = raw"]}, custom_checks=known)
+    pg.fails()
+
+
+@only_local
+def test_a_check_sees_the_new_rows_through_another_view_too(project, db):
+    through = checks("select count(*) from s.t join s.v using (id) where v.n < 0")
+    project.sql("s.t", values((1, 1)), {"type": "view"})
+    project.run()
+    db.sql("create view s.v as select * from s.t")
+    project.sql("s.t", values((1, -1)), {"type": "view"}, custom_checks=through)
+    project.fails()
+    assert rows(db) == [(1, 1)]
+
+
+@only_local
+def test_a_merged_value_is_checked_as_its_column_will_round_it(project, db):
+    columns = [KEY, {"name": "n", "merge_sql": "target.n * 0.1", "checks": ["positive"]}]
+    project.sql("s.t", values((1, 1)), table("merge"), columns=columns)
+    project.run()
+    project.fails()
+    assert rows(db) == [(1, 1)]
+
+
+@only_local
+def test_old_bad_rows_that_a_hook_removes_make_no_room_for_new_ones(project, db):
+    db.sql(f"create schema s; create table s.t as {values((1, -1))}")
+    project.sql(
+        "s.t", values((2, -2)), table("append"), columns=POSITIVE, hooks={"post": ["delete from s.t where id = 1"]}
+    )
+    project.fails()
+    assert rows(db) == [(1, -1)]
+
+
+@only_local
+def test_a_hook_outside_the_transaction_can_still_clean_the_rows(project, db):
+    hooks = {"post": ["vacuum s.t", "delete from s.t where n < 0"]}
+    project.sql("s.t", values((1, 1), (2, -2)), table("append"), columns=POSITIVE, hooks=hooks)
+    project.run()
+    assert rows(db) == [(1, 1)]
+
+
+@only_local
+def test_a_default_that_breaks_a_check_is_not_published(project, db):
+    db.sql("create schema s; create table s.t (id int, n int default -1)")
+    project.sql("s.t", "select 1 as id", table("append"), columns=POSITIVE)
+    project.fails()
+    assert rows(db) == []

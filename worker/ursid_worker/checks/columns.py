@@ -35,6 +35,8 @@ class Subject:
     written_where: Mapping[str, str] = field(default_factory=dict)
     # For a column, the other rows that its values must differ from, if there are any.
     beside: Callable[[str], str | None] = lambda _: None
+    # The same, for the other rows that it can refer to.
+    parents: Callable[[str], str | None] = lambda _: None
 
 
 @dataclass(frozen=True)
@@ -124,13 +126,15 @@ class ColumnScan:
 
     def _orphaned(self, column: Column, value: str) -> tuple[str, str, str]:
         assert column.foreign_key
-        table = self._sql.readable(TableName.parse(column.foreign_key.table))
+        written = TableName.parse(column.foreign_key.table)
         # A row may refer to another that comes with it.
-        is_own = table == self._sql.target
+        own_names = {self._sql.asset_run.asset.name.lower(), str(self._sql.target).lower()}
+        table = self._sql.target if str(written).lower() in own_names else self._sql.readable(written)
+        is_own = str(table).lower() in own_names
         if not (parent := self._subject.rows if is_own else self._db.describe(table)):
             raise UrsidError(f"there is no table {table}")
         name, alias = _column_of(table, parent, column.foreign_key.column), f"parent{len(self._tests)}"
-        parents = [parent.sql, *filter(None, [self._subject.beside(name) if is_own else None])]
+        parents = [parent.sql, *filter(None, [self._subject.parents(name) if is_own else None])]
         keys = " UNION ALL ".join(
             f"SELECT known.{self._dialect.name(name)} AS k FROM {each} AS known" for each in parents
         )

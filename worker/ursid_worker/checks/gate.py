@@ -7,6 +7,7 @@ that run afterwards, on the whole table, find those.
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ursid.analysis.window_use import WINDOW_NAMES
 from ursid.errors import TransientError, UrsidError
@@ -14,28 +15,27 @@ from ursid.names import match_column
 from ursid.project.asset import HISTORY_COLUMNS, Asset, CustomCheck
 from ursid.project.checks import PlacedCheck, checks_of
 from ursid.runs import RunRequest
-from ursid.statements import Effect, Statement
-from ursid_worker.changes import Change, Declare, Increment, keeps_rows
+from ursid.statements import Statement
+from ursid_worker.changes import Change, Declare, Increment, Merge, keeps_rows
 from ursid_worker.checks.columns import ColumnScan, Subject
-from ursid_worker.checks.custom import custom_fault, expects_nothing, redirected
+from ursid_worker.checks.custom import Verdict, custom_verdict
 from ursid_worker.checks.increments import kept_rows, new_rows, table_after, written_rows
 from ursid_worker.checks.wording import ChecksFailed, cannot_run
 from ursid_worker.relations import Relation
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.errors import QueryError
 
+if TYPE_CHECKING:
+    from ursid_worker.checks.stand_ins import CheckQuery
+
 
 class Refused(ChecksFailed):
-    def __init__(self, asset: Asset, faults: Mapping[str, str], *, may_be_old: bool = False) -> None:
+    def __init__(self, asset: Asset, faults: Mapping[str, str]) -> None:
         super().__init__(asset, faults, "Nothing was published, and the table is as it was.")
-        # Whether the table may have failed these checks before the write, too.
-        self.may_be_old = may_be_old
+        # The verdicts on the whole table, if it may have failed these checks before the write too.
+        self.may_be_old: dict[str, Verdict] = {}
         # A query that finds a row for as long as the new rows break these checks, where there is one.
         self.query = ""
-
-
-class _Undecided(Refused):
-    """A check could not be tried on the new rows alone, which may have ended the transaction."""
 
 
 class Gate:
@@ -57,14 +57,25 @@ class Gate:
     def __bool__(self) -> bool:
         return bool(self._columns or self._every_custom)
 
-    @cached_property
+    def leave_all_for_later(self) -> None:
+        self._columns, self._every_custom = {}, {}
+
+    @property
     def _custom(self) -> list[str]:
-        """Less those that would break the commit in two, which run afterwards."""
+        """Those that are still to be tried before publishing."""
+        return [label for label in self._fitting if label not in self.passed and label not in self._left_for_later]
 
-        def fits(statement: Statement) -> bool:
-            return statement.effect is not Effect.TRANSACTION and not self._db.needs_autocommit(statement)
-
-        return [label for label in self._every_custom if all(map(fits, self._rendered(label)))]
+    @cached_property
+    def _fitting(self) -> list[str]:
+        """Any but a lone query would share the write's session and its commit, and so runs afterwards."""
+        asset_run, found = self._sql.asset_run, []
+        grows = self._is_backfill and self._asset.materialization.strategy.is_incremental and not asset_run.rebuilds
+        for label in self._every_custom:
+            # A window must not cost more as the table grows, nor wait for rows that later windows bring.
+            is_query = [each.is_query for each in self._rendered(label)] == [True]
+            if is_query and not (grows and not self._window_names(label) and not self._query(label).is_row_by_row):
+                found.append(label)
+        return found
 
     def check_candidate(self, candidate: Relation) -> None:
         """For rows that are to be the whole table, before they are."""
@@ -72,8 +83,8 @@ class Gate:
             return
         self._refuse(self._column_faults(self._columns, Subject(candidate)))
         self.passed |= self._columns.keys()
-        queries = {label: found for label in self._custom if (found := self._query_on(label, candidate.sql))}
-        self._refuse(self._custom_faults(queries))
+        queries = {label: found for label in self._custom if (found := self._query(label).on(candidate.sql))}
+        self._require(queries)
         self.passed |= queries.keys()
 
     def check_increment(self, change: Change, table: Relation | None, reach: Relation | None = None) -> None:
@@ -87,19 +98,31 @@ class Gate:
         faults = self._column_faults(checks, subject)
         # A default or a hook can still mend a row, and a hook can spoil one.
         lacking = [name for name in table.columns if name not in new_rows(change).columns]
-        if checks and (faults or not self._is_backfill) and self._rows_may_change():
-            doubtful = checks
-        else:
-            doubtful = {label: checks[label] for label in faults if self._is_on(checks[label], lacking)}
-        if broken := {label: fault for label, fault in faults.items() if label not in doubtful}:
+        may_change = self._rows_may_change()
+        unsure = {label: each for label, each in checks.items() if may_change or self._is_on(each, lacking)}
+        if broken := {label: fault for label, fault in faults.items() if label not in unsure}:
             refusal = Refused(self._asset, broken)
             refusal.query = ColumnScan(self._sql, {label: checks[label] for label in broken}, subject).any_fault
             raise refusal
-        if doubtful and self._db.reads_its_own_writes:
-            kept = Relation(kept_rows(spelling, change, table) or table.sql, table.columns)
-            self._old_counts = ColumnScan(self._sql, doubtful, Subject(kept)).counts()
+        # Only the whole table can settle those, which a backfill does not scan in each window without cause.
+        if unsure and self._db.reads_its_own_writes and (faults or not self._is_backfill):
+            updated = next(iter(change.updates), "") if isinstance(change, Merge) else ""
+            kept = Relation(kept_rows(spelling, change, table, updated) or table.sql, table.columns)
+            old_counts = ColumnScan(self._sql, unsure, Subject(kept)).counts()
+            # A hook that is to mend new rows may as well have removed old ones, so those earn it no allowance.
+            spoilt = {label for label in faults if not self._is_on(checks[label], lacking)}
+            self._old_counts = {label: 0 if label in spoilt else count for label, count in old_counts.items()}
+        keys = change.key.columns if isinstance(change, Merge) else ()
+        self._check_row_by_row(
+            subject.rows, {*(table.columns if may_change else lacking), *subject.written_where} - {*keys}
+        )
+
+    def _check_row_by_row(self, rows: Relation, unsure: set[str]) -> None:
+        queries = {label: found for label in self._custom if (found := self._query(label).on_rows(rows, unsure))}
+        self._require(queries)
+        self._left_for_later |= queries.keys()
         if self._is_backfill:
-            self._leave_whole_table_checks_for_later(subject.rows)
+            self._left_for_later |= {label for label in self._custom if not self._window_names(label)}
 
     def check_outcome(self, change: Change, table: Relation | None) -> None:
         """The custom checks of an increment that cannot be rolled back, on a query for the table as it will be.
@@ -109,13 +132,13 @@ class Gate:
         if not (self._custom and table and isinstance(change, Increment)) or self._rows_may_change():
             return
         outcome = table_after(self._db.dialect.spelling, change, table)
-        for label in (each for each in self._custom if each not in self._left_for_later):
-            if query := outcome and self._query_on(label, outcome):
+        for label in self._custom:
+            if query := outcome and self._query(label).on(outcome):
                 with suppress(QueryError):
-                    if not (fault := custom_fault(self._check(label), query, self._db.query)):
+                    if not (verdict := custom_verdict(self._check(label), [query], self._db.query)).fault:
                         self.passed.add(label)
-                    elif not self._fails_now(label):
-                        self._refuse({label: fault})
+                    elif not self._is_old(label, verdict):
+                        self._refuse({label: verdict.fault})
 
     def check_table(self, change: Change) -> None:
         """After the change and its hooks, in a transaction that can still be rolled back."""
@@ -123,47 +146,40 @@ class Gate:
             return
         is_increment = keeps_rows(change)
         left = self._old_counts if is_increment else self._columns.keys() - self.passed
-        if columns := {label: each for label, each in self._columns.items() if label in left}:
-            table = self._db.describe(self._sql.target)
-            assert table
+        columns = {label: each for label, each in self._columns.items() if label in left}
+        # A hook can have taken the table away, which the checks will say afterwards.
+        if columns and (table := self._db.describe(self._sql.target)):
             self._refuse(self._column_faults(columns, Subject(table), self._old_counts))
             self.passed |= set() if is_increment else columns.keys()
-        queries = {
-            label: self._query(label) for label in self._custom if label not in self.passed | self._left_for_later
-        }
-        self._refuse(self._custom_faults(queries), may_be_old=is_increment)
+        queries = {label: self._query(label).statement for label in self._custom}
+        self._require(queries, may_be_old=is_increment)
         self.passed |= queries.keys()
 
     def excuse(self, refusal: Refused) -> bool:
         """Once the write is rolled back: whether it can be made again without those checks, which it did not break."""
-        if isinstance(refusal, _Undecided) or (refusal.may_be_old and all(map(self._fails_now, refusal.verdicts))):
-            self._left_for_later |= refusal.verdicts.keys()
+        if refusal.may_be_old and all(self._is_old(*each) for each in refusal.may_be_old.items()):
+            self._left_for_later |= refusal.may_be_old.keys()
             self.passed.clear()
             return True
         return False
 
-    def _fails_now(self, label: str) -> bool:
-        with suppress(QueryError):
-            return bool(custom_fault(self._check(label), self._rendered(label), self._sql.query))
-        return False
+    def _is_old(self, label: str, after: Verdict) -> bool:
+        """Whether the table as it stands fails the check, and no less than it would after the write."""
+        # A check of the window's total fails for want of this very write.
+        if (
+            any(name.startswith("start_") for name in self._window_names(label))
+            and not self._query(label).is_row_by_row
+        ):
+            return False
+        try:
+            before = custom_verdict(self._check(label), self._rendered(label), self._sql.query)
+        except QueryError:
+            return True
+        return bool(before.fault) and (before.found is None or after.found is None or after.found <= before.found)
 
-    def _leave_whole_table_checks_for_later(self, new: Relation) -> None:
-        """A window must not cost more as the table grows. So such a check runs now only if the new rows break it."""
-        names_used = self._sql.asset_run.renderer.names_used
-        for label in [each for each in self._custom if each not in self._left_for_later]:
-            check = self._check(label)
-            if names_used(check.query) & WINDOW_NAMES:
-                continue
-            query = self._query_on(label, new.sql) if expects_nothing(check) else None
-            try:
-                if not (query and custom_fault(check, query, self._db.query)):
-                    self._left_for_later.add(label)
-            except QueryError:
-                raise _Undecided(self._asset, {label: ""}) from None
-
-    def _refuse(self, faults: Mapping[str, str], *, may_be_old: bool = False) -> None:
+    def _refuse(self, faults: Mapping[str, str]) -> None:
         if faults:
-            raise Refused(self._asset, faults, may_be_old=may_be_old)
+            raise Refused(self._asset, faults)
 
     def _is_on(self, placed: PlacedCheck, columns: Collection[str]) -> bool:
         return bool(placed.column and match_column(placed.column.name, columns))
@@ -181,18 +197,22 @@ class Gate:
             ) from None
         return scan.faults({label: max(0, count - allowed.get(label, 0)) for label, count in counts.items()})
 
-    def _custom_faults(self, queries: Mapping[str, list[Statement]]) -> dict[str, str]:
-        faults = {}
+    def _require(self, queries: Mapping[str, Statement], *, may_be_old: bool = False) -> None:
+        failed: dict[str, Verdict] = {}
         for label, query in queries.items():
             try:
-                faults[label] = custom_fault(self._check(label), query, self._db.query)
+                if (verdict := custom_verdict(self._check(label), [query], self._db.query)).fault:
+                    failed[label] = verdict
             except TransientError:
                 raise
             except UrsidError as error:
                 # An error can end the transaction, and so can the search for an earlier check's bad rows.
-                faults[label] = "" if any(faults.values()) else cannot_run(error)
+                failed = failed or {label: Verdict(cannot_run(error))}
                 break
-        return {label: fault for label, fault in faults.items() if fault}
+        if failed:
+            refusal = Refused(self._asset, {label: each.fault for label, each in failed.items()})
+            refusal.may_be_old = failed if may_be_old else {}
+            raise refusal
 
     def _check(self, label: str) -> CustomCheck:
         check = self._every_custom[label].check
@@ -203,10 +223,11 @@ class Gate:
         text = self._sql.asset_run.render(self._check(label).query, *self._every_custom[label].path, "query")
         return self._db.dialect.statements(text)
 
-    def _query(self, label: str) -> list[Statement]:
-        return [Statement(self._sql.text(each.text), each.platform) for each in self._rendered(label)]
+    def _window_names(self, label: str) -> set[str]:
+        return self._sql.asset_run.renderer.names_used(self._check(label).query) & WINDOW_NAMES
 
-    def _query_on(self, label: str, stand_in: str) -> list[Statement] | None:
-        query = self._query(label)
-        moved = redirected(query[0], self._db, self._sql.target, stand_in) if len(query) == 1 else None
-        return [moved] if moved else None
+    def _query(self, label: str) -> "CheckQuery":
+        from ursid_worker.checks.stand_ins import CheckQuery
+
+        (written,) = self._rendered(label)
+        return CheckQuery(self._sql, self._check(label), Statement(self._sql.text(written.text), written.platform))

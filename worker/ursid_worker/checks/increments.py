@@ -1,5 +1,7 @@
 """The rows that an incremental write adds or changes, as they will be, and the rows that it leaves."""
 
+from functools import partial
+
 from ursid.project.asset import HISTORY_COLUMNS
 from ursid_worker.changes import Append, Increment, Merge, ReplaceWhere, Scd2, Span
 from ursid_worker.checks.columns import Subject
@@ -35,13 +37,16 @@ def written_rows(spelling: Spelling, change: Increment, table: Relation, reach: 
             is_new = f"target.{_IS_FOUND} IS NULL"
             for name, value in values.items():
                 matched = spelling.updated(change, name) if name in change.updates else spelling.sides(name)[0]
+                if change.updates.get(name):
+                    matched = f"CAST({matched} AS {dialect.type(columns[name])})"
                 values[name] = f"CASE WHEN {is_new} THEN {value} ELSE {matched} END"
             found = f"(SELECT *, true AS {_IS_FOUND} FROM {(reach or table).sql} AS known) AS target"
             source, flag = f"{source} LEFT JOIN {found} ON {spelling.matches(change)}", f", {is_new} AS {_IS_NEW}"
             written_where = {name: f"checked.{_IS_NEW}" for name in columns if name not in change.updates}
     listed = ", ".join(f"{value} AS {dialect.name(name)}" for name, value in values.items())
     written = Relation(f"(SELECT {listed}{flag} FROM {source})", columns)
-    return Subject(written, written_where, lambda column: kept_rows(spelling, change, table, column))
+    kept = partial(kept_rows, spelling, change, table)
+    return Subject(written, written_where, kept, lambda column: kept(column) or table.sql)
 
 
 def table_after(spelling: Spelling, change: Increment, table: Relation) -> str | None:

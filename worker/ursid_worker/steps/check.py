@@ -8,7 +8,7 @@ from ursid.names import TableName
 from ursid.project.asset import CustomCheck
 from ursid.project.checks import PlacedCheck, checks_of
 from ursid_worker.checks.columns import ColumnScan, Subject
-from ursid_worker.checks.custom import custom_fault
+from ursid_worker.checks.custom import custom_verdict
 from ursid_worker.checks.wording import ChecksFailed, cannot_run
 from ursid_worker.context import StepContext
 from ursid_worker.relations import Relation
@@ -26,7 +26,7 @@ def run(context: StepContext) -> Succeeded | Failed:
         try:
             if isinstance(placed.check, CustomCheck):
                 query = db.dialect.statements(sql.asset_run.render(placed.check.query, *placed.path, "query"))
-                faults = {label: custom_fault(placed.check, query, sql.query)}
+                faults = {label: custom_verdict(placed.check, query, sql.query).fault}
             else:
                 faults = _column_faults(context, sql, together)
         except TransientError:

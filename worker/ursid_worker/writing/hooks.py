@@ -57,12 +57,20 @@ class Hooks:
         return any(_may_change_rows(each) for each in (*self._own_after, *self._post))
 
     @property
+    def changes_the_session(self) -> bool:
+        """Whether a name can mean something else after them than it does to others."""
+        return any(each.effect is Effect.SESSION for each in (*self._pre, *self.before, *self.after))
+
+    @property
     def may_mend_rows(self) -> bool:
+        return self.may_mend([*self._own_after, *self._post])
+
+    def may_mend(self, statements: Iterable[Statement]) -> bool:
         """Whether one of them is aimed at the table, or at another that a custom check names."""
         asset = self._sql.asset_run.asset
         queries = " ".join(check.query for check in asset.custom_checks)
         checked = {self._sql.target.name.lower(), *re.findall(r"\w+", queries.lower())}
-        for statement in filter(_may_change_rows, (*self._own_after, *self._post)):
+        for statement in filter(_may_change_rows, statements):
             names = [each.name.lower() for each in statement.targets or ()]
             if _KEEPS_VALUES.match(" ".join(token.word for token in statement.tokens)):
                 continue

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from ursid.errors import UrsidError
+from ursid.errors import UrsidError, listing
 from ursid.messages import Succeeded
 from ursid.names import TableName
 from ursid.project.asset import Strategy
@@ -48,7 +48,7 @@ def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], P
     is_untold = published.earlier and how.strategy.is_incremental
     if rows is None and not is_untold and how.type != "view" and how.strategy is not Strategy.DDL:
         rows = db.size_of(table)
-    is_final = not published.earlier and not (hooks.late and hooks.may_change_rows)
+    is_final = not (published.earlier or hooks.changes_the_session or (hooks.late and hooks.may_change_rows))
     return Succeeded(context.attempt.id, rows, verdicts=dict.fromkeys(checks.passed if is_final else (), ""))
 
 
@@ -70,6 +70,8 @@ def _laid_out(prepared: Prepared, context: StepContext) -> Prepared:
 def _once(write: Write) -> Published:
     if earlier := write.hooks.run_early(write.receipt):
         return earlier
+    if write.hooks.may_mend(write.hooks.late):
+        write.checks.leave_all_for_later()
     protocol = _PROTOCOLS[_protocol_for(write)]
     while True:
         try:
@@ -77,6 +79,7 @@ def _once(write: Write) -> Published:
         except Refused as refusal:
             if not write.checks.excuse(refusal):
                 raise
+            write.context.output.warn(f"The table failed {listing(refusal.verdicts)} before, so the write goes ahead.")
         else:
             return published
 
