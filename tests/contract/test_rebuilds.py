@@ -270,6 +270,14 @@ def test_our_view_under_a_prefix_does_not_block_the_real_table(pg, postgres, und
     assert views(postgres) == ["s.apart"]
 
 
+def test_a_view_from_before_ursid_is_ours_if_it_is_an_asset(pg, postgres):
+    postgres.sql("create schema s; create schema reports; create table s.t (b int); create view reports.v as table s.t")
+    pg.sql("s.t", "select 1 as a")
+    pg.sql("reports.v", "select * from s.t", VIEW, depends="s.t")
+    pg.run()
+    assert postgres.column("select a from reports.v") == [1]
+
+
 @pytest.fixture
 def under_another_roles_view(pg, postgres):
     """A developer has made `dev_s.above` over the real `s.v`. The real run has an ordinary role."""

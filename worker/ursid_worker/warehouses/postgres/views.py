@@ -134,10 +134,12 @@ def views_set_aside(
 
 
 def _is_ours(db: "Postgres", view: View) -> bool:
-    """One without the mark is ours if it is named like an asset, in a schema that has tables of our own."""
+    """One without the mark is ours if it has an asset's name, or that with a prefix in a schema that we write to."""
     if view.is_marked or view.kind != "VIEW":
         return view.is_marked
     assets = (each for each in db.access.view_assets() if each.name.lower() == view.name.lower())
     schemas = {(each.schema or db.default_schema).lower() for each in assets}
+    if view.schema.lower() in schemas:
+        return True
     ours = f"schemaname = {db.dialect.text(view.schema)} AND starts_with(tablename, '_ursid_')"
     return view.schema.lower().endswith(tuple(schemas)) and bool(db.rows(f"SELECT 1 FROM pg_tables WHERE {ours}"))
