@@ -20,6 +20,7 @@ from ursid.sqltext import GOOGLE
 _NAME = r"((?:`[^`]+`|[\w-]+)(?:\.(?:`[^`]+`|\w+))*)"
 _CREATE = re.compile(rf"(?i)create (or replace )?(temp(?:orary)? )?(table|view) (if not exists )?{_NAME}")
 _GONE = re.compile(rf"(?i)(drop|alter) (?:table|view) (?:if exists )?{_NAME}")
+_READ = rf"(?i)(?:\b(?:from|join|into|update|using|merge|(?:alter|truncate) table)\s+|,\s+(?=`[^`]+\.))(?={_NAME})"
 _CONTROL = ("if", "elseif", "else", "end", "while", "loop", "repeat", "until", "for", "case", "when", "raise", "call")
 _CONTROL += ("execute", "return", "break", "leave", "continue", "iterate", "begin", "commit", "rollback")
 # What ZetaSQL cannot know: BigQuery's own functions and views, and what it leaves to the emulator to report missing.
@@ -33,7 +34,7 @@ class Refusal(Exception):
 class StrictBigQuery(BigQueryProxy):
     def __init__(self, endpoint, project):
         super().__init__(endpoint)
-        self.project, self.is_sandbox = project, False
+        self.project, self.is_sandbox, self._staging = project, False, {}
 
     def vet(self, job):
         """A test's own statements pass as they are."""
@@ -56,10 +57,15 @@ class StrictBigQuery(BigQueryProxy):
         return None
 
     def table(self, parts):
+        if parts in self._staging:
+            return self._staging[parts]
         project, dataset, name = (self.project, *parts)[-3:]
         path = urllib.parse.quote(f"/bigquery/v2/projects/{project}/datasets/{dataset}/tables/{name}")
         with suppress(urllib.error.HTTPError), urllib.request.urlopen(self.target + path) as reply:
-            return json.load(reply)
+            found = json.load(reply)
+            # The emulator is slow to answer, and these never change.
+            self._staging |= {parts: found} if name.startswith("_ursid_stage_") else {}
+            return found
 
 
 class _Script:
@@ -149,7 +155,7 @@ class _Script:
     def _analyze(self, text):
         """The columns of what it selects or makes, where that can be told."""
         tables = {key: columns for key, columns in self._columns.items() if len(key) == 1 and columns}
-        for written in set(re.findall(rf"(?i)(?:from|join|into|update|table|using|merge|,)\s+{_NAME}", text)):
+        for written in set(re.findall(_READ, text)):
             if 1 < written.count(".") + 1 <= 3 and not re.match(r"\w+\.`", written) and self._find(self._key(written)):
                 path = tuple(part.strip("`") for part in re.findall(r"`[^`]+`|[\w-]+", written))
                 tables[path] = self._find(self._key(written))
