@@ -99,7 +99,7 @@ def test_descriptions_become_comments_when_asked(project, db):
     comments = {
         "duckdb": "select comment from duckdb_tables() union select comment from duckdb_views()"
         " union select comment from duckdb_columns()",
-        "postgres": "select description from pg_description where objoid > 16000",
+        "postgres": "select description from pg_description where objoid > 16000 and classoid = 'pg_class'::regclass",
     }[db.type]
     project.run()
     assert not any(db.column(comments))
