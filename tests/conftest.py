@@ -9,13 +9,15 @@ from support.emulator import BigQueryEmulator
 from support.gates import Gate
 from support.projects import Project, config_text, table
 
-WAREHOUSES = ["duckdb", "postgres", "bigquery"]
+WAREHOUSES = {"duckdb": warehouses.DuckDB, "postgres": warehouses.Postgres, "bigquery": warehouses.BigQuery}
 
 
 def pytest_generate_tests(metafunc):
     if "warehouse_name" in metafunc.fixturenames:
-        without = metafunc.definition.get_closest_marker("without")
-        metafunc.parametrize("warehouse_name", [each for each in WAREHOUSES if not without or each not in without.args])
+        needed = {ability for mark in metafunc.definition.iter_markers("needs") for ability in mark.args}
+        able = [name for name, warehouse in WAREHOUSES.items() if needed <= warehouse.abilities]
+        assert able, f"No warehouse has {needed}."
+        metafunc.parametrize("warehouse_name", able)
 
 
 @pytest.hookimpl(wrapper=True)

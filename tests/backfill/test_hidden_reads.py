@@ -71,7 +71,7 @@ def test_a_reader_of_a_table_that_is_no_asset_waits_for_the_script_that_changes_
     assert pg.warehouse.column("select n from s.seen order by day") == [0, 1, 2, 3]
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("view_definitions")
 def test_somebodys_view_of_the_downstream_must_be_declared(project, db):
     db.sql("create schema s; create table s.t (day date, n bigint)")
     db.sql("create view inner_view as select * from s.t; create view outer_view as select * from inner_view")

@@ -181,7 +181,7 @@ class RandomPipeline:
             return self.tables_after([f"backfill --start-date {DAYS[0]} --end-date {DAYS[-1]} {flags}"])
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 @pytest.mark.parametrize("seed", range(10))
 def test_a_parallel_backfill_leaves_the_tables_of_a_loop(project, warehouse_name, seed, request):
     if seed % 3:

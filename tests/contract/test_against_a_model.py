@@ -13,7 +13,7 @@ import pytest
 
 from support.projects import table
 
-pytestmark = pytest.mark.without("bigquery")
+pytestmark = pytest.mark.needs("standard_sql")
 # The clocks of New York change on the 10th.
 FIRST_DAY = datetime(2024, 3, 8)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

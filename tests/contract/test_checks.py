@@ -91,7 +91,7 @@ def test_a_source_carries_checks_for_a_table_that_it_does_not_write(project, db)
     assert "1 row where it is not positive" in project.fails()
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("comment_on")
 def test_descriptions_become_comments_when_asked(project, db):
     columns = [{"name": "N", "description": "it's a number"}]
     project.sql("s.t", "select 1 as n", description="A table; 100% ours", columns=columns)

@@ -36,7 +36,7 @@ def test_plain_text_stays_text(project):
     assert defaults(project, [("varchar", each) for each in TEXTS]) == TEXTS
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_an_expression_is_evaluated(project):
     assert defaults(project, EXPRESSIONS) == [each[2] for each in EXPRESSIONS]
 
@@ -67,7 +67,7 @@ def test_a_number_keeps_its_spelling_in_a_text_column(duck):
     assert duck.warehouse.sql("insert into s.t default values returning v") == [("1.10",)]
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_a_quoted_name_is_created_without_its_quotes_and_in_its_case(project, db):
     columns = [
         {"name": name, "type": "int", "primary_key": True} for name in ('"Sale Day"', "`Group`", "[x]", '"a""b"')

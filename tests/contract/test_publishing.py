@@ -6,7 +6,7 @@ from support.projects import table
 
 POSITIVE = [{"name": "n", "checks": ["positive"]}]
 KEY = {"name": "id", "primary_key": True}
-only_local = pytest.mark.without("bigquery")
+in_a_transaction = pytest.mark.needs("transactions")
 
 
 def day(number):
@@ -63,7 +63,7 @@ def test_a_custom_check_sees_the_new_table_before_anybody_else(project, db):
     assert rows(db) == [(1, 1)]
 
 
-@only_local
+@in_a_transaction
 def test_a_custom_check_sees_an_incremental_table_as_it_will_be(project, db):
     checks = [{"name": name, "query": "select sum(n) < 10 from {{ this }}", "value": True} for name in "cd"]
     project.sql("s.t", values((1, 6)), table("append"), custom_checks=checks)
@@ -109,7 +109,7 @@ def test_bad_rows_from_before_fail_the_run_and_can_be_repaired_a_day_at_a_time(p
     assert rows(db) == [(1, 1), (2, 2)] and db.has("s.after")
 
 
-@only_local
+@in_a_transaction
 @pytest.mark.parametrize("strategy", ["create+replace", "append"])
 def test_it_is_the_rows_after_the_post_hooks_that_count(project, db, strategy):
     project.sql(
@@ -123,7 +123,7 @@ def test_it_is_the_rows_after_the_post_hooks_that_count(project, db, strategy):
     assert rows(db) == before and set(before) == {(1, 1)}
 
 
-@only_local
+@in_a_transaction
 def test_a_default_can_fill_a_column_that_must_not_be_null(project, db):
     db.sql("create schema s; create table s.t (id int, n int default 3)")
     project.sql("s.t", "select 1 as id", table("append"), columns=[{"name": "n", "checks": ["not_null"]}])
@@ -131,7 +131,7 @@ def test_a_default_can_fill_a_column_that_must_not_be_null(project, db):
     assert rows(db) == [(1, 3)]
 
 
-@only_local
+@in_a_transaction
 def test_a_check_that_commits_runs_afterwards_and_cannot_publish_what_another_refuses(project, db):
     checks = [{"name": "c", "query": "begin; commit; select 0"}, {"name": "d", "query": "select 1"}]
     project.sql("s.t", values((1, 1)), custom_checks=checks)
@@ -141,7 +141,7 @@ def test_a_check_that_commits_runs_afterwards_and_cannot_publish_what_another_re
     assert "1 check passed" in project.run()
 
 
-@only_local
+@in_a_transaction
 @pytest.mark.parametrize(
     "header",
     [{"columns": POSITIVE}, {"custom_checks": [{"name": "c", "query": "select count(*) from s.t where n < 0"}]}],
@@ -215,7 +215,7 @@ def test_an_old_bad_row_lets_no_new_ones_in(project, db, query):
     assert rows(db) == [(1, -1), (3, 3)]
 
 
-@only_local
+@in_a_transaction
 def test_a_check_that_the_old_rows_cannot_even_take_does_not_block_new_ones(project, db):
     project.sql("s.t", values((1, 1)), table("append"))
     project.run()
@@ -231,7 +231,7 @@ def test_a_check_that_the_old_rows_cannot_even_take_does_not_block_new_ones(proj
     assert rows(db) == [(1, 1), (2, 2)]
 
 
-@only_local
+@in_a_transaction
 def test_a_backfill_can_make_a_table_whose_check_needs_later_windows(project, db):
     db.sql(f"create table src as {values((1, 1), (2, 2), (3, 3))}")
     body, is_whole = "select * from src where day = '{{ start_date }}'", checks("select count(*) from s.t", value=3)
@@ -252,7 +252,7 @@ def test_a_row_can_refer_to_one_that_stays_or_that_comes_with_it(project, db, st
     assert rows(db) == new
 
 
-@only_local
+@in_a_transaction
 def test_under_a_prefix_a_view_refers_to_itself_and_not_to_the_real_table(project, db):
     db.sql("create schema s; create table s.t as select 7 as id")
     project.configure(schema_prefix="dev_")
@@ -261,7 +261,7 @@ def test_under_a_prefix_a_view_refers_to_itself_and_not_to_the_real_table(projec
     assert not db.has("dev_s.t")
 
 
-@only_local
+@in_a_transaction
 def test_checks_of_several_statements_have_a_session_each(project):
     making = "create temp table bad as select * from s.t where n < 0; select count(*) from bad"
     project.sql("s.t", values((1, 1)), custom_checks=checks(making, making))
@@ -275,7 +275,7 @@ def test_a_hooks_search_path_does_not_decide_what_a_check_reads(pg):
     pg.fails()
 
 
-@only_local
+@in_a_transaction
 def test_a_check_sees_the_new_rows_through_another_view_too(project, db):
     through = checks("select count(*) from s.t join s.v using (id) where v.n < 0")
     project.sql("s.t", values((1, 1)), {"type": "view"})
@@ -286,7 +286,7 @@ def test_a_check_sees_the_new_rows_through_another_view_too(project, db):
     assert rows(db) == [(1, 1)]
 
 
-@only_local
+@in_a_transaction
 def test_a_merged_value_is_checked_as_its_column_will_round_it(project, db):
     columns = [KEY, {"name": "n", "merge_sql": "target.n * 0.1", "checks": ["positive"]}]
     project.sql("s.t", values((1, 1)), table("merge"), columns=columns)
@@ -295,7 +295,7 @@ def test_a_merged_value_is_checked_as_its_column_will_round_it(project, db):
     assert rows(db) == [(1, 1)]
 
 
-@only_local
+@in_a_transaction
 def test_old_bad_rows_that_a_hook_removes_make_no_room_for_new_ones(project, db):
     db.sql(f"create schema s; create table s.t as {values((1, -1))}")
     project.sql(
@@ -305,7 +305,7 @@ def test_old_bad_rows_that_a_hook_removes_make_no_room_for_new_ones(project, db)
     assert rows(db) == [(1, -1)]
 
 
-@only_local
+@in_a_transaction
 def test_a_hook_outside_the_transaction_can_still_clean_the_rows(project, db):
     hooks = {"post": ["vacuum s.t", "delete from s.t where n < 0"]}
     project.sql("s.t", values((1, 1), (2, -2)), table("append"), columns=POSITIVE, hooks=hooks)
@@ -313,7 +313,7 @@ def test_a_hook_outside_the_transaction_can_still_clean_the_rows(project, db):
     assert rows(db) == [(1, 1)]
 
 
-@only_local
+@in_a_transaction
 def test_a_default_that_breaks_a_check_is_not_published(project, db):
     db.sql("create schema s; create table s.t (id int, n int default -1)")
     project.sql("s.t", "select 1 as id", table("append"), columns=POSITIVE)

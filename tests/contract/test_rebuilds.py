@@ -7,7 +7,7 @@ import pytest
 from support.projects import table
 
 VIEW = {"type": "view"}
-having_indexes = pytest.mark.without("bigquery")
+having_indexes = pytest.mark.needs("indexes")
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from support.projects import table
 
-pytestmark = pytest.mark.without("bigquery")
+pytestmark = pytest.mark.needs("standard_sql")
 PURGE = "with gone as (select 1 as n) delete from log where n in (select n from gone)"
 
 
@@ -53,7 +53,7 @@ def test_a_script_can_hold_vacuum(project, db):
     assert db.column("select n from log") == [2]
 
 
-@pytest.mark.without("bigquery", "duckdb")
+@pytest.mark.needs("begin_atomic")
 def test_a_hook_can_make_a_function_whose_body_has_semicolons(project, db):
     make = "create function public.thrice(n int) returns int language sql begin atomic select 0; select 3 * n; end"
     project.sql("s.t", "select public.thrice(4) as n", hooks={"pre": [make]})

@@ -214,7 +214,7 @@ def test_a_full_refresh_that_would_leave_only_yesterday_is_refused(project, db):
     assert db.column("select day from s.prepared") == ["all"]
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("transactions")
 def test_hooks_share_the_querys_session_and_its_transaction(project, db):
     db.sql("create schema s; create table s.log (entry text)")
     pre = ["BEGIN", "create temp table given as select 7 as n;", "insert into s.log values ('pre')"]
@@ -233,20 +233,20 @@ def test_a_script_runs_all_of_its_statements(project, db):
     assert db.column("select v from s.t order by v") == ["100%", "a;b"]
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("transactions")
 def test_a_script_that_forgets_to_commit_fails(project):
     project.sql("s.t", "begin; create table lost (n int);", False)
     assert "COMMIT" in project.fails()
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_a_sql_error_names_its_line(project):
     file = project.sql("s.t", "select 1 as n,\n  oops as m\nfrom (select 1) as one;", as_written=True)
     line = file.read_text().split("\n").index("  oops as m") + 1
     assert f"assets/s.t.sql:{line}:" in project.fails()
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_awkward_names_stay_names(project, db):
     rows = [{"select": 1, 'say "hi"; --': "it's", "Größe": 2}]
     columns = [{"name": "select", "primary_key": True}, {"name": 'say "hi"; --', "checks": ["not_null"]}]
@@ -260,7 +260,7 @@ def test_awkward_names_stay_names(project, db):
     assert db.column("select n from bare") == [1]
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("indexes")
 def test_hooks_that_add_indexes_or_cannot_be_in_a_transaction_run_every_time(project, db):
     upkeep = {"duckdb": "checkpoint", "postgres": "vacuum analyze s.t"}[db.type]
     project.sql("s.t", "select 1 as id; create index by_id on s.t (id)", hooks={"post": [upkeep]})
@@ -277,7 +277,7 @@ def test_a_duckdb_hook_can_write_to_another_file(duck):
     assert duck.warehouse.column(f"attach '{duck.root}/other.db' as o; from o.copy") == [1]
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_scripts_that_create_the_same_schema_do_not_clash(project, db):
     for name in "abcdefgh":
         body = f"create schema if not exists raw; create table raw.{name} as select * from generate_series(1, 50000)"

@@ -48,7 +48,7 @@ def test_the_built_in_macros_compute_what_they_say(project, db):
     assert db.sql('select "it\'s", "Z z", _1st_go from s.wide order by id') == [(1, 2, 0), (0, 0, 0)]
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_a_schema_prefix_moves_every_write_and_reads_the_copy_where_there_is_one(project, db):
     db.sql("create schema raw; create table raw.shared as select 1 as n; create table raw.mine as select -1 as n")
     project.configure(schema_prefix="dev_")
@@ -79,7 +79,7 @@ def test_a_schema_prefix_moves_every_write_and_reads_the_copy_where_there_is_one
         ("create table c.a as from_orders; alter table c.a rename to b; create table c.d as select * from c.b", 0),
     ],
 )
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_a_script_under_a_prefix_never_writes_to_the_real_table(project, db, script, status):
     db.sql("create table orders as select 1 as id")
     project.configure(schema_prefix="dev_")

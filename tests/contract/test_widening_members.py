@@ -69,7 +69,7 @@ def test_a_list_that_was_empty_stays_text_only_if_it_is_declared_so(duck, declar
     assert appended(duck, [], [1], columns=[{"name": "v", "type": declared}]) == [[], expected]
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_a_large_integer_beside_a_float_keeps_its_digits(project, db):
     appended(project, [BIG], [0.1])
     assert db.column("select v from s.t order by id") == [[BIG], [Decimal("0.1")]]

@@ -12,7 +12,7 @@ TWO_DAYS = "--start-date 2024-01-01 --end-date 2024-01-02"
 AN_HOUR = "--start-date 2024-01-02T10:00:00 --end-date 2024-01-02T10:59:59"
 KEY = [{"name": "id", "primary_key": True}]
 
-only_local = pytest.mark.without("bigquery")
+in_standard_sql = pytest.mark.needs("standard_sql")
 
 
 def interval(key, granularity="date"):
@@ -46,7 +46,7 @@ def test_an_asset_that_replaces_whole_days_selects_whole_days(project, db, hours
         assert size(db) == 48
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize("key", ["dt", "cast(ts as date)"])
 def test_delete_and_insert_by_date_never_keeps_a_part_of_a_day(project, db, hours, key):
     select(project, BY_TIMES, table("delete+insert", incremental_key=key))
@@ -58,7 +58,7 @@ def test_delete_and_insert_by_date_never_keeps_a_part_of_a_day(project, db, hour
     assert size(db) == 48
 
 
-@only_local
+@in_standard_sql
 def test_a_days_running_total_can_be_replaced_hour_by_hour(project, db, hours):
     body = "select cast(ts as date) as dt, count(*) as n, '{{ start_timestamp }}' as seen from src.hours"
     where = "where ts >= '{{ start_date }}' and ts <= '{{ end_timestamp }}' group by 1"
@@ -67,7 +67,7 @@ def test_a_days_running_total_can_be_replaced_hour_by_hour(project, db, hours):
     assert db.column("select n from s.t") == [3]
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize(
     "where",
     [
@@ -86,7 +86,7 @@ def test_an_hourly_run_may_work_its_whole_day_out_again(project, db, hours, wher
     assert db.column("select n from s.t") == [12]
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize(
     "how", [interval("dt"), interval("dt", "timestamp"), table("delete+insert", incremental_key="dt")]
 )
@@ -99,7 +99,7 @@ def test_a_day_cannot_be_had_from_an_upstream_that_holds_an_hour(project, db, ho
     assert size(db) == 48
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize(("key", "where"), [("dt", BY_DATES), ("ts", BY_DATES), ("ts", BY_TIMES)])
 def test_no_more_is_deleted_than_an_upstream_holds(project, db, hours, key, where):
     project.sql("s.stage", f"select * from src.hours where {where}")
@@ -110,7 +110,7 @@ def test_no_more_is_deleted_than_an_upstream_holds(project, db, hours, key, wher
     assert size(db) == 72
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize(
     ("key", "granularity", "where"),
     [
@@ -135,7 +135,7 @@ def test_a_bare_end_date_does_not_cost_a_key_of_days_its_last_day(
     assert size(db) == before >= 72
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize("strategy", ["time_interval", "delete+insert"])
 @pytest.mark.parametrize(
     ("unit", "where", "flags"),
@@ -155,7 +155,7 @@ def test_a_total_is_not_replaced_by_that_of_a_part_of_its_period(project, db, ho
     assert db.column("select sum(n) from s.t") == [120]
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize("kind", ["date", "timestamp"])
 def test_a_source_of_whole_days_has_its_last_day_replaced_by_a_bare_end_date(project, db, kind):
     db.sql(f"create schema src; create table src.days as select {kind} '2024-01-02' as d, 1 as n")
@@ -167,7 +167,7 @@ def test_a_source_of_whole_days_has_its_last_day_replaced_by_a_bare_end_date(pro
         assert db.column("select n from s.t") == left
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize(
     ("where", "granularity", "zone"),
     [
@@ -199,7 +199,7 @@ def test_the_last_day_of_a_timestamp_key_is_replaced_whole_even_by_nothing(proje
     assert size(db) == 24
 
 
-@only_local
+@in_standard_sql
 @pytest.mark.parametrize(
     ("where", "how"),
     [
@@ -236,7 +236,7 @@ def test_rows_outside_the_window_are_added_once_and_never_changed(project, db, s
     assert db.column("select n from s.t order by n") == [0, 1, 1]
 
 
-@only_local
+@in_standard_sql
 def test_a_key_of_text_is_replaced_by_its_dates_and_times(project, db, hours):
     project.sql("s.t", f"select cast(ts as text) as ts from src.hours where {BY_TIMES}", interval("ts", "timestamp"))
     project.ursid(f"backfill {TWO_DAYS}")
@@ -246,7 +246,7 @@ def test_a_key_of_text_is_replaced_by_its_dates_and_times(project, db, hours):
     assert size(db) == 47
 
 
-@only_local
+@in_standard_sql
 def test_days_in_utc_cannot_be_backfilled_by_the_days_of_another_zone(project, db, hours):
     instants = BY_TIMES.replace("'{{", "timestamptz '{{")
     select(project, instants, interval("dt"))

@@ -69,7 +69,7 @@ def test_secrets_reach_the_asset_and_no_output(anywhere):
         assert secret not in output and secret.encode() not in kept
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_a_timeout_cancels_the_query(anywhere, db):
     endless = {
         "duckdb": "select sum(hash(range)) as n from range(10000000000000)",

@@ -16,7 +16,7 @@ def refusal(sql, **options):
 """
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_bruin_sdk_reads_the_warehouse_and_the_context_without_being_listed(anywhere, db):
     anywhere.pipeline(variables={"least": {"type": "integer", "default": 2}})
     anywhere.sql("s.base", "select 1 as n union all select 2")
@@ -81,7 +81,7 @@ print(refusal("select 1"))
         assert part in output
 
 
-@pytest.mark.without("duckdb", "bigquery")
+@pytest.mark.needs("concurrent_clients")
 def test_renart_waits_for_what_is_being_written_and_refuses_what_has_not_begun(anywhere, tmp_path):
     flag = str(tmp_path / "asked")
     slow = f"""

@@ -23,7 +23,7 @@ def test_init_gives_a_pipeline_that_validates_and_runs(duck, tmp_path):
     assert "exists already" in duck.ursid("init fresh", 1)
 
 
-@pytest.mark.without("bigquery")
+@pytest.mark.needs("standard_sql")
 def test_query_prints_values_whole_in_each_form(project):
     query = f"query -c {project.warehouse.name} -q \"select 9007199254740993 as n, 1.10 as d, 'a,b' as t, null as e\""
     assert project.ursid(f"{query} -o csv") == 'n,d,t,e\n9007199254740993,1.10,"a,b",\n'

@@ -8,7 +8,7 @@ from support.dumps import real_contents
 from support.projects import table
 from support.serving import served
 
-not_on_bigquery = pytest.mark.without("bigquery")
+in_standard_sql = pytest.mark.needs("standard_sql")
 OPT_OUT = {"allow_unprefixed_writes": True}
 RUNNER = "create function s.run(q text) returns int language plpgsql as $$ begin execute q; return 1; end $$"
 DELETES = "select s.run('delete from s.real') as n"
@@ -91,7 +91,7 @@ def test_a_post_hook_reads_the_table_that_was_just_built(project, db):
     assert db.column("select n from dev_s.seen") == [2]
 
 
-@not_on_bigquery
+@in_standard_sql
 def test_the_expressions_of_a_merge_use_the_copies(project, db):
     in_dev(project, "create schema s; create sequence s.q; create table s.least as select 9 as id")
     before = real_contents(db, {"dev_s", copy_schema(db)})
@@ -104,7 +104,7 @@ def test_the_expressions_of_a_merge_use_the_copies(project, db):
     assert (db.sql("table dev_s.t"), real_contents(db, {"dev_s", copy_schema(db)})) == ([(1, 7)], before)
 
 
-@not_on_bigquery
+@in_standard_sql
 def test_a_default_of_a_ddl_table_uses_the_copy_of_a_sequence(project, db):
     in_dev(project, "create schema s; create sequence s.q")
     before = real_contents(db, {"dev_s", copy_schema(db)})
@@ -156,7 +156,7 @@ def test_a_trigger_on_the_copy_cannot_lead_a_load_into_a_real_table(pg):
     assert real_contents(db, {"dev_s"}) == before
 
 
-@not_on_bigquery
+@in_standard_sql
 def test_this_of_an_asset_without_a_schema_is_its_copy_in_every_command(project, db):
     in_dev(project, "create table orders as select 'real' as name; create table shown as select 'real' as name")
     own = f"{copy_schema(db)}.orders"
@@ -187,7 +187,7 @@ def test_this_follows_the_schema_of_the_connection(pg, monkeypatch):
     assert "'dev_home.orders'" in pg.ursid("render orders")
 
 
-@not_on_bigquery
+@in_standard_sql
 def test_looking_at_an_asset_creates_no_schema(project, db):
     in_dev(project, "create schema s; create table s.real as select 1 as n")
     project.sql("s.t", "set search_path = 's'; select n from real")

@@ -4,7 +4,7 @@ import pytest
 
 from support.dumps import real_contents
 
-pytestmark = pytest.mark.without("bigquery")
+pytestmark = pytest.mark.needs("standard_sql")
 
 COPIES = {"dev_s", "dev_o", "dev_p", "dev_main", "dev_public", "dev_dev_tools"}
 REAL = """

@@ -16,6 +16,9 @@ from ursid_worker.warehouses.duckdb.files import close_idle_files
 
 
 class Warehouse:
+    # What tests can ask for with `needs`. With `standard_sql` it takes their SQL as it is written.
+    abilities = frozenset()
+
     def translate(self, sql):
         """Tests write their SQL as Postgres and DuckDB both take it."""
         return sql
@@ -49,6 +52,7 @@ class Warehouse:
 
 class DuckDB(Warehouse):
     prefix, type, name = "duckdb", "duckdb", "duckdb-default"
+    abilities = frozenset({"standard_sql", "transactions", "indexes", "comment_on", "view_definitions"})
 
     def __init__(self, folder):
         self.path = folder / "warehouse.duckdb"
@@ -72,6 +76,7 @@ class DuckDB(Warehouse):
 
 class Postgres(Warehouse):
     prefix, type, name = "pg", "postgres", "postgres-default"
+    abilities = DuckDB.abilities | {"begin_atomic", "concurrent_clients"}
 
     def __init__(self, server):
         self.url, database = server.url("postgres"), f"d{uuid.uuid4().hex}"
