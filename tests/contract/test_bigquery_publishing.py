@@ -57,6 +57,12 @@ def test_temporary_tables_and_variables_reach_the_query_and_the_post_hooks(bq, d
     assert (rows(bq), rows(bq, "s.log")) == ([7], [4, 7])
 
 
+def test_a_post_hook_follows_the_write_at_once_if_it_asks_for_its_row_count(watched, proxy):
+    watched.sql("s.t", "select 7 as n", table("append"), hooks={"post": ["insert into s.t values (@@row_count)"]})
+    watched.run()
+    assert "AS source;\ninsert into s.t" in scripts(proxy)[-1] and rows(watched) == [0, 1, 7]
+
+
 def test_a_temporary_table_that_a_block_fills_is_filled_again_for_a_retry(bq, db):
     pre = ["create temp table picked (n int64)", "if true then insert into picked values (7); end if"]
     hooks = {"pre": [*pre, "insert into s.log values (1)"]}

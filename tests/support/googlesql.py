@@ -19,6 +19,7 @@ from zetasql.wasi._pb2.zetasql.public import options_pb2, type_pb2
 
 _COMPILED = user_cache_path("ursid-tests") / f"zetasql-{version('zetasql')}-wasmtime-{version('wasmtime')}.bin"
 _KINDS = {"INTEGER": "INT64", "FLOAT": "DOUBLE", "FLOAT64": "DOUBLE", "BOOLEAN": "BOOL"}
+_INTEGERS = ("int", "smallint", "integer", "bigint", "tinyint", "byteint")
 _NOT_IN_BIGQUERY = ("IMPLICIT_COERCION_STRING_LITERAL_TO_BYTES", "GROUP_BY_ARRAY", "ARRAY_EQUALITY", "ARRAY_ORDERING")
 _lock = threading.Lock()
 _STAGING_TABLE = re.compile(rb"(?<=_ursid_stage_)[0-9a-f]{32}")
@@ -72,7 +73,8 @@ def _language():
     language = _call("GetLanguageOptions", request, type(service.ParseRequest().options))
     lacking = [value for name, value in options_pb2.LanguageFeature.items() if name.endswith(_NOT_IN_BIGQUERY)]
     features = [each for each in language.enabled_language_features if each not in lacking]
-    language.enabled_language_features[:] = features
+    altering = [value for name, value in options_pb2.LanguageFeature.items() if name.startswith("FEATURE_ALTER_")]
+    language.enabled_language_features[:] = sorted({*features, *altering})
     language.product_mode = options_pb2.PRODUCT_EXTERNAL
     language.ClearField("supported_statement_kinds")
     language.reserved_keywords[:] = ["QUALIFY"]
@@ -117,6 +119,8 @@ def analyze(statement, tables, variables):
         table = catalog.table.add(name=name)
         for column, kind in columns.items():
             table.column.add(name=column, type=kind, is_pseudo_column=column.startswith("_PARTITION"))
+    for alias in _INTEGERS:
+        root.named_type.add(name=alias, type=type_of({"type": "INT64"}))
     for name, kind in variables.items():
         root.constant.add(name_path=[name], type=kind).value.SetInParent()
     # Most statements come again in other tests, but for the name of a staging table.

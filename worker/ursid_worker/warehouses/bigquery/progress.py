@@ -44,7 +44,9 @@ class _Script:
     pending: list[str] | None = None
 
     def add(self, name: str, statements: Sequence[str]) -> None:
-        if self.has_hooks and statements:
+        # A note in between would reset `@@row_count`. Only that of the commit cannot wait.
+        counts_rows = "@@row_count" in "".join(statements).lower() and self.done[-1:] != [PUBLISHED]
+        if self.has_hooks and statements and not counts_rows:
             self.mark(name)
         self.lines += statements
         if name and statements:
