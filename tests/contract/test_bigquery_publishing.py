@@ -227,7 +227,8 @@ def cut_short(proxy, statements):
 
 def test_a_job_that_was_stopped_just_after_its_commit_is_not_repeated(watched, proxy):
     def statements(body, sql):
-        line = next(at for at, each in enumerate(sql.split("\n"), 1) if each.startswith("-- done: published")) - 1
+        # The last line only counts the rows.
+        line = sql.count("\n")
         body["jobs"][0]["statistics"]["scriptStatistics"] = {"stackFrames": [{"startLine": line, "endLine": line}]}
         return 200, body | {"jobs": body["jobs"][:1]}
 

@@ -23,7 +23,7 @@ _GONE = re.compile(rf"(?i)(drop|alter) (?:table|view) (?:if exists )?{_NAME}")
 _READ = rf"(?i)(?:\b(?:from|join|into|update|using|merge|(?:alter|truncate) table)\s+|,\s+(?=`[^`]+\.))(?={_NAME})"
 _CONTROL = ("if", "elseif", "else", "end", "while", "loop", "repeat", "until", "for", "case", "when", "raise", "call")
 _CONTROL += ("execute", "return", "break", "leave", "continue", "iterate", "begin", "commit", "rollback")
-# What ZetaSQL cannot know: BigQuery's own functions, views and variables, and what it leaves to the emulator to report missing.
+# ZetaSQL does not know BigQuery's own functions, views and variables. The emulator reports a table that is missing.
 _BEYOND_IT = re.compile("(?i)function not found|table not found|statement not supported|unrecognized name: @@")
 
 

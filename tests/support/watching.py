@@ -6,7 +6,7 @@ def rows(project, name="s.t"):
 
 
 def publishes(sql):
-    return " published" in sql
+    return any(f"{words} `" in sql for words in ("INSERT INTO", "MERGE INTO", "OR REPLACE TABLE", "OR REPLACE VIEW"))
 
 
 def scripts(proxy):

@@ -6,7 +6,7 @@ from typing import Any
 
 from ursid.errors import TransientError
 from ursid_worker.warehouses.bigquery.jobs import Jobs
-from ursid_worker.warehouses.bigquery.progress import PUBLISHED, done_by, told_in
+from ursid_worker.warehouses.bigquery.progress import COUNTING, PUBLISHED, done_by, told_in
 from ursid_worker.warehouses.errors import QueryError
 from ursid_worker.warehouses.publisher import OutcomeUnknown
 
@@ -65,6 +65,8 @@ class History:
 
     def _done_by(self, job: Any) -> set[str] | None:
         failure = job.error_result
+        if job.query == _GIVE_WAY:
+            return set()
         if not self._jobs.is_labelled(job):
             return set() if failure else {PUBLISHED, EVERY_HOOK}
         if not failure:
@@ -103,6 +105,6 @@ class History:
         if job and (label := job.labels.get("ursid_rows")):
             return int(label)
         with suppress(QueryError, TransientError):
-            if job and not job.error_result and "\nSELECT count(*) AS _ursid_rows FROM" in job.query:
+            if job and not job.error_result and COUNTING in job.query:
                 return int(self._jobs.result(job).rows[0][0])
         return None

@@ -14,9 +14,10 @@ from ursid_worker.warehouses.bigquery.sessions import Session, fits_a_transactio
 from ursid_worker.warehouses.publisher import Hook
 
 PUBLISHED = "published"
+COUNTING = "SELECT count(*) AS _ursid_rows FROM"
 UNASSUMABLE = "Ursid must look at these rows first, and will now do so."
 _VARIABLE = "_ursid_progress"
-_MARK = re.compile(rf"(?:SET {_VARIABLE} = '|-- )done:([\w ]*)")
+_MARK = re.compile(rf"SET {_VARIABLE} = 'done:([\w ]*)")
 _IN_AN_ERROR = re.compile(r" \[done:([\w ]*)(?:, now: (\w+))?\]")
 _HANDLER = Line(f"EXCEPTION WHEN ERROR THEN\nRAISE USING MESSAGE = CONCAT(@@error.message, ' [', {_VARIABLE}, ']');")
 
@@ -46,7 +47,7 @@ class _Script:
     def add(self, name: str, statements: Sequence[str]) -> None:
         # A note in between would reset `@@row_count`. Only that of the commit cannot wait.
         counts_rows = "@@row_count" in "".join(statements).lower() and self.done[-1:] != [PUBLISHED]
-        if self.has_hooks and statements and not counts_rows:
+        if statements and not counts_rows:
             self.mark(name)
         self.lines += statements
         if name and statements:
@@ -69,8 +70,8 @@ class _Script:
 
     def mark(self, now: str = "") -> None:
         text = " ".join(["done:", *self.done]) + (f", now: {now}" if now else "")
-        line = f"SET {_VARIABLE} = '{text}'" if self.has_hooks else Line(f"-- {text}")
-        if line != next((each for each in reversed(self.lines) if _MARK.match(each)), ""):
+        line = f"SET {_VARIABLE} = '{text}'"
+        if self.has_hooks and line != next((each for each in reversed(self.lines) if _MARK.match(each)), ""):
             self.lines.append(line)
 
 
@@ -119,8 +120,12 @@ def _head(statement: str) -> str:
 
 def done_by(script: str, line: int | None = None) -> set[str]:
     """The steps that stand once the statement that ends on that line has succeeded, or else the whole script."""
-    lines = script.split("\n")[: None if line is None else line + 1]
-    return set(next((found[1] for each in reversed(lines) if (found := _MARK.match(each))), "").split())
+    lines = script.split("\n")
+    if not any(map(_MARK.match, lines)):
+        # It has no hooks, so it ends with its commit.
+        return {PUBLISHED} if line is None or all(each.startswith(COUNTING) for each in lines[line:]) else set()
+    marks = (found[1] for each in reversed(lines[: None if line is None else line + 1]) if (found := _MARK.match(each)))
+    return set(next(marks, "").split())
 
 
 def told_in(message: str) -> tuple[set[str], str, str] | None:

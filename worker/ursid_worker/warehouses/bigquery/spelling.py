@@ -10,7 +10,7 @@ from ursid_worker.changes import AllRows, Change, Merge, Replace, ReplaceWhere, 
 from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
 from ursid_worker.relations import Columns, Layout, Relation, Row
 from ursid_worker.warehouses.bigquery.partitions import Partitioning
-from ursid_worker.warehouses.bigquery.progress import Plan, script_of
+from ursid_worker.warehouses.bigquery.progress import COUNTING, Plan, script_of
 from ursid_worker.warehouses.bigquery.scripts import script
 from ursid_worker.warehouses.publisher import Hook
 from ursid_worker.warehouses.spelling import Spelling, Staging
@@ -43,7 +43,7 @@ class GoogleSpelling(Spelling):
     def plan(self, change: list[str], staging: Staging | None, before: Sequence[Hook], after: Sequence[Hook]) -> Plan:
         if not staging:
             return Plan(before, change=change, after=after)
-        size = f"SELECT count(*) AS _ursid_rows FROM {staging.name}"
+        size = f"{COUNTING} {staging.name}"
         return Plan(before, [self.staging(staging.name, staging.query)], staging.assumed, change, after, size)
 
     def script(self, statements: Sequence[str]) -> str:
