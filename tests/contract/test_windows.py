@@ -46,7 +46,6 @@ def test_an_asset_that_replaces_whole_days_selects_whole_days(project, db, hours
         assert size(db) == 48
 
 
-@in_standard_sql
 @pytest.mark.parametrize("key", ["dt", "cast(ts as date)"])
 def test_delete_and_insert_by_date_never_keeps_a_part_of_a_day(project, db, hours, key):
     select(project, BY_TIMES, table("delete+insert", incremental_key=key))
@@ -86,7 +85,6 @@ def test_an_hourly_run_may_work_its_whole_day_out_again(project, db, hours, wher
     assert db.column("select n from s.t") == [12]
 
 
-@in_standard_sql
 @pytest.mark.parametrize(
     "how", [interval("dt"), interval("dt", "timestamp"), table("delete+insert", incremental_key="dt")]
 )
@@ -99,7 +97,6 @@ def test_a_day_cannot_be_had_from_an_upstream_that_holds_an_hour(project, db, ho
     assert size(db) == 48
 
 
-@in_standard_sql
 @pytest.mark.parametrize(("key", "where"), [("dt", BY_DATES), ("ts", BY_DATES), ("ts", BY_TIMES)])
 def test_no_more_is_deleted_than_an_upstream_holds(project, db, hours, key, where):
     project.sql("s.stage", f"select * from src.hours where {where}")
