@@ -15,11 +15,13 @@ from uv import find_uv_bin
 from support.servers import Server, free_port
 from support.strict_bigquery import StrictBigQuery
 
-_HOME = user_cache_path("ursid-tests") / "local-bigquery-0.3.2"
+# The last number goes up when the patches change.
+_HOME = user_cache_path("ursid-tests") / "local-bigquery-0.3.2-patches-2"
 # Its DuckDB extensions come as packages, since it could not download them here.
 _PACKAGES = ["local-bigquery==0.3.2", "duckdb==1.5.5"]
 _PACKAGES += [f"duckdb-extension-{name}==1.5.5" for name in ("icu", "spatial", "ducklake")]
 _IN_NO_TRANSACTION = 'len({cur.execute("SELECT current_transaction_id()").fetchone() for _ in "12"}) == 2'
+_NO_RESULTS = "DROP SCHEMA emulator._results CASCADE; CREATE SCHEMA emulator._results"
 _TAKING_TURNS = (r"(?m)^def create\(", '@database.writing("create")\ndef create(')
 # Where the emulator fails and BigQuery does not: MERGE in a transaction, BYTES from Parquet, and creating one
 # thing twice at once.
@@ -30,6 +32,12 @@ _PATCHES = [
     ("catalog/datasets.py", *_TAKING_TURNS),
     ("catalog/tables.py", *_TAKING_TURNS),
     ("jobs/query.py", r"= _run\(", '= (database.writing("create")(_run) if tree.args.get("exists") else _run)('),
+    # It keeps each query's result as a table, and every request slows down as they pile up. They go with a dataset.
+    (
+        "catalog/datasets.py",
+        r"(?m)^    forget\(project_id, dataset_id\)$",
+        rf"\g<0>; database.execute({_NO_RESULTS!r})",
+    ),
 ]
 
 
