@@ -324,3 +324,14 @@ def test_another_view_above_ours_fails_the_step_by_name(pg, postgres, under_view
     pg.sql("s.t", "select 1 as a")
     assert f"The view {view}" in pg.fails()
     assert postgres.column(f"table {view}") == [2]
+
+
+def test_an_index_that_appears_in_the_middle_of_a_run_is_kept(duck):
+    duck.sql("s.first", "select 1 as n")
+    duck.sql("s.t", "select 1 as n")
+    duck.run()
+    duck.sql("s.indexing", "alter table s.other rename to t", False, depends=["s.making"])
+    duck.sql("s.making", "drop table s.t; create table s.other (n int primary key)", False, depends=["s.first"])
+    duck.sql("s.t", "select 1 as n", depends=["s.indexing"])
+    duck.run()
+    assert duck.warehouse.column("select constraint_type from duckdb_constraints() where table_name = 't'")

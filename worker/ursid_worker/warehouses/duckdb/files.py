@@ -15,6 +15,7 @@ from ursid.config import Connection, expand
 from ursid.errors import UrsidError
 from ursid_worker.lease import Lease
 from ursid_worker.warehouses.access import Access
+from ursid_worker.warehouses.duckdb.census import Census
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -31,6 +32,7 @@ class DuckDBFile:
     def __init__(self, path: str) -> None:
         self.path = path
         self.table_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.census = Census()
         self._database: DuckDBPyConnection | None = None
         self._read_only = False
         self._id = ""
@@ -107,7 +109,7 @@ class DuckDBFile:
         # An in-memory database would take its tables with it.
         if self._database and not self.path.startswith(":memory:"):
             self._database.close()
-            self._database, self._id = None, ""
+            self._database, self._id, self.census = None, "", Census()
 
     def _open(self, connection: Connection, access: Access) -> "DuckDBPyConnection":
         import duckdb

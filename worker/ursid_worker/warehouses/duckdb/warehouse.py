@@ -48,6 +48,7 @@ class DuckDB(Warehouse):
 
     def query(self, sql: str) -> Result:
         self.access.lease.check()
+        self._file.census.notice(sql)
         try:
             self._cursor.execute(sql := _with_absolute_targets(sql, self.access.folder))
             columns = [column[0] for column in self._cursor.description or ()]
@@ -146,7 +147,8 @@ class DuckDB(Warehouse):
             return super().apply(table, change)
         is_view = isinstance(change, ReplaceView)
         # A view that no longer binds cannot be described, and may have comments all the same.
-        attachments = Attachments.of(self, table) if is_view or self.has(table) else Attachments(self, table, [])
+        may_have_any = (is_view or self.has(table)) and self._file.census.may_have_any(table.name, self.rows)
+        attachments = Attachments.of(self, table) if may_have_any else Attachments(self, table, [])
         self._make_way(table, "VIEW" if is_view else "TABLE")
         super().apply(table, change)
         self._keep_readable(table, change.query if isinstance(change, ReplaceView) else None)
