@@ -34,15 +34,15 @@ def stored_through(relay, pg):
 def test_a_run_can_be_ended_while_its_warehouse_is_silent(pg, relay, ending):
     reroute(pg, relay.port)
     relay.silence_at(b"the_mark", everyone=True)
-    pg.sql("s.t", "select 1 as the_mark", **({"timeout": "2s"} if ending == "asset timeout" else {}))
-    with pg.started("run --timeout 3s" if ending == "run timeout" else "run") as run:
+    pg.sql("s.t", "select 1 as the_mark", **({"timeout": "5s"} if ending == "asset timeout" else {}))
+    with pg.started("run --timeout 6s" if ending == "run timeout" else "run") as run:
         assert relay.fell_silent.wait(60)
         if ending == "ctrl-c":
             run.process.send_signal(signal.SIGINT)
         elif ending == "cancel":
             assert "cancelled" in pg.ursid("cancel " + re.search(r"run (\w+),", run.output)[1])
         said = run.ends(130 if ending == "ctrl-c" else 1, seconds=20)
-    assert ("Timed out after 2 s" if ending == "asset timeout" else "Cancelled") in said
+    assert ("Timed out after 5 s" if ending == "asset timeout" else "Cancelled") in said
 
 
 def test_ctrl_c_ends_a_query_typed_at_the_command_line(pg):
@@ -130,7 +130,7 @@ def test_a_run_goes_on_when_one_connection_to_its_store_falls_silent_with_locks_
 def test_a_run_can_be_ended_while_its_store_is_silent(pg, relay, ending):
     stored_through(relay, pg)
     pg.sql("s.t", "select pg_sleep(600)::text as n", as_written=True)
-    with pg.started("run --timeout 4s" if ending == "timeout" else "run") as run:
+    with pg.started("run --timeout 7s" if ending == "timeout" else "run") as run:
         eventually(lambda: pg.warehouse.column(SLEEPING) == [1])
         relay.silence()
         if ending == "ctrl-c":
