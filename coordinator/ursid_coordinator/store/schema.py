@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "1"
+REVISION = "2"
 VERSION_TABLE = "ursid_version"
 
 metadata = MetaData()
@@ -54,6 +54,18 @@ runs = Table(
     Index("ursid_runs_by_status", "status"),
     Index("ursid_runs_by_heartbeat", "heartbeat_at"),
     Index("ursid_runs_to_notify", "notify_at"),
+)
+
+epochs = Table(
+    "ursid_epochs",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("epoch", Integer, primary_key=True),
+    # Empty outside a git repository.
+    Column("commit_hash", Text, nullable=False),
+    # NULL until git has answered, or if it cannot.
+    Column("is_dirty", Boolean),
+    Column("variables", JSON, nullable=False),
 )
 
 definitions = Table(
@@ -129,7 +141,18 @@ attempts = Table(
     Column("queued_at", Double, nullable=False),
     Column("started_at", Double),
     Column("ended_at", Double),
+    # The SQL that it sent, as its difference from one of the run's samples. It expires with the logs.
+    Column("sql", LargeBinary),
     Index("ursid_attempts_by_end", "run", "ended_at"),
+)
+
+sql_samples = Table(
+    "ursid_sql_samples",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    # What one attempt sent, compressed with zlib. The same step sends nearly the same in other windows.
+    Column("sql", LargeBinary, nullable=False),
 )
 
 pinned_resources = Table(
