@@ -3,45 +3,52 @@
 from collections import deque
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import TypeVar
+from typing import Generic, TypeVar
 
-from ursid.project.asset import Dependency
 from ursid.project.pipeline import Pipeline
 
 Edges = Mapping[str, list[str]]
 Node = TypeVar("Node")
 
 
-class Graph:
-    def __init__(self, pipeline: Pipeline, *, symbolic: bool = False) -> None:
-        """With `symbolic`, it includes the dependencies that are lineage only."""
-        self._by_uri = {asset.uri: asset.name for asset in pipeline.assets if asset.uri}
-        self.upstream: dict[str, list[str]] = {}
-        self.downstream: dict[str, list[str]] = {name: [] for name in pipeline.by_name}
-        for name, asset in pipeline.by_name.items():
-            named = (self._target(each) for each in asset.depends if symbolic or each.mode == "full")
-            self.upstream[name] = [other for other in dict.fromkeys(named) if other in self.downstream]
-            for other in self.upstream[name]:
-                self.downstream[other].append(name)
+class Dependencies(Generic[Node]):
+    def __init__(self, upstream: dict[Node, list[Node]]) -> None:
+        self.upstream = upstream
+        self.downstream: dict[Node, list[Node]] = {node: [] for node in upstream}
+        for node, others in upstream.items():
+            for other in others:
+                self.downstream[other].append(node)
 
-    def _target(self, dependency: Dependency) -> str:
-        return dependency.asset or self._by_uri.get(dependency.uri, "")
-
-    def order(self) -> list[str]:
+    def order(self) -> list[Node]:
         return list(TopologicalSorter(self.upstream).static_order())
 
-    def cycles(self) -> list[list[str]]:
-        """Each is a chain of names that ends where it began, every one depending on the next."""
-        found, upstream = list[list[str]](), dict(self.upstream)
+    def cycles(self) -> list[list[Node]]:
+        """Each is a chain that ends where it began, every link depending on the next."""
+        found, upstream = list[list[Node]](), dict(self.upstream)
         while len(found) < 20:
             try:
                 TopologicalSorter(upstream).prepare()
             except CycleError as error:
                 found.append(cycle := error.args[1][::-1])
-                upstream[cycle[0]] = [name for name in upstream[cycle[0]] if name != cycle[1]]
+                upstream[cycle[0]] = [node for node in upstream[cycle[0]] if node != cycle[1]]
             else:
                 break
         return found
+
+
+class Graph(Dependencies[str]):
+    """The assets of one pipeline, by name."""
+
+    def __init__(self, pipeline: Pipeline, *, symbolic: bool = False) -> None:
+        """With `symbolic`, it includes the dependencies that are lineage only."""
+        by_uri = {asset.uri: asset.name for asset in pipeline.assets if asset.uri}
+        upstream = {}
+        for name, asset in pipeline.by_name.items():
+            named = (
+                each.asset or by_uri.get(each.uri, "") for each in asset.depends if symbolic or each.mode == "full"
+            )
+            upstream[name] = [other for other in dict.fromkeys(named) if other in pipeline.by_name]
+        super().__init__(upstream)
 
 
 def reach(edges: Mapping[Node, list[Node]], names: Iterable[Node], depth: int | None = None) -> set[Node]:

@@ -35,14 +35,17 @@ def enclosing_pipeline(path: Path) -> Path | None:
     return next((file for folder in (path, *path.parents) if (file := yaml_file(folder, "pipeline"))), None)
 
 
+def pipelines_below(path: Path) -> list[Path]:
+    named = (file for file in source_files(path) if file.name in ("pipeline.yml", "pipeline.yaml"))
+    # A file of that name among another pipeline's assets is an asset.
+    return [file for file in named if not _is_among_assets(file)]
+
+
 def find_pipelines(path: Path) -> list[Path]:
     """The pipeline.yml of each pipeline below a path, or else of the one around it."""
     if not path.exists():
         raise UsageError(f"{path} does not exist.", "Give the path of a pipeline's folder or of an asset.")
-    named = (file for file in source_files(path) if file.name in ("pipeline.yml", "pipeline.yaml"))
-    # A file of that name among another pipeline's assets is an asset.
-    below = [file for file in named if not _is_among_assets(file)]
-    if found := below or list(filter(None, [enclosing_pipeline(path)])):
+    if found := pipelines_below(path) or list(filter(None, [enclosing_pipeline(path)])):
         return found
     raise UsageError(f"There is no pipeline.yml in or above {path}.", "Give a pipeline's path, or run `ursid init`.")
 
