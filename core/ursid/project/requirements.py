@@ -1,5 +1,6 @@
 """What a Python asset asks of its environment."""
 
+import json
 import re
 import tomllib
 from dataclasses import dataclass
@@ -73,6 +74,20 @@ class Requirements:
         return list(self._listed) or [file for file in (self.file, self.lock_file) if file]
 
     @property
+    def wanted(self) -> list[str]:
+        """All that decides what gets installed, without comments, layout or order."""
+        project, uv = self.pyproject.get("project", {}), self.pyproject.get("tool", {}).get("uv", {})
+        lines = [*self._lines, *project.get("dependencies", []), self.requires_python]
+        lines += [json.dumps(each, sort_keys=True) for group in self._groups for each in group]
+        lines += [json.dumps(each, sort_keys=True, default=str) for each in uv.items()]
+        lines += re.findall(r'^name = ".+"\nversion = .+\nsource = .+', self._lock_text, re.MULTILINE)
+        return sorted({"".join(line.split()) for line in lines if not _INCLUDE.match(line)} - {""})
+
+    @property
+    def _groups(self) -> list[list[Any]]:
+        return list(self.pyproject.get("dependency-groups", {}).values())
+
+    @property
     def local_packages(self) -> list[Path]:
         """Folders and archives of the project's own that get installed."""
         sources = self.pyproject.get("tool", {}).get("uv", {}).get("sources", {}).values()
@@ -89,7 +104,7 @@ class Requirements:
     def packages(self) -> set[str]:
         """The names of the packages that are asked for, in lower case with underscores."""
         lines = [*self._lines, *self.pyproject.get("project", {}).get("dependencies", [])]
-        lines += [each for group in self.pyproject.get("dependency-groups", {}).values() for each in group]
+        lines += [each for group in self._groups for each in group]
         lines += re.findall(r'^name = "(.+)"', self._lock_text, re.MULTILINE)
         names = (_PACKAGE_NAME.match(line) for line in lines if isinstance(line, str))
         return {re.sub(r"[-.]", "_", name[0].lower()) for name in names if name}
