@@ -1,12 +1,14 @@
 """Takes a run from its request to its end, embedded or on a cluster."""
 
+import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from ursid.config import Config
 from ursid.errors import Problem, TransientError, UrsidError, UsageError
@@ -46,6 +48,10 @@ def threads(runtime: Runtime, plan: Plan, config: Config) -> Dispatcher:
     return ThreadDispatcher(runtime, plan, config)
 
 
+def in_the_manner_of(asked: RunRequest, earlier: RunRequest) -> RunRequest:
+    return earlier.model_copy(update={name: getattr(asked, name) for name in _MANNER if name in asked.model_fields_set})
+
+
 @dataclass(frozen=True)
 class Launcher:
     workspace: Workspace
@@ -55,6 +61,11 @@ class Launcher:
     new_duckdb_file: bool = False
     env_file: Path | None = None
     config_file: Path | None = None
+
+    def of(self, workspace: Workspace) -> Self:
+        """The same, for another pipeline."""
+        display = replace(self.display, path=os.path.relpath(workspace.pipeline_file.parent))
+        return replace(self, workspace=workspace, display=display)
 
     def plan(self, request: RunRequest, earlier: StoredRun | None = None) -> Plan:
         plan, warnings = checked_plan(self.workspace, request, self.settings, earlier)
@@ -84,8 +95,7 @@ class Launcher:
                 self.display.say(f"--var is passed over: a continued {noun} keeps the variables that it began with.")
             if last.request.environment not in (asked.environment, self.workspace.config.environment("").name):
                 confirm(last.request.environment)
-            manner = {name: getattr(asked, name) for name in _MANNER if name in asked.model_fields_set}
-            return self._launch(self.plan(last.request.model_copy(update=manner), last), store, last)
+            return self._launch(self.plan(in_the_manner_of(asked, last.request), last), store, last)
 
     @contextmanager
     def _store(self) -> Iterator[RunStore]:

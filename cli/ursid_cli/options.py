@@ -55,7 +55,7 @@ Broker = Annotated[str | None, Option(metavar="URL", help="The cluster's Redis. 
 StorageUrl = Annotated[str | None, Option(metavar="URL", help="s3://BUCKET/PREFIX or a folder. [env: URSID_STORAGE]")]
 StateUrl = Annotated[str | None, Option(metavar="URL", help="A Postgres run store. [env: URSID_STATE]")]
 NoColor = Annotated[bool, Option("--no-color", help="Print without colour.")]
-Paths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="A pipeline's folder, or assets. [default: .]")]
+Paths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Pipelines, assets or a project. [default: .]")]
 Only = Annotated[list[str] | None, Option(metavar="PART", help="main, checks or push-metadata.")]
 Sensors = Annotated[SensorMode, Option(help="Wait for sensors, look once, or skip them.")]
 Workers = Annotated[

@@ -11,7 +11,7 @@ from ursid_cli.flag_values import given, seconds_of, words
 
 if TYPE_CHECKING:
     from ursid.workspace import Workspace
-    from ursid_cli.launch import Launcher
+    from ursid_cli.project_launch import ProjectLauncher
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,11 +24,11 @@ class ProjectFlags:
     variables: options.Variables = None
     variant: options.Variant = ""
 
-    def workspace(self, paths: list[Path]) -> "Workspace":
+    def workspaces(self, paths: list[Path]) -> list["Workspace"]:
         from ursid.workspace import Workspace, absolute, load_env_file
 
         load_env_file(self.env_file)
-        return Workspace.around(absolute(paths[0]) if paths else Path.cwd(), self.config_file)
+        return Workspace.all_at([absolute(path) for path in paths] or [Path.cwd()], self.config_file)
 
     def request_fields(self) -> dict[str, object]:
         return {"environment": self.environment, "variant": self.variant, "overrides": self.variables or []}
@@ -90,15 +90,20 @@ class LaunchFlags:
         always = {"timeout": seconds_of("--timeout", self.timeout), "validates": not self.no_validation}
         return {**always, **given(workers=self.workers, one_worker=self.one_worker)}
 
-    def launcher(self, workspace: "Workspace", project: ProjectFlags, again: tuple[str, ...]) -> "Launcher":
+    def launcher(self, paths: list[Path], project: ProjectFlags, again: tuple[str, ...]) -> "ProjectLauncher":
         """`again` are the flags that a command must repeat to continue the run."""
         from ursid.settings import Settings
         from ursid_cli.launch import Launcher
+        from ursid_cli.project_launch import ProjectLauncher
         from ursid_cli.terminal.transcript import Display
 
-        folder = os.path.relpath(workspace.pipeline_file.parent)
+        workspaces = project.workspaces(paths)
+        folder = os.path.relpath(workspaces[0].pipeline_file.parent)
         display = Display(self.output is options.Format.JSON, self.verbose, not self.no_log_file, again, folder)
         settings = Settings.read(self.broker, self.storage, self.state)
-        return Launcher(
-            workspace, settings, display, self.detach, self.new_duckdb_file, project.env_file, project.config_file
+        first = Launcher(
+            workspaces[0], settings, display, self.detach, self.new_duckdb_file, project.env_file, project.config_file
+        )
+        return ProjectLauncher(
+            first, workspaces, [str(path) for path in paths], project.variant, project.variables or []
         )

@@ -43,6 +43,7 @@ class RunRequest(BaseModel, frozen=True, defer_build=True):
     timezone: str = "UTC"
     max_parallel: int | None = None
     on_failure: OnFailure = "stop"
+    series: "Series | None" = None
 
     @property
     def is_backfill(self) -> bool:
@@ -50,6 +51,29 @@ class RunRequest(BaseModel, frozen=True, defer_build=True):
 
     def windows(self) -> list[Window]:
         return partition(self.window, self.partition, self.timezone) if self.partition else [self.window]
+
+
+class Stage(BaseModel, frozen=True, defer_build=True):
+    """The assets of one pipeline that can go in one run."""
+
+    pipeline_file: str
+    request: RunRequest
+    # The earlier stages that it depends on, directly or not, by position.
+    needs: list[int] = []
+    # Stages with the same number go through a backfill's windows together.
+    lockstep: int | None = None
+
+
+class Series(BaseModel, frozen=True, defer_build=True):
+    """The runs of one command over several pipelines. Each keeps the whole, so that `--continue` finds the rest."""
+
+    id: str
+    # The pipelines that the command's paths meant.
+    pipeline_files: list[str]
+    stages: list[Stage]
+    # Which of the legs this run is for, and the runs that must succeed before a server takes it up.
+    leg: int = 0
+    after: list[str] = []
 
 
 class RunSpec(BaseModel, frozen=True, defer_build=True):

@@ -1,6 +1,7 @@
 """From a command's path and flags to a pipeline that is ready to be used."""
 
 import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,13 +9,13 @@ from typing import Self
 
 from ursid import git
 from ursid.config import Config
-from ursid.errors import ProjectError, UrsidError, UsageError, did_you_mean, errors_in
+from ursid.errors import ProjectError, UrsidError, UsageError, did_you_mean, errors_in, listing
 from ursid.project.asset import Asset
 from ursid.project.documents import Document, read_yaml
-from ursid.project.layout import find_config, find_pipeline, find_root, relative
+from ursid.project.layout import find_config, find_pipeline, find_root, pipelines_meant, relative
 from ursid.project.loading import LoadedPipeline, load_pipeline, read_settings
 from ursid.project.pipeline import PipelineFile
-from ursid.project.variables import variants_of
+from ursid.project.variables import declared_overrides, refuse_undeclared, variants_of
 from ursid.runs import RunRequest, RunSpec, new_run_id
 
 
@@ -43,6 +44,16 @@ class Workspace:
     def around(cls, path: Path, config_file: Path | None) -> Self:
         file = find_pipeline(path)
         return cls(file, find_root(file), Config.read(config_file or find_config(file)))
+
+    @classmethod
+    def all_at(cls, paths: Sequence[Path], config_file: Path | None) -> list[Self]:
+        """One for each pipeline that the paths mean."""
+        files = dict.fromkeys(file for path in paths for file in pipelines_meant(path))
+        found = [cls.around(file, config_file) for file in files]
+        if len(roots := dict.fromkeys(os.path.relpath(each.root) for each in found)) > 1:
+            remedy = "Give one project at a time. A project is a git repository, or a folder with a .bruin.yml."
+            raise UsageError(f"These pipelines are of different projects: {listing(roots)}.", remedy)
+        return found
 
     @cached_property
     def document(self) -> Document:
@@ -75,13 +86,24 @@ class Workspace:
     def selected_paths(self, paths: list[Path]) -> list[str]:
         """Those of the paths that narrow the pipeline down to some of its assets."""
         folder = self.pipeline_file.parent
-        for path in paths:
-            if not path.exists():
-                raise UsageError(f"{path} does not exist.", "Give the path of a pipeline's folder or of an asset.")
-            if not (path.is_relative_to(folder) or folder.is_relative_to(path)):
-                raise UsageError(f"{path} is not in the pipeline at {folder}.", "Run one pipeline at a time.")
+        paths = [path for path in paths if self.pipeline_file in pipelines_meant(path)]
         whole = (self.pipeline_file, folder / "assets", *self.pipeline_file.parents)
         return [] if any(path in whole for path in paths) else [relative(path, self.root) for path in paths]
+
+
+def readings(
+    workspaces: Sequence[Workspace], variant: str, overrides: Sequence[str]
+) -> Iterator[tuple[Workspace, str, list[str]]]:
+    """Each pipeline with a variant and its `--var`. Among several, a flag is for those that it fits."""
+    if len(workspaces) == 1:
+        yield workspaces[0], variant, list(overrides)
+        return
+    refuse_undeclared([each.document for each in workspaces], overrides)
+    if variant and not any(variants_of(each.document) for each in workspaces):
+        raise UsageError("None of these pipelines has variants.", "Leave out --variant.")
+    for workspace in workspaces:
+        for each in [variant] if variant and variants_of(workspace.document) else workspace.variants:
+            yield workspace, each, declared_overrides(workspace.document, overrides)
 
 
 def find_asset(loaded: LoadedPipeline, given: str) -> Asset:

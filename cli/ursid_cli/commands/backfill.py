@@ -1,6 +1,6 @@
 from enum import StrEnum
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -11,6 +11,10 @@ from ursid_cli.flag_groups import with_flag_groups
 from ursid_cli.flag_values import given, repeated
 from ursid_cli.run_flags import LaunchFlags, ProjectFlags, SelectionFlags
 from ursid_cli.terminal.prompts import confirm_production
+
+if TYPE_CHECKING:
+    from ursid.runs import RunRequest
+    from ursid.workspace import Workspace
 
 
 class OnFailure(StrEnum):
@@ -64,25 +68,24 @@ def backfill(
     launch.apply_no_color()
     paths = paths or []
     id = str(paths.pop()) if resume and paths and not paths[-1].exists() else ""
-    workspace = project.workspace(paths)
     flags = {
         "full_refresh": full_refresh,
         **project.request_fields(),
         **launch.request_fields(),
         **given(retries=retries, max_parallel=max_parallel, on_failure=on_failure and on_failure.value),
     }
-    launcher = launch.launcher(workspace, project, repeated(config_file=project.config_file, env_file=project.env_file))
+    launcher = launch.launcher(paths, project, repeated(config_file=project.config_file, env_file=project.env_file))
     (confirm := partial(confirm_production, force=launch.force or dry_run))(project.environment)
     if resume:
         raise typer.Exit(launcher.resume(new_request("", "", **flags), id, backfill=True, confirm=confirm))
-    flags |= {
-        **selection.request_fields(workspace, paths),
-        "apply_interval_modifiers": apply_interval_modifiers,
-        "sensor_mode": sensor_mode.value,
-    }
-    request = new_backfill(workspace.settings(project.variant)[0], start_date, end_date, partition, timezone, **flags)
+    flags |= {"apply_interval_modifiers": apply_interval_modifiers, "sensor_mode": sensor_mode.value}
+
+    def request_for(workspace: "Workspace", variant: str) -> "RunRequest":
+        own = flags | selection.request_fields(workspace, paths)
+        return new_backfill(workspace.settings(variant)[0], start_date, end_date, partition, timezone, **own)
+
     if not dry_run:
-        raise typer.Exit(launcher.start(request))
+        raise typer.Exit(launcher.start(request_for))
     from ursid_cli.terminal.plans import show_plan
 
-    show_plan(launcher.plan(request), launcher.display)
+    launcher.start(request_for, lambda each, request: show_plan(each.plan(request), each.display))

@@ -1,5 +1,5 @@
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -9,6 +9,10 @@ from ursid_cli.flag_groups import with_flag_groups
 from ursid_cli.flag_values import repeated
 from ursid_cli.run_flags import LaunchFlags, ProjectFlags, SelectionFlags
 from ursid_cli.terminal.prompts import confirm_production
+
+if TYPE_CHECKING:
+    from ursid.runs import RunRequest
+    from ursid.workspace import Workspace
 
 
 @with_flag_groups
@@ -28,11 +32,10 @@ def run(
     ] = False,
     launch: LaunchFlags,
 ) -> None:
-    """Run a pipeline, or some of its assets."""
+    """Run pipelines, or some of their assets."""
     from ursid.requesting import new_request
 
     launch.apply_no_color()
-    workspace = project.workspace(paths or [])
     request = new_request(
         start_date,
         end_date,
@@ -40,15 +43,18 @@ def run(
         apply_interval_modifiers=apply_interval_modifiers,
         sensor_mode=sensor_mode.value,
         **project.request_fields(),
-        **selection.request_fields(workspace, paths or [], push_metadata=push_metadata),
         **launch.request_fields(),
     )
+
+    def request_for(workspace: "Workspace", _variant: str) -> "RunRequest":
+        return request.model_copy(update=selection.request_fields(workspace, paths or [], push_metadata=push_metadata))
+
     again = repeated(
         environment=project.environment,
         variant=project.variant,
         config_file=project.config_file,
         env_file=project.env_file,
     )
-    launcher = launch.launcher(workspace, project, again)
+    launcher = launch.launcher(paths or [], project, again)
     (confirm := partial(confirm_production, force=launch.force))(project.environment)
-    raise typer.Exit(launcher.resume(request, confirm=confirm) if resume else launcher.start(request))
+    raise typer.Exit(launcher.resume(request, confirm=confirm) if resume else launcher.start(request_for))

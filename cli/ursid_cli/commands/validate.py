@@ -1,3 +1,4 @@
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from ursid.errors import Problem, UrsidError, errors_in
 from ursid_cli import options
 
 if TYPE_CHECKING:
+    from ursid.project.pipeline import Pipeline
     from ursid.runs import RunRequest
     from ursid.workspace import Workspace
 
@@ -27,6 +29,7 @@ def validate(
     force: Annotated[bool, typer.Option("--force", "-f", hidden=True)] = False,
 ) -> None:
     """Find a project's mistakes, without a database."""
+    from ursid.analysis.project_problems import link_problems
     from ursid.project.layout import find_pipelines
     from ursid.requesting import new_request
     from ursid.workspace import Workspace, absolute
@@ -35,17 +38,22 @@ def validate(
     from ursid_cli.terminal.wording import counted
 
     place, problems, assets = absolute(path), list[Problem](), set[str]()
-    files = find_pipelines(place)
+    files, projects = find_pipelines(place), defaultdict[Path, list["Pipeline"]](list)
     for file in files:
         try:
             workspace = Workspace.around(file, config_file)
             for each in [variant] if variant else workspace.variants:
                 request = new_request(environment=environment, variant=each, overrides=variables or [])
-                found, checked = _check(workspace, request, workspace.selected_paths([place]), excluded_tags or [])
+                pipeline, found, checked = _check(
+                    workspace, request, workspace.selected_paths([place]), excluded_tags or []
+                )
                 problems += found
                 assets |= checked
+                projects[workspace.root].append(pipeline)
         except UrsidError as error:
             problems += error.problems
+    for root, pipelines in projects.items():
+        problems += (each for each in link_problems(pipelines, root) if each.file in assets)
     problems = sorted(dict.fromkeys(problems), key=lambda each: (each.severity == "error", each.file, each.line or 0))
     errors = len(errors_in(problems))
     if output is options.Format.JSON:
@@ -60,8 +68,8 @@ def validate(
 
 def _check(
     workspace: "Workspace", request: "RunRequest", paths: list[str], excluded_tags: list[str]
-) -> tuple[list[Problem], set[str]]:
-    """The problems, and the files of the assets that were checked."""
+) -> tuple["Pipeline", list[Problem], set[str]]:
+    """The pipeline, its problems, and the files of the assets that were checked."""
     from ursid.analysis.advice import advice
     from ursid.analysis.validation import asset_problems, graph_problems
     from ursid.analysis.window_checks import modifier_problems
@@ -88,4 +96,4 @@ def _check(
         problems.append(
             Problem("There is no asset here.", "An asset lies under assets/ and has a @bruin header.", paths[0])
         )
-    return problems, {asset.origin.file for asset in assets}
+    return run.pipeline, problems, {asset.origin.file for asset in assets}

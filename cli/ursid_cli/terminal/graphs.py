@@ -27,8 +27,12 @@ class Drawing:
 
     def as_tree(self) -> str:
         if self.is_whole_pipeline:
-            roots = [name for name in self.assets if not self.upstream[name]]
-            blocks = [list(self._branches(roots, self.downstream, ""))]
+            above = reach(self.upstream, self.assets)
+            roots = [name for name, others in self.upstream.items() if name in above and not others]
+            # Of another pipeline's branches, only those that lead here or come from here.
+            shown = above | reach(self.downstream, self.assets)
+            edges = {name: [each for each in self.downstream[name] if each in shown] for name in shown}
+            blocks = [list(self._branches(roots, edges, ""))]
         else:
             blocks = [self._both_ways(self.assets[0], self.upstream, self.downstream)]
         blocks += [self._both_ways(each, self.column_upstream, self.column_downstream) for each in self.columns]

@@ -62,7 +62,7 @@ def show_hand_over(run: StoredRun, servers: list[Offer], display: Display) -> No
         display.say(f"{subject} is queued, and no server has this pipeline yet.")
         display.say(f"Start one with `ursid serve`, or take it back with `ursid cancel {run.id}`.")
     if display.as_json:
-        print_json(_as_data(run))
+        display.print_json(_as_data(run))
 
 
 def show_status(store: RunStore, run: StoredRun, *, every_step: bool, as_json: bool) -> None:

@@ -7,7 +7,6 @@ from dataclasses import asdict
 import typer
 
 from ursid.windows import timestamp
-from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import Display
 from ursid_cli.terminal.wording import backfill_span
 from ursid_coordinator.planning.explaining import explain
@@ -21,7 +20,7 @@ def show_plan(plan: Plan, display: Display) -> None:
     if display.as_json:
         windows = [{"start": each.start.isoformat(), "end": each.stop.isoformat()} for each in plan.windows]
         assets = [asdict(each) for each in explanations]
-        print_json({"pipeline": run.pipeline.name, "windows": windows, "assets": assets})
+        display.print_json({"pipeline": run.pipeline.name, "windows": windows, "assets": assets})
         return
     spans = [f"  {timestamp(each.start)} to {timestamp(each.end)}" for each in plan.windows]
     if (hidden := len(spans) - 2 * _WINDOWS_AT_EACH_END) > 1:

@@ -13,7 +13,6 @@ import typer
 from ursid.messages import Step, StepKind
 from ursid.settings import Settings, state_folder
 from ursid_cli.terminal.progress import AssetProgress, WindowProgress
-from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import Display, Transcript, plain
 from ursid_cli.terminal.wording import counted, duration, first_few, size
 from ursid_coordinator.commands import Moved
@@ -129,7 +128,7 @@ class Report(ABC):
         lines.append(f"{verdict}{f' ({interruption})' if interruption else ''} in {duration(seconds)}: {tally}.")
         if self._bytes_billed:
             lines.append(f"BigQuery billed {size(self._bytes_billed)} for the steps that succeeded.")
-        if status is not Status.SUCCEEDED:
+        if status is not Status.SUCCEEDED and self._display.collected is None:
             lines.append(f"To run what is left: {self._command_to_continue()}")
         self._transcript.announce("\n".join(lines))
         if self._display.as_json:
@@ -139,7 +138,7 @@ class Report(ABC):
             ]
             facts = {"run": run.id, "pipeline": run.pipeline.name, "status": status, "seconds": seconds}
             facts |= {"bytes_billed": self._bytes_billed, "failures": failures, **self._details()}
-            print_json(facts)
+            self._display.print_json(facts)
 
     def _command_to_continue(self) -> str:
         display, is_backfill = self._display, self._run.request.is_backfill

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 import typer
 
 from ursid_cli.terminal.problems import colour
+from ursid_cli.terminal.tables import print_json
 
 if TYPE_CHECKING:
     from ursid_cli.terminal.live import LiveView, Picture
@@ -33,6 +34,8 @@ class Display:
     # The flags that a command must repeat to continue the run, and the pipeline's path.
     again: tuple[str, ...] = ()
     path: str = "."
+    # Set for a run that is one of several: their JSON goes into one document, and one command continues them all.
+    collected: list[object] | None = None
 
     @property
     def stream(self) -> TextIO:
@@ -41,6 +44,12 @@ class Display:
 
     def say(self, text: str) -> None:
         typer.echo(text, self.stream, color=colour())
+
+    def print_json(self, data: object) -> None:
+        if self.collected is None:
+            print_json(data)
+        else:
+            self.collected.append(data)
 
 
 class Transcript:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ursid.analysis.connections import connection_problems
+from ursid.analysis.project_problems import cycles_through
 from ursid.analysis.validation import asset_problems, graph_problems, prefix_problems, unsupported_type
 from ursid.analysis.window_checks import window_problems
 from ursid.asset_in_run import AssetInRun
@@ -49,7 +50,7 @@ def examine(loaded: LoadedPipeline, run: RunSpec) -> tuple[set[str], list[Proble
     if selection.paths and not (selection.downstream or selection.selector):
         asked = [*selection.paths, pipeline.file]
         problems = [each for each in problems if any(Path(each.file).is_relative_to(path) for path in asked)]
-    problems += graph_problems(pipeline)
+    problems += [*graph_problems(pipeline), *cycles_through(pipeline, loaded.root)]
     try:
         chosen = selection.apply(pipeline)
     except UrsidError:

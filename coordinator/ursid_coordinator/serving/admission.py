@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from ursid_coordinator.runtime import Runtime
@@ -12,6 +12,7 @@ from ursid_coordinator.serving.served_pipelines import ServedPipeline, served_pi
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.queueing import TakenOver
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
+from ursid_coordinator.store.series import unmet_run
 
 # Runs that were asked for may share no asset with those that are going, so a few more of them get to try.
 _SPARE_PLACES = 4
@@ -30,12 +31,15 @@ class Admission:
     def admitted(self, pipelines: list[ServedPipeline]) -> Iterator[tuple[StoredRun, ServedPipeline]]:
         """The oldest first."""
         places = Counter[tuple[str, str, bool]]()
-        for run in reversed(self._unfinished()):
+        unfinished = {run.id: run for run in reversed(self._unfinished())}
+        for run in unfinished.values():
             is_free, is_scheduled = run.status in (Status.QUEUED, Status.ABANDONED), run.trigger is Trigger.SCHEDULE
             served = served_pipeline_of(run, pipelines)
             if not (served and served.settings) or (is_scheduled and run.request.environment != served.environment):
                 continue
             if is_free and not run.is_served and not self._may_adopt(run, served):
+                continue
+            if run.status is Status.QUEUED and not run.cancel_requested and self._is_held_back(run, unfinished):
                 continue
             line = (served.id, run.request.environment, is_scheduled)
             places[line] += 1
@@ -55,6 +59,15 @@ class Admission:
             self._adopts_from = now + lease
         self._last_look = now
         return found
+
+    def _is_held_back(self, run: StoredRun, unfinished: Collection[str]) -> bool:
+        """Whether it was queued behind a run that has yet to succeed. If that one has ended, this one is cancelled."""
+        if not (unmet := unmet_run(self._store, run, unfinished)):
+            return False
+        other, may_succeed = unmet
+        if not may_succeed:
+            self._cancel(run, f"it comes after {other}, which did not succeed")
+        return True
 
     def _may_adopt(self, run: StoredRun, served: ServedPipeline) -> bool:
         if (run.id, run.epoch) in self._passed_over:
@@ -101,6 +114,10 @@ class Admission:
             if other.alive:
                 return False
             reason = f"{other.id} has run its window since"
+        self._cancel(run, reason)
+        return False
+
+    def _cancel(self, run: StoredRun, reason: str) -> None:
         with suppress(TakenOver):
             claim = Claim.by_a_server(run, self._store.database, self._runtime.settings)
             claim.mark_cancelled()
@@ -108,4 +125,3 @@ class Admission:
             claim.finish(Status.QUEUED)
             self._store.cancel(run.id)
             log.warning("%s %s is cancelled: %s.", run.pipeline, run.id, reason)
-        return False

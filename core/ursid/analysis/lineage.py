@@ -11,7 +11,8 @@ from sqlglot.lineage import lineage
 from ursid.analysis.sql_analysis import AssetFinder, dialect_of, parsed_body, tables_in
 from ursid.asset_in_run import AssetInRun
 from ursid.project.columns import stored_name
-from ursid.project.graph import Graph
+from ursid.project.graph import reach
+from ursid.project.project_graph import AssetId, NamedGraph, ProjectGraph
 from ursid.runs import RunSpec
 
 
@@ -24,29 +25,45 @@ class ColumnId(NamedTuple):
 
 
 class ColumnLineage:
-    def __init__(self, run: RunSpec, names: set[str]) -> None:
-        """Covers the named assets, which must include all of their upstream."""
+    def __init__(self, run: RunSpec, names: set[str], graph: NamedGraph | None = None) -> None:
+        """Covers the named assets, which must include all of their upstream. A `graph` adds other pipelines."""
         self.columns: dict[str, list[str]] = {}
         self.upstream: dict[ColumnId, list[ColumnId]] = defaultdict(list)
         self.downstream: dict[ColumnId, list[ColumnId]] = defaultdict(list)
-        self._finder = AssetFinder(run.pipeline)
-        for name in Graph(run.pipeline).order():
-            if name in names:
-                self._add(AssetInRun(run, run.pipeline.by_name[name], run.request.window))
+        self._graph = graph or NamedGraph(ProjectGraph([run.pipeline]), run.pipeline.name)
+        pipelines = self._graph.project.pipelines
+        self._finders = {id: AssetFinder(each) for id, each in pipelines.items()}
+        runs = {id: run.model_copy(update={"pipeline": each}) for id, each in pipelines.items()}
+        # Without the symbolic dependencies, which may run in a circle.
+        for id in ProjectGraph(list(pipelines.values())).order():
+            if self._graph.names[id] in names:
+                self._add(id, AssetInRun(runs[id.pipeline], self._graph.project.asset(id), run.request.window))
 
-    def _add(self, asset_run: AssetInRun) -> None:
-        asset = asset_run.asset
-        sources = self._inferred(asset_run)
+    def _add(self, id: AssetId, asset_run: AssetInRun) -> None:
+        asset, table = asset_run.asset, self._graph.names[id]
+        sources = self._inferred(id, asset_run)
         for column in asset.columns:
-            declared = [ColumnId(each.table, each.column.lower()) for each in column.upstreams]
+            declared = [ColumnId(self._declared(each.table, id), each.column.lower()) for each in column.upstreams]
             sources.setdefault(stored_name(asset, column.name), []).extend(declared)
-        self.columns[asset.name] = list(sources)
+        self.columns[table] = list(sources)
         for name, found in sources.items():
             for source in dict.fromkeys(found):
-                self.upstream[ColumnId(asset.name, name)].append(source)
-                self.downstream[source].append(ColumnId(asset.name, name))
+                self.upstream[ColumnId(table, name)].append(source)
+                self.downstream[source].append(ColumnId(table, name))
 
-    def _inferred(self, asset_run: AssetInRun) -> dict[str, list[ColumnId]]:
+    def _declared(self, name: str, reader: AssetId) -> str:
+        catalog, schema, table = ["", "", *name.split(".")][-3:]
+        return self._name_of(exp.table_(table, schema, catalog), reader) or name
+
+    def _name_of(self, table: exp.Table, reader: AssetId) -> str | None:
+        """Pipelines can use one name for different tables, so another's asset counts only if it is upstream."""
+        if name := self._finders[reader.pipeline].find(table):
+            return self._graph.names[AssetId(reader.pipeline, name)]
+        found = {AssetId(id, name) for id, finder in self._finders.items() if (name := finder.find(table))}
+        upstream = found and found & reach(self._graph.project.upstream, [reader])
+        return self._graph.names[min(upstream)] if upstream else None
+
+    def _inferred(self, id: AssetId, asset_run: AssetInRun) -> dict[str, list[ColumnId]]:
         bodies = [
             tree.expression if isinstance(tree, exp.Create | exp.Insert) else tree for tree in parsed_body(asset_run)
         ]
@@ -55,7 +72,7 @@ class ColumnLineage:
         # sqlglot wants every table's name to have the same number of parts, so each gets a plain stand-in.
         query, tables, schema = queries[-1].copy(), dict[str, str](), MappingSchema()
         for table in list(tables_in(query)):
-            name = self._finder.find(table) or ".".join(part.name for part in table.parts)
+            name = self._name_of(table, id) or ".".join(part.name for part in table.parts)
             tables[stand_in := f"_table{len(tables)}"] = name
             table.replace(exp.table_(stand_in, alias=table.alias_or_name))
             if self.columns.get(name):

@@ -1,6 +1,6 @@
 """The mistakes that stop a run before anything starts."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import Problem, UrsidError, did_you_mean, listing
@@ -31,8 +31,12 @@ def graph_problems(pipeline: Pipeline) -> Iterator[Problem]:
             cause = f"The name `{asset.name}` is taken by {other.origin.file}."
             yield asset.problem(("name",), cause, "Rename one of them.")
     for cycle in Graph(pipeline).cycles():
-        cause = f"These assets depend on one another in a circle: {' → '.join(cycle)}."
-        yield pipeline.by_name[cycle[0]].problem(("depends",), cause, "Remove one of the dependencies.")
+        yield cycle_problem(pipeline.by_name[cycle[0]], cycle)
+
+
+def cycle_problem(asset: Asset, cycle: Sequence[object]) -> Problem:
+    cause = f"These assets depend on one another in a circle: {' → '.join(map(str, cycle))}."
+    return asset.problem(("depends",), cause, "Remove one of the dependencies.")
 
 
 def asset_problems(loaded: LoadedPipeline, run: RunSpec, names: Collection[str]) -> Iterator[Problem]:

@@ -60,6 +60,15 @@ def find_pipeline(path: Path) -> Path:
     return first
 
 
+def pipelines_meant(path: Path) -> list[Path]:
+    """The pipelines that a command runs when it is given the path. A pipeline's own folder means that one alone."""
+    own = yaml_file(path, "pipeline") if path.is_dir() else None
+    around = enclosing_pipeline(path) if path.exists() else None
+    if around and (own or path.is_relative_to(around.parent / "assets")):
+        return [around]
+    return find_pipelines(path)
+
+
 def _is_among_assets(file: Path) -> bool:
     return any(folder.name == "assets" and yaml_file(folder.parent, "pipeline") for folder in file.parents)
 

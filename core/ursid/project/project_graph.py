@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
 
-from ursid.errors import UrsidError
+from ursid.errors import UrsidError, did_you_mean, listing
 from ursid.project.asset import Asset
 from ursid.project.documents import read_yaml
 from ursid.project.graph import Dependencies, Graph
@@ -62,6 +62,31 @@ class ProjectGraph(Dependencies[AssetId]):
         found, variant = self.by_uri.get(uri, []), self.pipelines[reader].variant
         own = [each for each in found if each.pipeline == reader]
         return own or [each for each in found if self.pipelines[each.pipeline].variant == variant] or found
+
+
+class NamedGraph(Dependencies[str]):
+    """A project's graph by the names that a user sees: `PIPELINE:ASSET`, and the asset's alone in the home pipeline."""
+
+    def __init__(self, graph: ProjectGraph, home: str = "") -> None:
+        self.project = graph
+        self.names = {id: id.asset if id.pipeline == home else str(id) for id in graph.upstream}
+        self.ids = {name: id for id, name in self.names.items()}
+        super().__init__({self.names[id]: [self.names[each] for each in graph.upstream[id]] for id in self.names})
+
+    def find(self, given: str) -> str:
+        """The asset of that name, which needs its pipeline's only if several have one."""
+        found = [name for id, name in self.names.items() if given in (name, str(id), id.asset)]
+        if given in found or len(found) == 1:
+            return given if given in found else found[0]
+        if found:
+            raise UrsidError(f"Several pipelines have an asset `{given}`.", f"Give one of them: {listing(found)}.")
+        remedy = did_you_mean(given, (id.asset for id in self.names), "Give an asset's name or path.")
+        raise UrsidError(f"`{given}` is not an asset of these pipelines.", remedy)
+
+
+def has_links(pipeline: Pipeline) -> bool:
+    """Whether an edge could join it to another pipeline, in either direction."""
+    return any(asset.uri or _uris_needed(asset, symbolic=True) for asset in pipeline.assets)
 
 
 def outside_uris(pipeline: Pipeline, *, symbolic: bool = False) -> set[str]:

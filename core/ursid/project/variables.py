@@ -35,6 +35,24 @@ def variants_of(document: Document) -> list[str]:
     return list(_section(document, "variants"))
 
 
+def declared_overrides(document: Document, overrides: Sequence[str]) -> list[str]:
+    """The part of `--var` that is about this pipeline's variables."""
+    schemas, kept = _section(document, "variables"), []
+    for override in overrides:
+        given = dict(_parse_override(override, schemas))
+        if own := {name: value for name, value in given.items() if name in schemas}:
+            kept.append(override if own == given else json.dumps(own))
+    return kept
+
+
+def refuse_undeclared(documents: Sequence[Document], overrides: Sequence[str]) -> None:
+    """A variable that none of the pipelines has is a mistake."""
+    declared: dict[str, Any] = {name: {} for document in documents for name in _section(document, "variables")}
+    for name, value in (pair for override in overrides for pair in _parse_override(override, {})):
+        if fault := _fault(name, value, declared):
+            raise UrsidError(f"--var: {fault[0]}", fault[1])
+
+
 def _section(document: Document, *path: str) -> dict[str, Any]:
     section = document.data
     for key in path:

@@ -1,0 +1,131 @@
+"""Starts or continues what a command's paths mean: one pipeline's run, or a series of runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from ursid.errors import Problem, ProjectError, UrsidError
+from ursid.project.layout import relative
+from ursid.runs import RunRequest, Series, new_run_id
+from ursid.workspace import Workspace
+from ursid_cli.choosing import Choice, RequestFor, choose_among
+from ursid_cli.launch import Launcher, in_the_manner_of
+from ursid_cli.series import SeriesLauncher
+from ursid_cli.terminal.series_report import SeriesReport
+from ursid_cli.terminal.streams import go_on_if_output_fails
+from ursid_coordinator.planning.plan import Plan
+from ursid_coordinator.planning.preflight import checked_plan
+from ursid_coordinator.planning.stages import stages_of
+from ursid_coordinator.store.database import Database
+from ursid_coordinator.store.runs import RunStore, StoredRun
+
+_MOST_RUNS_SEARCHED = 200
+
+
+@dataclass(frozen=True)
+class ProjectLauncher:
+    # For the first of the workspaces.
+    launcher: Launcher
+    workspaces: Sequence[Workspace]
+    # As they were typed.
+    paths: Sequence[str]
+    variant: str
+    overrides: list[str]
+
+    def start(self, request_for: RequestFor, explain: Callable[[Launcher, RunRequest], None] | None = None) -> int:
+        """Returns the exit status. With `explain`, that is called for each run instead."""
+        first = self.workspaces[0]
+        choice = choose_among(self.workspaces, self.variant, self.overrides, request_for, self.launcher.config_file)
+        requests = list(choice.requests.values()) if choice else [(first, request_for(first, self.variant))]
+        if not choice or (len(self.workspaces) == 1 and [workspace for workspace, _ in requests] == [first]):
+            if not explain:
+                return self.launcher.start(requests[0][1])
+            explain(self.launcher, requests[0][1])
+            return 0
+        stages = stages_of(choice.graph, self._checked_plans(choice))
+        if not stages:
+            raise UrsidError("These pipelines have no assets.", "An asset lies under assets/ and has a @bruin header.")
+        series = Series(id=new_run_id(stages[0].request), pipeline_files=self._files, stages=stages)
+        report = SeriesReport(self.launcher.display, self.paths, series)
+        several = SeriesLauncher(self.launcher, series, choice.graph, report)
+        if explain:
+            several.explain(explain)
+            return 0
+        go_on_if_output_fails()
+        with self._store() as store:
+            return several.run(store)
+
+    def resume(self, asked: RunRequest, id: str = "", *, backfill: bool = False, confirm: Callable[[str], None]) -> int:
+        """Continues all that the same paths began together."""
+        with self._store() as store:
+            last = store.find(id) if id else self._last_together(store, asked, backfill)
+            if last and self._is_of_these_paths(last):
+                return self._resume_series(last, store, asked, confirm)
+        if not last and len(self.workspaces) > 1:
+            cause = f"There is no earlier {'backfill' if backfill else 'run'} of these pipelines together."
+            raise UrsidError(cause, "Give the paths that it began with, or one pipeline's, or leave out --continue.")
+        own = (each for each in self.workspaces if last and last.pipeline_file == each.document.file)
+        launcher = self.launcher.of(next(own, self.workspaces[0]))
+        return launcher.resume(asked, id, backfill=backfill, confirm=confirm)
+
+    @property
+    def _files(self) -> list[str]:
+        return sorted(relative(each.pipeline_file, each.root) for each in self.workspaces)
+
+    @contextmanager
+    def _store(self) -> Iterator[RunStore]:
+        with closing(Database(self.launcher.settings.state, self.launcher.workspace.root)) as database:
+            yield RunStore(database)
+
+    def _checked_plans(self, choice: Choice) -> dict[str, Plan]:
+        """Raises with the errors of them all. Each run shows its own warnings as it starts."""
+        plans, errors = {}, list[Problem]()
+        for id, (workspace, request) in choice.requests.items():
+            try:
+                plans[id] = checked_plan(workspace, request, self.launcher.settings)[0]
+            except UrsidError as error:
+                errors += error.problems
+        if errors:
+            raise ProjectError(dict.fromkeys(errors))
+        return plans
+
+    def _is_of_these_paths(self, run: StoredRun) -> bool:
+        if not (run.request.series and run.request.series.pipeline_files == self._files):
+            return False
+        # Projects that share a run store may have folders of the same names.
+        file = self.launcher.workspace.root / run.pipeline_file
+        return file.is_file() and run.pipeline in Workspace.around(file, self.launcher.config_file).pipeline_names()
+
+    def _last_together(self, store: RunStore, asked: RunRequest, backfill: bool) -> StoredRun | None:
+        """For one pipeline, a later run of its own comes first."""
+        alone = self.workspaces[0].pipeline_names(asked.variant) if len(self.workspaces) == 1 else []
+        own = store.latest(1, pipelines=alone, environment=asked.environment, backfills=backfill)
+        since = own[0].begun_at if own else None
+        later = store.latest(
+            _MOST_RUNS_SEARCHED, environment=asked.environment, backfills=backfill, scheduled=False, begun_after=since
+        )
+        found = (each for each in (*later, *own) if self._is_of_these_paths(each))
+        return next((each for each in found if not asked.variant or self._has_variant(each, asked.variant)), None)
+
+    @staticmethod
+    def _has_variant(run: StoredRun, variant: str) -> bool:
+        return bool(run.request.series and any(each.request.variant == variant for each in run.request.series.stages))
+
+    def _resume_series(
+        self, last: StoredRun, store: RunStore, asked: RunRequest, confirm: Callable[[str], None]
+    ) -> int:
+        assert last.request.series
+        go_on_if_output_fails()
+        last.refuse_if_too_old()
+        if last.request.environment not in (asked.environment, self.launcher.workspace.config.environment("").name):
+            confirm(last.request.environment)
+        if asked.overrides:
+            self.launcher.display.say(f"--var is passed over: a continued {last.noun} keeps its variables.")
+        stages = [
+            each.model_copy(update={"request": in_the_manner_of(asked, each.request)})
+            for each in last.request.series.stages
+        ]
+        series = last.request.series.model_copy(update={"stages": stages})
+        report = SeriesReport(self.launcher.display, self.paths, series)
+        several = SeriesLauncher.checked(self.launcher, series, report)
+        return several.run(store, asked.model_copy(update={"overrides": []}))
