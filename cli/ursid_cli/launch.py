@@ -28,6 +28,7 @@ from ursid_coordinator.destinations import Destination
 from ursid_coordinator.dispatch.dispatcher import Dispatcher
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
+from ursid_coordinator.provenance import recording_provenance
 from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.database import Database
@@ -158,7 +159,9 @@ class Launcher:
             coordinator = Coordinator(plan, claim, dispatcher, runtime.storage, inbox, report.show)
             try:
                 with report, claim.kept_alive(inbox.interrupt):
-                    claim.finish(status := coordinator.drive())
+                    with recording_provenance(claim, run, self.workspace, self.settings):
+                        status = coordinator.drive()
+                    claim.finish(status)
             except TransientError as error:
                 left = Problem(f"The run {run.id} has stopped.", "What it committed stays. --continue does the rest.")
                 show_problems([*error.problems, left], stderr=True)

@@ -22,7 +22,6 @@ from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.web.app import answering, web_app
 from ursid_coordinator.web.backend import Backend
 from ursid_coordinator.web.fleet import Fleet
-from ursid_worker.writing.rendering import rendered_sql
 
 LOOPBACK = "127.0.0.1"
 _SHORTEST_TOKEN = 16
@@ -68,7 +67,7 @@ def serve(
 
         own, for_requests, storage = store(), store(), runtime.storage
         server = Server(pipelines, own, runtime, front.url, schedules=schedules)
-        backend = Backend(server, for_requests, Fleet(runtime, for_requests.database, flower_url), rendered_sql)
+        backend = Backend(server, for_requests, Fleet(runtime, for_requests.database, flower_url))
         stack.enter_context(stop_requests(server.stop, lambda: server.stop(0)))
         server.open()
         stack.enter_context(answering(web_app(backend, front.token), front.listener))

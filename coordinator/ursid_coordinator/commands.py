@@ -39,6 +39,7 @@ class Moved:
     worker: str = ""
     result: Succeeded | None = None
     code: str = ""
+    settled_by: AttemptId | None = None
 
     @property
     def rows(self) -> int | None:

@@ -365,7 +365,8 @@ class Machine:
         self.in_flight += (state in IN_FLIGHT) - (progress.state in IN_FLIGHT)
         progress.state = state
         if step := progress.node.step:
-            self._commands.append(Moved(step, state, progress.attempt, detail, worker, result, progress.node.code))
+            code, settled_by = progress.node.code, progress.settled_by
+            self._commands.append(Moved(step, state, progress.attempt, detail, worker, result, code, settled_by))
         if state in ENDED:
             self._open[window := progress.window] -= 1
             if not self._open[window]:

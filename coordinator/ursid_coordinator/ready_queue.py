@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
+from ursid.messages import AttemptId
 from ursid_coordinator.tracking import Progress
 
 
@@ -28,6 +29,7 @@ class ReadyQueue:
         self._order = count()
 
     def add(self, progress: Progress) -> None:
+        progress.settled_by = None
         if name := progress.node.shared_pass:
             shared = self._passes.setdefault(name, _Pass(progress))
             if shared.leader is not progress:
@@ -56,6 +58,8 @@ class ReadyQueue:
             return []
         for each in shared.later_steps:
             self.add(each)
+        for each in shared.covered_steps:
+            each.settled_by = AttemptId(leader.node.id, leader.attempt)
         return shared.covered_steps
 
     def clear(self) -> None:

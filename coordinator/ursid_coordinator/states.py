@@ -18,6 +18,8 @@ class State(StrEnum):
     CANCELLED = "cancelled"
 
 
+# The detail of a step that an earlier epoch did not finish, until this one gets to its window.
+LEFT_OVER = "left from before the run was continued"
 ENDED = {State.SUCCEEDED, State.FAILED, State.BLOCKED, State.CANCELLED}
 IN_FLIGHT = {State.QUEUED, State.RUNNING}
 _AFTER_AN_ATTEMPT = {State.SUCCEEDED, State.FAILED, State.SLEEPING, State.WAITING, State.CANCELLED}

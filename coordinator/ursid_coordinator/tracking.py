@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ursid.messages import Staged
+from ursid.messages import AttemptId, Staged
 from ursid_coordinator.nodes import Node
 from ursid_coordinator.states import State
 
@@ -26,6 +26,8 @@ class Progress:
     lacks_rows: bool = False
     # The asset whose failure ended it.
     culprit: str = ""
+    # The attempt of another check that stood for this one.
+    settled_by: AttemptId | None = None
 
     @property
     def check(self) -> str:

@@ -3,11 +3,20 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 
 def commit_hash(root: Path) -> str:
     return (_ask(root, "rev-parse", "--verify", "--quiet", "HEAD") or "").strip()
+
+
+def is_dirty(root: Path, besides: Iterable[Path]) -> bool | None:
+    """Whether any file but those differs from the commit, or is new and not ignored. None if git cannot say."""
+    left_out = [f":(exclude,literal){each.relative_to(root)}" for each in besides if root in each.parents]
+    # Without the lock on the index, which would fail a `git commit` that the user types at that moment.
+    changes = _ask(root, "--no-optional-locks", "status", "--porcelain", "-unormal", "--", ".", *left_out)
+    return None if changes is None else bool(changes)
 
 
 def unignored_files(root: Path) -> list[str] | None:

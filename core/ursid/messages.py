@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
+from ursid.sent_sql import SentStatement
 from ursid.windows import Window
 
 PROTOCOL = 2
@@ -154,6 +155,7 @@ class Succeeded:
     pinned_ids: dict[str, str] = field(default_factory=dict)
     bytes_billed: int = 0
     verdicts: Verdicts = field(default_factory=dict)
+    sql: list[SentStatement] = field(default_factory=list)
     type: Literal["succeeded"] = "succeeded"
 
 
@@ -163,6 +165,7 @@ class NotReady:
 
     attempt: AttemptId
     awaited: str
+    sql: list[SentStatement] = field(default_factory=list)
     type: Literal["not ready"] = "not ready"
 
 
@@ -171,6 +174,7 @@ class OutsideWindow:
     """The batch of a commit that `must_stay_in_window` does not, and nothing was written."""
 
     attempt: AttemptId
+    sql: list[SentStatement] = field(default_factory=list)
     type: Literal["outside its window"] = "outside its window"
 
 
@@ -182,6 +186,7 @@ class Failed:
     verdicts: Verdicts = field(default_factory=dict)
     # Set where the staged rows may be to blame. They are gone, and another try must extract again.
     discarded_rows: bool = False
+    sql: list[SentStatement] = field(default_factory=list)
     type: Literal["failed"] = "failed"
 
 

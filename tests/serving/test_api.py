@@ -42,7 +42,9 @@ def test_a_run_is_started_watched_cancelled_and_continued(either, gate):
         )
         assert [each["epoch"] for each in first["attempts"]] == [1, 2]
         assert ("'new 2024-02-03'" in second["sql"], second["step"]["rows"]) == (True, 1)
-        assert (check["step"]["check"], check["sql"]) == ("some", "select count(*) from s.second")
+        assert (check["step"]["check"], check["sql_from"]["step"]) == ("some", second["step"]["id"])
+        assert "select count(*) from s.second" in check["sql"] and "said" not in check["sql"]
+        assert [each["variables"] for each in server.get(f"/runs/{id}")["epochs"]] == [{"word": "new"}] * 2
         assert {each["name"]: each["upstream"] for each in server.get(f"/runs/{id}/graph")} == {
             "first": [],
             "s.second": ["first"],

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ursid_worker.go_json import go_json
+from ursid.go_json import go_json
 
 
 @pytest.mark.parametrize(

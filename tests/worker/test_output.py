@@ -3,7 +3,7 @@ import json
 import random
 from urllib.parse import quote
 
-from ursid_worker.masking import Mask
+from ursid.masking import Mask
 from ursid_worker.output import LONGEST_LINE, StepOutput
 
 SECRET = 'pa$$/wörd+"9x'

@@ -8,16 +8,18 @@ from pathlib import Path
 from ursid.asset_in_run import AssetInRun
 from ursid.config import Environment
 from ursid.errors import TransientError, UrsidError
+from ursid.masking import Mask, known_secrets
 from ursid.messages import Attempt, Failed, NotReady, Outcome, OutsideWindow, Printed, Succeeded, Verdicts
 from ursid.runs import RunSpec
 from ursid.settings import Settings
 from ursid_worker.checks.wording import ChecksFailed
 from ursid_worker.context import StepContext, WorkerContext
 from ursid_worker.lease import Lease
-from ursid_worker.masking import Mask, known_secrets
 from ursid_worker.output import StepOutput
+from ursid_worker.recording import SqlRecorder
 from ursid_worker.steps.discarding import RowsDiscarded
 from ursid_worker.steps.kinds import step_function
+from ursid_worker.warehouses.access import Findings
 from ursid_worker.writing.preparing import LeavesItsWindow
 
 _LONGEST_ERROR = 8000
@@ -32,6 +34,12 @@ class Executor:
         self._mask = Mask(known_secrets(worker.config, settings))
 
     def execute(self, attempt: Attempt, lease: Lease, report: Callable[[Printed], None]) -> Outcome:
+        findings = Findings(sql=SqlRecorder(self._mask))
+        return replace(self._outcome(attempt, lease, report, findings), sql=findings.sql.statements)
+
+    def _outcome(
+        self, attempt: Attempt, lease: Lease, report: Callable[[Printed], None], findings: Findings
+    ) -> Succeeded | NotReady | OutsideWindow | Failed:
         output = StepOutput(self._mask, lambda lines: report(Printed(attempt.id, lines)))
         try:
             run, root = self._open_run(attempt)
@@ -39,7 +47,7 @@ class Executor:
             if not asset_run.enabled:
                 return Succeeded(attempt.id)
             context = StepContext(
-                attempt, asset_run, root, self._worker, self._environment(attempt, run), lease, output
+                attempt, asset_run, root, self._worker, self._environment(attempt, run), lease, output, findings
             )
             outcome = step_function(attempt.step.kind)(context)
             if isinstance(outcome, NotReady):

@@ -4,7 +4,7 @@ import codecs
 from collections import deque
 from collections.abc import Callable
 
-from ursid_worker.masking import Mask
+from ursid.masking import Mask
 
 HEAD_CHARACTERS = 2_000_000
 TAIL_LINES = 200

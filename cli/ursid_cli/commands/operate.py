@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from ursid.errors import UrsidError, did_you_mean
+from ursid.errors import UrsidError, UsageError, did_you_mean
 from ursid_cli import options
 
 if TYPE_CHECKING:
@@ -40,6 +40,26 @@ def _named_or_latest(store: "RunStore", given: str) -> "StoredRun":
     raise UrsidError("There are no runs yet.", "Start one with `ursid run`.")
 
 
+def _require_part(asset: str, run: "StoredRun") -> None:
+    if asset and asset not in run.assets:
+        remedy = did_you_mean(asset, run.assets, "`ursid status` lists its assets.")
+        raise UrsidError(f"`{asset}` has no part in the run {run.id}.", remedy)
+
+
+def _window_at(time: str, run: "StoredRun") -> str:
+    """The key of the run's window that holds that time."""
+    from ursid.partitions import time_zone
+    from ursid.windows import parse_time
+
+    try:
+        moment = parse_time(time, time_zone(run.request.timezone))
+    except (ValueError, OverflowError) as error:
+        raise UsageError(str(error), "Check --window.") from None
+    if key := next((each.key for each in run.request.windows() if each.start <= moment < each.stop), None):
+        return key
+    raise UrsidError(f"The {run.noun} {run.id} has no window at {time}.", "`ursid runs` shows its span.")
+
+
 def runs(
     limit: Annotated[int, Option("--limit", "-n", min=1, metavar="N", help="How many to list.")] = 20,
     pipeline: Annotated[str, Option(metavar="NAME", help="Only this pipeline's.")] = "",
@@ -57,16 +77,24 @@ def runs(
 
 def status(
     run: AnyRun = "",
-    every_step: Annotated[bool, Option("--all", help="List every step, however many there are.")] = False,
+    *,
+    sql: Annotated[bool, Option("--sql", help="Print the SQL that each step sent.")] = False,
+    asset: Annotated[str, Option(metavar="NAME", help="Only this asset's steps.")] = "",
+    window: Annotated[str, Option(metavar="TIME", help="Only the window that holds this date or time.")] = "",
+    every_step: Annotated[
+        bool, Option("--all", help="List every step, however many there are. With --sql, every attempt.")
+    ] = False,
     state: options.StateUrl = None,
     output: options.Output = options.Format.PLAIN,
 ) -> None:
-    """Show a run's steps, and why each one that waits does."""
+    """Show a run's commit, variables and steps, and why each step that waits does."""
     from ursid_cli.terminal.history import show_status
 
     with opened_store(state) as store:
         found = _named_or_latest(store, run)
-        show_status(store, found, every_step=every_step, as_json=output is options.Format.JSON)
+        _require_part(asset, found)
+        key, as_json = window and _window_at(window, found), output is options.Format.JSON
+        show_status(store, found, every_step=every_step, as_json=as_json, with_sql=sql, asset=asset, window=key)
 
 
 def logs(
@@ -81,9 +109,7 @@ def logs(
 
     with opened_store(state) as store:
         found, last = _named_or_latest(store, run), 0
-        if asset and asset not in found.assets:
-            remedy = did_you_mean(asset, found.assets, "`ursid status` lists its assets.")
-            raise UrsidError(f"`{asset}` has no part in the run {found.id}.", remedy)
+        _require_part(asset, found)
         while True:
             # Asked first, so that a run which has just ended has its last lines read.
             more_will_come = follow and store.find(found.id).alive

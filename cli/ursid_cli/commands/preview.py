@@ -27,6 +27,7 @@ def preview(
     """
     from ursid.analysis.validation import asset_problems
     from ursid.asset_in_run import AssetInRun
+    from ursid.masking import Mask, known_secrets
     from ursid.messages import Attempt, Step, StepKind
     from ursid.requesting import new_request
     from ursid.settings import Settings
@@ -36,7 +37,6 @@ def preview(
     from ursid_cli.terminal.wording import counted
     from ursid_worker.context import StepContext, WorkerContext
     from ursid_worker.lease import Lease
-    from ursid_worker.masking import Mask, known_secrets
     from ursid_worker.output import StepOutput
     from ursid_worker.preview import preview as first_rows
 

@@ -41,13 +41,13 @@ def query(
     """Run SQL on a connection, from this machine, and show the rows."""
     from ursid.asset_in_run import AssetInRun
     from ursid.config import Config
+    from ursid.masking import Mask, known_secrets
     from ursid.project.layout import find_config, find_root
     from ursid.requesting import new_request
     from ursid.settings import Settings
     from ursid.workspace import Workspace, find_asset, load_env_file, place_of
     from ursid_cli.terminal.tables import print_csv, print_json, print_table
     from ursid_cli.terminal.wording import counted
-    from ursid_worker.masking import Mask, known_secrets
     from ursid_worker.warehouses.access import Access
     from ursid_worker.warehouses.opening import open_warehouse
 

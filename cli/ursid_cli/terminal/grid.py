@@ -1,6 +1,6 @@
 """The picture of a backfill: assets down, windows across."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
@@ -12,6 +12,7 @@ from ursid_cli.terminal.wording import duration, moment
 from ursid_coordinator.states import State, most_telling
 
 _MARKS = {**LOOKS, State.RUNNING: ("▶", "cyan"), State.SUCCEEDED: ("■", "green")}
+_PARTIAL_MARKS = {**_MARKS, State.SUCCEEDED: ("◧", "yellow")}
 _ROWS_WIDTH = 13
 
 
@@ -42,12 +43,15 @@ class WindowGrid:
         table.add_column(axis, no_wrap=True)
         table.add_column("rows", justify="right", no_wrap=True)
         for name in names:
-            row = Text.assemble(*(_mark(set(progress.cells[name][span])) for span in spans))
+            looks = _PARTIAL_MARKS if name in progress.partly_run else _MARKS
+            row = Text.assemble(*(_mark(set(progress.cells[name][span]), looks) for span in spans))
             table.add_row(Text(name), row, f"{progress.rows[name]:,}" if progress.rows[name] else "")
         hidden = len(progress.cells) - len(names)
         more = [Text(f"and {hidden:,} more", "dim")] if hidden else []
+        if not progress.partly_run.isdisjoint(names):
+            more.append(Text("◧ succeeded, but --only left out its write or its checks", "dim"))
         return Group("", table, *more)
 
 
-def _mark(states: Collection[State | None]) -> tuple[str, str]:
-    return _MARKS[state] if (state := most_telling(states)) else (" ", "")
+def _mark(states: Collection[State | None], looks: Mapping[State, tuple[str, str]]) -> tuple[str, str]:
+    return looks[state] if (state := most_telling(states)) else (" ", "")

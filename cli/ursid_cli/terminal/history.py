@@ -3,16 +3,21 @@
 import json
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 
 import typer
 
+from ursid.runs import RECEIPT_DAYS
+from ursid_cli.terminal.provenance import provenance_lines, show_sql, sql_as_data
 from ursid_cli.terminal.report import STATUS_COLOURS
 from ursid_cli.terminal.tables import print_json, print_table
 from ursid_cli.terminal.transcript import Display, plain
 from ursid_cli.terminal.wording import backfill_span, duration, moment
 from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import notice_of
+from ursid_coordinator.store.epochs import epochs_of
 from ursid_coordinator.store.runs import LogEntry, RunStore, Status, StoredRun, StoredStep
+from ursid_coordinator.store.sent_sql import SqlReader
 from ursid_coordinator.store.servers import Offer
 
 _MOST_STEPS = 100
@@ -65,15 +70,28 @@ def show_hand_over(run: StoredRun, servers: list[Offer], display: Display) -> No
         display.print_json(_as_data(run))
 
 
-def show_status(store: RunStore, run: StoredRun, *, every_step: bool, as_json: bool) -> None:
-    counts = store.step_counts(run.id)
-    is_cut = sum(counts.values()) > _MOST_STEPS and not (every_step or as_json)
-    steps = store.steps(run.id, unsucceeded=is_cut, limit=_MOST_STEPS if is_cut else None)
+def show_status(
+    store: RunStore, run: StoredRun, *, every_step: bool, as_json: bool, with_sql: bool, asset: str, window: str
+) -> None:
+    steps_of = partial(store.steps, run.id, asset=asset, window=window)
+    counts, epochs = store.step_counts(run.id), epochs_of(store.database, run.id)
+    reader = SqlReader(store.database, run.id)
     if as_json:
-        print_json({**_as_data(run), "counts": counts, "steps": [asdict(step) for step in steps]})
+        listed = [asdict(each) | (sql_as_data(reader, each) if with_sql else {}) for each in steps_of()]
+        print_json({**_as_data(run), "epochs": [asdict(each) for each in epochs], "counts": counts, "steps": listed})
         return
+    if with_sql:
+        if not show_sql(reader, steps_of(), every_attempt=every_step):
+            print(f"-- No SQL is on record. It is kept from the end of an attempt, for {RECEIPT_DAYS} days.")
+        return
+    steps = steps_of(limit=None if every_step else _MOST_STEPS + 1)
+    if is_cut := len(steps) > _MOST_STEPS and not every_step:
+        steps = steps_of(unsucceeded=True, limit=_MOST_STEPS)
     say, verdict = Display().say, typer.style(run.status, fg=STATUS_COLOURS.get(run.status, "yellow"), bold=True)
-    say(f"{typer.style(run.pipeline, bold=True)}: {run.id}, {_span(run)}, environment {run.request.environment}")
+    manner = f"environment {run.request.environment}" + (", full refresh" if run.request.full_refresh else "")
+    say(f"{typer.style(run.pipeline, bold=True)}: {run.id}, {_span(run)}, {manner}")
+    for line in provenance_lines(epochs):
+        say(line)
     tally = ", ".join(f"{counts[state]:,} {state}" for state in reversed(State) if state in counts) or "none yet"
     say(f"{verdict}, began {_local(run.begun_at):%F %T}, {duration(run.seen_at - run.begun_at)}. Steps: {tally}.")
     if notice := notice_of(store, run, counts):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ursid.messages import Step, StepKind
 from ursid.windows import Window
 from ursid_cli.terminal.wording import counted, duration
+from ursid_coordinator.cells import partly_run
 from ursid_coordinator.commands import Moved
 from ursid_coordinator.planning.plan import DONE_EARLIER, Plan, Unfolded
 from ursid_coordinator.states import ENDED, MOST_TELLING_FIRST, State, most_telling
@@ -121,6 +122,7 @@ class BackfillProgress:
         self.cells: dict[str, list[State | None]] = {
             name: [State.WAITING if plan.is_due(name, at) else None for at in range(len(windows))] for name in assets
         }
+        self.partly_run = partly_run(plan.run)
         self.outcomes = [State.WAITING] * len(windows)
         self.rows: Counter[str] = Counter()
         self.has_failed, self.moved_at = dict.fromkeys(assets, False), dict.fromkeys(assets, 0.0)

@@ -14,6 +14,7 @@ from ursid_coordinator.dispatch.dispatcher import Dispatcher
 from ursid_coordinator.events import HandOver
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
+from ursid_coordinator.provenance import recording_provenance
 from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, ServedPipelines, problems_in
@@ -75,7 +76,7 @@ class RunSupervisor:
         while True:
             with ExitStack() as stack:
                 try:
-                    plan, dispatcher = self._prepare(run, served, stack)
+                    plan, dispatcher = self._prepare(run, served, claim, stack)
                 except TransientError as error:
                     if said != (said := f"{error.problems[0].cause} Waiting."):
                         claim.say(said)
@@ -87,7 +88,9 @@ class RunSupervisor:
             with suppress(Empty):
                 return Status.QUEUED if isinstance(inbox.get(timeout=_OUTAGE_PAUSE), HandOver) else Status.CANCELLED
 
-    def _prepare(self, run: StoredRun, served: ServedPipeline, stack: ExitStack) -> tuple[Plan, Dispatcher]:
+    def _prepare(
+        self, run: StoredRun, served: ServedPipeline, claim: Claim, stack: ExitStack
+    ) -> tuple[Plan, Dispatcher]:
         workspace, runtime = self._pipelines.workspace(served), self._runtime
         if not is_meant_for(run, replace(served, workspace=workspace), runtime):
             raise UrsidError(ELSEWHERE, "Run it without --detach.")
@@ -100,7 +103,9 @@ class RunSupervisor:
                 f"The run's `schema_prefix` is {asked}, but this server's for `{run.request.environment}` is {ours}."
             )
             raise UrsidError(cause, "Make the two config files agree.")
-        return plan, runtime.dispatcher(plan, workspace.config, self._store.database)
+        dispatcher = runtime.dispatcher(plan, workspace.config, self._store.database)
+        stack.enter_context(recording_provenance(claim, plan.run, workspace, runtime.settings))
+        return plan, dispatcher
 
     def _drive(self, plan: Plan, claim: Claim, dispatcher: Dispatcher, inbox: Inbox) -> Status:
         try:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, case, func, select
 
-from ursid_coordinator.states import ENDED, MOST_TELLING_FIRST, State
+from ursid.messages import StepKind
+from ursid_coordinator.states import ENDED, LEFT_OVER, MOST_TELLING_FIRST, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, is_alive
 from ursid_coordinator.store.schema import attempts, runs, steps
@@ -44,21 +45,37 @@ def _attempts(
     database: Database, run: str, which: ColumnElement[bool], order: ColumnElement[Any], limit: int | None
 ) -> Sequence[Row[Any]]:
     named = (func.coalesce(column, "").label(column.name) for column in steps.c["asset", "kind", "window"])
-    query = select(attempts, *named).select_from(_WITH_STEP).where(attempts.c.run == run, which)
+    own = (column for column in attempts.c if column is not attempts.c.sql)
+    query = select(*own, *named).select_from(_WITH_STEP).where(attempts.c.run == run, which)
     with database.transaction() as db:
         return db.execute(query.order_by(order.desc(), attempts.c.number.desc()).limit(limit)).all()[::-1]
 
 
-def cells(database: Database, run: str, first_window: str) -> Iterator[tuple[str, str, State, bool]]:
-    """For each window and asset: the state that stands for its steps, and whether all of them have ended."""
+class Cell(NamedTuple):
+    window: str
+    asset: str
+    # The one that stands for its steps.
+    state: State
+    # Whether this epoch has got to it, and has not ended all of its steps.
+    is_open: bool
+
+
+def cells(database: Database, run: str, first_window: str) -> Iterator[Cell]:
+    def in_any_step(condition: ColumnElement[bool]) -> ColumnElement[int]:
+        return func.max(case((condition, 1), else_=0))
+
     rank = func.min(case({state.value: rank for rank, state in enumerate(MOST_TELLING_FIRST)}, value=steps.c.state))
-    is_over = func.min(case((steps.c.state.in_(list(ENDED)), 1), else_=0))
-    query = select(steps.c.window, steps.c.asset, rank, is_over).where(
+    is_open = in_any_step(steps.c.state.not_in(list(ENDED)) & (steps.c.detail != LEFT_OVER))
+    has_staged = in_any_step((steps.c.kind == StepKind.EXTRACT) & (steps.c.staged.is_not(None)))
+    has_write = in_any_step(steps.c.kind.in_([StepKind.LOAD, StepKind.SQL]))
+    query = select(steps.c.window, steps.c.asset, rank, is_open, has_staged > has_write).where(
         steps.c.run == run, steps.c.window >= first_window
     )
     with database.transaction() as db:
-        for window, asset, first, over in db.execute(query.group_by(steps.c.window, steps.c.asset)):
-            yield window, asset, MOST_TELLING_FIRST[first], bool(over)
+        for window, asset, first, unended, is_unloaded in db.execute(query.group_by(steps.c.window, steps.c.asset)):
+            # New code can leave a window without the load that an earlier epoch extracted for.
+            if not (is_unloaded and MOST_TELLING_FIRST[first] is State.SUCCEEDED):
+                yield Cell(window, asset, MOST_TELLING_FIRST[first], bool(unended))
 
 
 def in_flight(database: Database) -> tuple[Counter[str], Counter[str]]:

@@ -1,4 +1,4 @@
-"""The pipeline as each run read it, kept once for each content. A past run's graph and SQL come from here."""
+"""The pipeline as each run read it, kept once for each content. A past run's graph comes from here."""
 
 import hashlib
 import json

@@ -9,16 +9,17 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from ursid.messages import Failed, StagedFile, Step, StepKind
+from ursid.messages import AttemptId, Failed, StagedFile, Step, StepKind
 from ursid.runs import RunSpec
 from ursid.windows import Window
 from ursid_coordinator.commands import Launch, Moved, Settle
 from ursid_coordinator.events import Notice, Output
 from ursid_coordinator.planning.plan import Done, Unfinished, Unfolded
-from ursid_coordinator.states import State
+from ursid_coordinator.states import LEFT_OVER, State
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.definitions import keep_definition
-from ursid_coordinator.store.schema import attempts, logs, runs, steps
+from ursid_coordinator.store.schema import attempts, logs, runs, sql_samples, steps
+from ursid_coordinator.store.sent_sql import SqlPacker
 
 Rows = list[dict[str, Any]]
 
@@ -27,6 +28,9 @@ _UPDATE_ATTEMPT = update(attempts).where(
     *(attempts.c[name] == bindparam(f"the_{name}") for name in ("run", "epoch", "step", "number"))
 )
 _UPDATE_STEP = update(steps).where(steps.c.run == bindparam("the_run"), steps.c.id == bindparam("the_id"))
+_DROP_LEFT_OVER = delete(steps).where(
+    steps.c.run == bindparam("the_run"), steps.c.window == bindparam("the_window"), steps.c.state != State.SUCCEEDED
+)
 
 
 class Journal:
@@ -34,6 +38,7 @@ class Journal:
         self._claim, self._write, self._database, self._run = claim, claim.write, claim.database, run
         self._new_attempt, self._new_log = self._database.upsert(attempts), self._database.upsert(logs)
         self._new_step = self._database.upsert(steps)
+        self._sql, self._new_sample = SqlPacker(run.id), self._database.upsert(sql_samples)
         self._unwritten: list[tuple[object, float]] = []
 
     def begin(self, assets: Collection[str]) -> Unfinished:
@@ -48,7 +53,9 @@ class Journal:
 
         unfinished = self._write(look)
         if unfinished.since:
-            self._write(lambda db, _: db.execute(delete(steps).where(*left)))
+            # They stay until their window unfolds. Without them, the steps that succeeded would pass for all there are.
+            reset = update(steps).where(*left).values(state=State.WAITING, detail=LEFT_OVER)
+            self._write(lambda db, _: db.execute(reset))
         return unfinished
 
     def _setbacks(self, db: Connection) -> dict[str, list[str | None]]:
@@ -96,6 +103,7 @@ class Journal:
         timed, self._unwritten = self._unwritten, []
         decisions = [each for each, _ in timed]
         said = [(next(self._claim.log_numbers), at, *line) for each, at in timed if (line := _log_line(each))]
+        sql, samples = self._sql.pack(each.outcome for each in decisions if isinstance(each, Settle))
 
         def write(db: Connection, now: float) -> None:
             # From this process's clock to the store's.
@@ -111,7 +119,8 @@ class Journal:
             ]
             for statement, rows in (
                 *self._step_writes(decisions),
-                *self._attempt_writes([(each, at + shift) for each, at in timed]),
+                *self._attempt_writes([(each, at + shift) for each, at in timed], sql),
+                (self._new_sample, samples),
                 (self._new_log, entries),
             ):
                 if rows:
@@ -131,15 +140,23 @@ class Journal:
                         "run": self._run.id,
                         "place": place,
                         **names,
-                        **_state(Moved(step, State.WAITING, 0)),
+                        **_state(Moved(step, State.WAITING, 0), self._run.epoch),
                     }
             elif isinstance(each, Moved) and each.step.id in new:
-                new[each.step.id] |= _state(each)
+                new[each.step.id] |= _state(each, self._run.epoch)
             elif isinstance(each, Moved):
-                moved[each.step.id] = {"the_run": self._run.id, "the_id": each.step.id, **_state(each)}
-        return [(self._new_step, list(new.values())), (_UPDATE_STEP, list(moved.values()))]
+                moved[each.step.id] = {"the_run": self._run.id, "the_id": each.step.id, **_state(each, self._run.epoch)}
+        unfolded = [each.window.key for each in decisions if isinstance(each, Unfolded) and self._run.epoch > 1]
+        left_over = [{"the_run": self._run.id, "the_window": key} for key in unfolded]
+        return [
+            (_DROP_LEFT_OVER, left_over),
+            (self._new_step, list(new.values())),
+            (_UPDATE_STEP, list(moved.values())),
+        ]
 
-    def _attempt_writes(self, decisions: Sequence[tuple[object, float]]) -> list[tuple[Any, Rows]]:
+    def _attempt_writes(
+        self, decisions: Sequence[tuple[object, float]], sql: dict[AttemptId, bytes]
+    ) -> list[tuple[Any, Rows]]:
         run, launched, started, ended = self._run, [], [], []
 
         def attempt(step: str, number: int, **values: object) -> dict[str, object]:
@@ -156,13 +173,14 @@ class Journal:
                 outcome = (
                     "unavailable" if isinstance(each.outcome, Failed) and each.outcome.transient else each.outcome.type
                 )
-                ended.append(attempt(*each.outcome.attempt, outcome=outcome, error=error, ended_at=now))
+                id = each.outcome.attempt
+                ended.append(attempt(*id, outcome=outcome, error=error, ended_at=now, sql=sql.get(id)))
             elif isinstance(each, Moved) and each.state is State.RUNNING:
                 started.append(attempt(each.step.id, each.attempt, worker=each.worker, started_at=now))
         return [(self._new_attempt, launched), (_UPDATE_ATTEMPT, started), (_UPDATE_ATTEMPT, ended)]
 
 
-def _state(move: Moved) -> dict[str, object]:
+def _state(move: Moved, epoch: int) -> dict[str, object]:
     staged = asdict(move.result.staged) if move.result and move.result.staged else None
     return {
         "state": move.state,
@@ -170,6 +188,7 @@ def _state(move: Moved) -> dict[str, object]:
         "rows": move.rows,
         "staged": staged,
         "code": move.code,
+        "settled_by": move.settled_by and [move.settled_by.step, epoch, move.settled_by.number],
     }
 
 

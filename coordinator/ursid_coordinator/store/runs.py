@@ -15,7 +15,7 @@ from ursid_coordinator.destinations import Destination
 from ursid_coordinator.refusals import refusing_checks
 from ursid_coordinator.states import ENDED, State
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.schema import attempts, logs, runs, steps
+from ursid_coordinator.store.schema import attempts, logs, runs, sql_samples, steps
 
 DAY = 86_400
 
@@ -258,8 +258,12 @@ class RunStore:
             return bool(db.execute(change.values(notify_at=None if seconds is None else now + seconds)).rowcount)
 
     def delete_logs(self, before: float) -> int:
+        """The SQL that the runs sent goes with them."""
         with self.database.transaction() as db:
             old = select(runs.c.id).where(runs.c.heartbeat_at < before, ~is_alive(self.database.now(db)))
+            with_sql = attempts.c.run.in_(select(sql_samples.c.run).where(sql_samples.c.run.in_(old)))
+            db.execute(update(attempts).where(with_sql).values(sql=None))
+            db.execute(delete(sql_samples).where(sql_samples.c.run.in_(old)))
             return db.execute(delete(logs).where(logs.c.run.in_(old))).rowcount
 
 

@@ -111,6 +111,8 @@ steps = Table(
     # What an extract left for its load, and a digest of the code that made it.
     Column("staged", JSON(none_as_null=True)),
     Column("code", Text, nullable=False),
+    # For a check that shared another's scan: the step, epoch and number of that attempt.
+    Column("settled_by", JSON(none_as_null=True)),
     Index("ursid_steps_by_window", "run", "window", "place"),
 )
 

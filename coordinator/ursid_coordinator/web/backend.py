@@ -1,12 +1,10 @@
 """What a request has at hand."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
 
-from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError, did_you_mean
 from ursid_coordinator.serving.served_pipelines import ServedPipeline
 from ursid_coordinator.serving.server import Server
@@ -28,7 +26,6 @@ class Backend:
     # On connections of its own, so that no crowd of requests can starve a run's heartbeat.
     store: RunStore
     fleet: Fleet
-    render: Callable[[AssetInRun], str]
 
     def pipeline(self, id: str) -> ServedPipeline:
         pipelines = {each.id: each for each in self.server.pipelines.current}

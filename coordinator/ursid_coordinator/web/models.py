@@ -34,6 +34,7 @@ class Run(Model):
     """The first moment that is left out."""
     partition: str
     timezone: str
+    full_refresh: bool
     began: datetime
     seconds: float
 
@@ -43,9 +44,20 @@ class Run(Model):
         return cls.model_validate(
             {name: getattr(run, name) for name in ("id", "pipeline", "trigger", "status")}
             | {name: getattr(request, name) for name in ("variant", "environment", "partition", "timezone")}
+            | {"full_refresh": request.full_refresh}
             | {"kind": run.noun, "start": request.window.start, "end": request.window.stop}
             | {"began": run.begun_at, "seconds": run.seen_at - run.begun_at, **more}
         )
+
+
+class Epoch(Model):
+    epoch: int
+    commit_hash: str
+    """Empty outside a git repository."""
+    is_dirty: bool | None
+    """Whether the project had uncommitted changes; null if that is not known."""
+    variables: dict[str, Any]
+    """All of the pipeline's, after the variant and any overrides."""
 
 
 class RunDetail(Run):
@@ -54,6 +66,8 @@ class RunDetail(Run):
     windows: int
     epoch: int
     """Goes up each time that the run is continued or adopted."""
+    epochs: list[Epoch]
+    """The code and the variables that each had, oldest first."""
     notice: str
     """Why the run as a whole waits, or why it could not start."""
     can_cancel: bool
@@ -132,11 +146,32 @@ class Attempt(Model):
     ended_at: float | None
 
 
+class AttemptDetail(Attempt):
+    sql: str = ""
+    """What it sent, once it has ended."""
+
+
+class Statement(Model):
+    text: str
+    checks: list[str]
+    """The checks that it was sent for."""
+
+
+class SentSql(Model):
+    step: str
+    """For a check, this can be the write that it ran in, or another check whose pass it shared."""
+    epoch: int
+    number: int
+    statements: list[Statement]
+
+
 class StepDetail(Model):
     step: Step
-    attempts: list[Attempt]
+    attempts: list[AttemptDetail]
     sql: str
-    """Rendered for its window, from the code that the run had. Empty for a step without SQL."""
+    """What its last attempt sent, or what settled a check. Empty if there is none yet, or it has expired."""
+    sql_from: SentSql | None
+    """The attempt that sent that, and the same statement by statement."""
 
 
 class Timeline(Model):
@@ -152,7 +187,8 @@ class Grid(Model):
     windows: list[str]
     cells: dict[str, str]
     """For each asset, a letter a window: `s` succeeded, `f` failed, `r` running, `q` queued or ready, `z` sleeping,
-    `w` waiting, `b` blocked, `c` cancelled, `.` no step, or none yet."""
+    `w` waiting, `b` blocked, `c` cancelled, `p` succeeded but `--only` left out its write or its checks,
+    `.` no step, or none yet."""
     settled: int
     """The windows before this one will not change in this epoch, so the next request can give it as `first`."""
 

@@ -13,6 +13,7 @@ from ursid_coordinator.planning.preflight import checked_plan
 from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, served_pipeline_of
 from ursid_coordinator.store.activity import notice_of
+from ursid_coordinator.store.epochs import epochs_of
 from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.runs import Status, StoredRun, Trigger
 from ursid_coordinator.web.backend import Backend, Conflict, TheBackend, TheRun
@@ -67,6 +68,7 @@ def show_run(run: TheRun, backend: TheBackend) -> RunDetail:
         counts=counts,
         windows=len(run.request.windows()),
         epoch=run.epoch,
+        epochs=epochs_of(backend.store.database, run.id),
         notice=notice_of(backend.store, run, counts),
         can_cancel=run.alive or run.status is Status.ABANDONED,
         can_continue=run.status in _STOPPED_SHORT

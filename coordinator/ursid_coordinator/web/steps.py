@@ -8,18 +8,15 @@ from fastapi import APIRouter, Header, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from ursid.asset_in_run import AssetInRun
-from ursid.errors import UrsidError
-from ursid.messages import StepKind
-from ursid.prefixing.showing import as_run
-from ursid.project.asset import CustomCheck, Kind
-from ursid.project.checks import checks_of
+from ursid.sent_sql import as_script
+from ursid_coordinator.cells import partly_run
 from ursid_coordinator.states import State
 from ursid_coordinator.store import activity
 from ursid_coordinator.store.definitions import spec_of
-from ursid_coordinator.store.runs import Status, StoredRun, StoredStep
-from ursid_coordinator.web.backend import Backend, NotFound, TheBackend, TheRun
-from ursid_coordinator.web.models import AssetNode, Attempt, Grid, LogEntry, Step, StepDetail, Timeline
+from ursid_coordinator.store.runs import Status
+from ursid_coordinator.store.sent_sql import SqlReader
+from ursid_coordinator.web.backend import NotFound, TheBackend, TheRun
+from ursid_coordinator.web.models import AssetNode, Attempt, AttemptDetail, Grid, LogEntry, Step, StepDetail, Timeline
 from ursid_coordinator.web.pipelines import graph_of
 
 _LETTERS = {state: state[0] for state in State} | {State.READY: "q", State.SLEEPING: "z"}
@@ -51,23 +48,16 @@ def list_steps(
 def show_step(run: TheRun, backend: TheBackend, step: Annotated[str, Query(min_length=1)]) -> StepDetail:
     if not (found := backend.store.steps(run.id, id=step)):
         raise NotFound(f"The run has no step `{step}`.")
-    attempts = map(Attempt.model_validate, activity.attempts_at(backend.store.database, run.id, step))
-    return StepDetail(step=Step.model_validate(found[0]), attempts=list(attempts), sql=_sql_of(found[0], run, backend))
-
-
-def _sql_of(step: StoredStep, run: StoredRun, backend: Backend) -> str:
-    spec = spec_of(backend.store.database, run)
-    if not spec or not (asset := spec.pipeline.by_name.get(step.asset)):
-        return ""
-    asset_run = AssetInRun(spec, asset, next(each for each in run.request.windows() if each.key == step.window))
-    try:
-        if (placed := checks_of(asset).get(step.check)) and isinstance(placed.check, CustomCheck):
-            return as_run(asset_run, str(asset_run.render(placed.check.query, *placed.path, "query")).strip())
-        has_sql = asset.kind in (Kind.SQL, Kind.QUERY_SENSOR) and step.kind not in (StepKind.CHECK, StepKind.METADATA)
-        return as_run(asset_run, backend.render(asset_run)) if has_sql else ""
-    except UrsidError:
-        # The step fails with this error, and shows it.
-        return ""
+    reader = SqlReader(backend.store.database, run.id)
+    scripts = {(each.epoch, each.number): as_script(each.statements) for each in reader.of_attempts(step)}
+    attempts = [
+        AttemptDetail.model_validate(each).model_copy(update={"sql": scripts.get((each.epoch, each.number), "")})
+        for each in activity.attempts_at(backend.store.database, run.id, step)
+    ]
+    sent = reader.of_step(found[0])
+    return StepDetail.model_validate(
+        {"step": found[0], "attempts": attempts, "sql": as_script(sent.statements) if sent else "", "sql_from": sent}
+    )
 
 
 @router.get("/timeline")
@@ -81,9 +71,12 @@ def show_grid(run: TheRun, backend: TheBackend, first: Number = 0) -> Grid:
     """Assets by windows."""
     places = {each.key: place for place, each in enumerate(run.request.windows()[first:])}
     rows, unended = {asset: ["."] * len(places) for asset in run.assets}, []
-    for window, asset, state, is_over in activity.cells(backend.store.database, run.id, min(places)) if places else ():
-        rows.setdefault(asset, ["."] * len(places))[places[window]] = _LETTERS[state]
-        unended += [] if is_over else [places[window]]
+    spec = spec_of(backend.store.database, run)
+    partial = partly_run(spec) if spec else set()
+    for cell in activity.cells(backend.store.database, run.id, min(places)) if places else ():
+        letter = "p" if cell.state is State.SUCCEEDED and cell.asset in partial else _LETTERS[cell.state]
+        rows.setdefault(cell.asset, ["."] * len(places))[places[cell.window]] = letter
+        unended += [places[cell.window]] if cell.is_open else []
     # Windows unfold in order, so those before the first open one are whole.
     settled = min(unended, default=0) if run.status is Status.RUNNING else 0
     cells = {asset: "".join(row) for asset, row in rows.items()}

@@ -77,24 +77,27 @@ class ColumnScan:
         return "" if self.unfit else f"SELECT 1 FROM ({self.query}) AS counted WHERE {failing}"
 
     def counts(self) -> dict[str, int]:
-        return dict(zip(self._tests, map(int, self._db.rows(self.query)[0]), strict=True)) if self._tests else {}
+        if not self._tests:
+            return {}
+        with self._db.checking(*self._tests):
+            return dict(zip(self._tests, map(int, self._db.query(self.query).rows[0]), strict=True))
 
     def faults(self, counts: Mapping[str, int]) -> dict[str, str]:
-        return self.unfit | {label: self._fault(self._tests[label], count) for label, count in counts.items() if count}
+        return self.unfit | {label: self._fault(label, count) for label, count in counts.items() if count}
 
     def _source(self, *tests: _Test) -> str:
         return f"{self._subject.rows.sql} AS checked{''.join(each.join for each in tests)}"
 
-    def _fault(self, test: _Test, count: int) -> str:
-        dialect, columns = self._dialect, self._subject.rows.columns
+    def _fault(self, label: str, count: int) -> str:
+        test, dialect, columns = self._tests[label], self._dialect, self._subject.rows.columns
         names = list(columns)[:SAMPLE_COLUMNS]
         names[-1] = names[-1] if test.column in names else test.column
         texts = [dialect.cast(f"checked.{dialect.name(name)}", columns[name], TEXT) for name in (test.column, *names)]
         listed = ", ".join(f"{text} AS v{place}" for place, text in enumerate(texts))
         rows = []
-        with suppress(QueryError):
+        with suppress(QueryError), self._db.checking(label):
             bad = f"{self._source(test)} WHERE {test.condition}"
-            rows = self._db.rows(f"SELECT {listed} FROM {bad} ORDER BY 1 LIMIT {SAMPLE_ROWS}")
+            rows = self._db.query(f"SELECT {listed} FROM {bad} ORDER BY 1 LIMIT {SAMPLE_ROWS}").rows
         such_as = f", such as `{' '.join(rows[0][0].splitlines())[:80]}`" if rows and rows[0][0] is not None else ""
         return f"{counted_rows(count)} {test.meaning}{such_as}{sample_lines(Result(names, [row[1:] for row in rows]))}"
 

@@ -21,7 +21,7 @@ from ursid_worker.checks.columns import ColumnScan, Subject
 from ursid_worker.checks.custom import Verdict, custom_verdict
 from ursid_worker.checks.increments import kept_rows, new_rows, table_after, written_rows
 from ursid_worker.checks.wording import ChecksFailed, cannot_run
-from ursid_worker.relations import Relation
+from ursid_worker.relations import Relation, Result
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.errors import QueryError
 
@@ -135,7 +135,7 @@ class Gate:
         for label in self._custom:
             if query := outcome and self._query(label).on(outcome):
                 with suppress(QueryError):
-                    if not (verdict := custom_verdict(self._check(label), [query], self._db.query)).fault:
+                    if not (verdict := self._verdict(label, [query], self._db.query)).fault:
                         self.passed.add(label)
                     elif not self._is_old(label, verdict):
                         self._refuse({label: verdict.fault})
@@ -172,7 +172,7 @@ class Gate:
         ):
             return False
         try:
-            before = custom_verdict(self._check(label), self._rendered(label), self._sql.query)
+            before = self._verdict(label, self._rendered(label), self._sql.query)
         except QueryError:
             return True
         return bool(before.fault) and (before.found is None or after.found is None or after.found <= before.found)
@@ -201,7 +201,7 @@ class Gate:
         failed: dict[str, Verdict] = {}
         for label, query in queries.items():
             try:
-                if (verdict := custom_verdict(self._check(label), [query], self._db.query)).fault:
+                if (verdict := self._verdict(label, [query], self._db.query)).fault:
                     failed[label] = verdict
             except TransientError:
                 raise
@@ -213,6 +213,10 @@ class Gate:
             refusal = Refused(self._asset, {label: each.fault for label, each in failed.items()})
             refusal.may_be_old = failed if may_be_old else {}
             raise refusal
+
+    def _verdict(self, label: str, statements: list[Statement], run: Callable[[str], Result]) -> Verdict:
+        with self._db.checking(label):
+            return custom_verdict(self._check(label), statements, run)
 
     def _check(self, label: str) -> CustomCheck:
         check = self._every_custom[label].check

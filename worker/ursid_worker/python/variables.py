@@ -5,8 +5,8 @@ import os
 from typing import Any
 
 from ursid.config import Connection
+from ursid.go_json import go_json, go_struct
 from ursid_worker.context import StepContext
-from ursid_worker.go_json import go_json, go_struct
 
 _TIMES = [f"{edge}_{form}" for edge in ("start", "end", "execution") for form in ("date", "datetime", "timestamp")]
 # The order in which Bruin writes a connection's fields. Any others follow as the config file has them.

@@ -26,7 +26,8 @@ def run(context: StepContext) -> Succeeded | Failed:
         try:
             if isinstance(placed.check, CustomCheck):
                 query = db.dialect.statements(sql.asset_run.render(placed.check.query, *placed.path, "query"))
-                faults = {label: custom_verdict(placed.check, query, sql.query).fault}
+                with db.checking(label):
+                    faults = {label: custom_verdict(placed.check, query, sql.query).fault}
             else:
                 faults = _column_faults(context, sql, together)
         except TransientError:

@@ -74,15 +74,15 @@ class PrefixedSql(UserSql):
             return self.db.query(self._script(sql, ends=False))
         # The last result must be the user's, so the last guard is sent apart, in a transaction that is kept open.
         text = self._script(sql, ends=False, reopens=True)
-        self.db.execute("BEGIN")
+        self.db.housekeep("BEGIN")
         try:
             with self.guarded():
                 result = self.db.query(text)
         except BaseException:
             with suppress(UrsidError):
-                self.db.execute("ROLLBACK")
+                self.db.housekeep("ROLLBACK")
             raise
-        self.db.execute("COMMIT")
+        self.db.housekeep("COMMIT")
         return result
 
     def run_script(self, texts: Sequence[str]) -> None:
@@ -104,7 +104,7 @@ class PrefixedSql(UserSql):
             finally:
                 self._is_guarded = False
             if guard := self._guard:
-                self.db.execute(guard)
+                self.db.housekeep(guard)
 
     def _after_attaching(self, sql: str) -> str:
         """Runs it as far as its last ATTACH, since what follows depends on that database. Returns the rest."""

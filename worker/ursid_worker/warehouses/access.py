@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ursid.names import TableName
 from ursid_worker.lease import Lease
+from ursid_worker.recording import SqlRecorder
 
 
 @dataclass
@@ -14,6 +15,7 @@ class Findings:
 
     pinned_ids: dict[str, str] = field(default_factory=dict)
     bytes_billed: int = 0
+    sql: SqlRecorder = field(default_factory=SqlRecorder)
 
 
 @dataclass(frozen=True)

@@ -56,14 +56,35 @@ class Warehouse(ABC):
         self.has_run_scripts = False
 
     @abstractmethod
-    def query(self, sql: str) -> Result:
-        """Runs any number of statements and returns the result of the last."""
+    def send(self, sql: str) -> Result:
+        """Runs any number of statements and returns the result of the last. Others use the four methods below."""
 
-    def rows(self, sql: str) -> list[Row]:
-        return self.query(sql).rows
+    def query(self, sql: str) -> Result:
+        """For a query of the user's, or a check's. It is recorded."""
+        self.record(sql)
+        return self.send(sql)
 
     def execute(self, sql: str) -> None:
-        self.query(sql)
+        """For the user's statements, and those that change the asset's table. It is recorded."""
+        self.record(sql)
+        self.housekeep(sql)
+
+    def rows(self, sql: str) -> list[Row]:
+        """For Ursid's own questions, such as those to the catalog. It is not recorded."""
+        return self.send(sql).rows
+
+    def housekeep(self, sql: str) -> None:
+        """For transactions, locks, the session's settings and receipts. It is not recorded."""
+        self.send(sql)
+
+    def record(self, sql: str) -> None:
+        """Adds SQL that is about to be sent to what the attempt will say that it ran."""
+        self.access.lease.check()
+        self.access.findings.sql.note(sql)
+
+    def checking(self, *labels: str) -> AbstractContextManager[None]:
+        """What is recorded in the block is put down to those checks."""
+        return self.access.findings.sql.for_checks(labels)
 
     def run_script(self, texts: Sequence[str]) -> None:
         """Runs the user's texts, in order, as one session."""
@@ -90,12 +111,12 @@ class Warehouse(ABC):
     def read(self, query: str, session: Sequence[str] = ()) -> Result:
         """One query's rows, after statements that set up the `session`. The warehouse refuses it if it would write."""
         self.run_script(session)
-        self.execute("BEGIN TRANSACTION READ ONLY")
+        self.housekeep("BEGIN TRANSACTION READ ONLY")
         try:
             return self.query(self.require_one_query(query))
         finally:
             with suppress(UrsidError):
-                self.execute("ROLLBACK")
+                self.housekeep("ROLLBACK")
 
     @abstractmethod
     def read_arrow(self, query: str, session: Sequence[str] = ()) -> Iterator[Any]:

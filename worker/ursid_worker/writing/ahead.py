@@ -28,7 +28,7 @@ def intact(db: Warehouse, table: TableName, staged: Staged | None) -> str:
 
 
 def drop(db: Warehouse, place: TableName) -> None:
-    db.execute(f"DROP TABLE IF EXISTS {db.dialect.table(place)}")
+    db.housekeep(f"DROP TABLE IF EXISTS {db.dialect.table(place)}")
 
 
 def drop_abandoned(db: Warehouse, table: TableName) -> None:

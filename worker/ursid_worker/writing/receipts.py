@@ -56,7 +56,7 @@ class Receipt:
             columns = ", ".join(f"{column} {dialect.spell(kind)}" for column, kind in _COLUMNS.items())
             key = f"PRIMARY KEY (run_id, asset, run_window){dialect.key_options}"
             with db.transaction(self.table):
-                db.execute(f"CREATE TABLE IF NOT EXISTS {dialect.table(self.table)} ({columns}, {key})")
+                db.housekeep(f"CREATE TABLE IF NOT EXISTS {dialect.table(self.table)} ({columns}, {key})")
 
     def find(self) -> Published | None:
         same = " AND ".join(f"{column} = {value}" for column, value in zip(_COLUMNS, self._key, strict=False))
@@ -65,7 +65,7 @@ class Receipt:
 
     def write(self, rows: int | None = None) -> None:
         values = ", ".join([*self._key, "NULL" if rows is None else str(rows), "CURRENT_TIMESTAMP"])
-        self.db.execute(f"INSERT INTO {self.db.dialect.table(self.table)} ({', '.join(_COLUMNS)}) VALUES ({values})")
+        self.db.housekeep(f"INSERT INTO {self.db.dialect.table(self.table)} ({', '.join(_COLUMNS)}) VALUES ({values})")
 
     @property
     def _key(self) -> list[str]:
@@ -82,5 +82,5 @@ class Receipt:
         old = f"FROM {dialect.table(self.table)} WHERE committed_at < {limit}"
         with suppress(UrsidError):
             if self.db.rows(f"SELECT 1 {old} LIMIT 1"):
-                self.db.execute(f"DELETE {old}")
+                self.db.housekeep(f"DELETE {old}")
         return True

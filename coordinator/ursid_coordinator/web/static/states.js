@@ -5,7 +5,7 @@ export const STATES = "failed running sleeping queued ready cancelled blocked wa
 
 export const RUN_STATUSES = "queued waiting running succeeded failed cancelled abandoned".split(" ");
 
-/** The grid's letters, in the order of STATES. */
+/** The grid's letters, in the order of STATES. A cell is partial if `--only` left out its write or its checks. */
 export const LETTERS = {
   f: "failed",
   r: "running",
@@ -14,12 +14,14 @@ export const LETTERS = {
   c: "cancelled",
   b: "blocked",
   w: "waiting",
+  p: "partial",
   s: "succeeded",
 };
 
 /** Strokes within a circle, on a canvas of 16 by 16. */
 export const GLYPHS = {
   succeeded: "M5 8.2l2.1 2.1L11 6",
+  partial: "M8 4.6v6.8a3.4 3.4 0 0 1 0-6.8",
   failed: "M5.7 5.7l4.6 4.6m0-4.6l-4.6 4.6",
   running: "M4.2 8A3.8 3.8 0 0 1 8 4.2M11.8 8A3.8 3.8 0 0 1 8 11.8",
   sleeping: "M6 5.8h4l-4 4.4h4",

@@ -110,7 +110,7 @@ class JobPublisher(Publisher):
                 self._db.access.say("The pre hooks run ahead of the write, so what they change stays if it fails.")
             self._run(Plan(early, [staging]))
         else:
-            self._jobs.query(script([*_texts(early), staging]))
+            self._db.execute(script([*_texts(early), staging]))
         if not (table := self._db.tables.get(name)):
             raise UrsidError("The script ended before the asset's query, so nothing was written.", "Remove the RETURN.")
         return Relation(DIALECT.table(name), columns_in(table.schema)), int(table.num_rows or 0), later
@@ -229,7 +229,8 @@ class JobPublisher(Publisher):
 
     def _run(self, plan: Plan, rows: int | None = None, *, is_published: bool = False) -> None:
         history = self._history
-        job, is_own = history.run(text := script_of(plan), rows)
+        self._db.record(text := script_of(plan))
+        job, is_own = history.run(text, rows)
         if not is_own:
             raise TransientError(f"Another attempt at this write has sent the job {job.job_id}.")
         if not (failure := job.error_result):

@@ -48,13 +48,13 @@ class BigQuery(Warehouse):
         self._publisher: JobPublisher | None = None
         self._locations: dict[tuple[str, str], str | None] = {}
 
-    def query(self, sql: str) -> Result:
+    def send(self, sql: str) -> Result:
         if self._publisher:
             self._publisher.admit(sql)
         job = self._jobs.query(sql)
         return self._jobs.result(job) if job.statement_type in ("SELECT", "SCRIPT", None) else Result([], [])
 
-    def execute(self, sql: str) -> None:
+    def housekeep(self, sql: str) -> None:
         self._jobs.query(sql)
 
     def run_script(self, texts: Sequence[str]) -> None:
@@ -70,7 +70,8 @@ class BigQuery(Warehouse):
         query = self.require_one_query(query)
         if not session and self._jobs.dry_run(query).statement_type != "SELECT":
             raise NotReadOnly
-        job = self._jobs.query(script([*session, query]) if session else query)
+        self.record(text := script([*session, query]) if session else query)
+        job = self._jobs.query(text)
         rows = self._jobs.call(lambda: job.result(job_retry=None, timeout=60))
         for batch in rows.to_arrow_iterable() if rows.total_rows else [rows.to_arrow(create_bqstorage_client=False)]:
             self.access.lease.check()
@@ -187,7 +188,7 @@ class BigQuery(Warehouse):
         fields = {each.name: each for each in found.schema}
         for name in added:
             if copy_name(name) in fields:
-                self._jobs.query(renaming(self.dialect.table(table), name))
+                self.execute(renaming(self.dialect.table(table), name))
                 raise TransientError(f"The widening of `{name}` in {table} had been cut short, and is now finished.")
         partitioning = Partitioning.of_table(found)
         every_row = partitioning.any_row("target") if partitioning and partitioning.requires_filter else "true"
@@ -206,9 +207,9 @@ class BigQuery(Warehouse):
             [f"ALTER COLUMN {quote(name)} SET DATA TYPE {spell(new)}" for name, (_, new) in widened.items()],
         ):
             if changes:
-                self._jobs.query(f"ALTER TABLE {self.dialect.table(table)} {', '.join(changes)}")
+                self.execute(f"ALTER TABLE {self.dialect.table(table)} {', '.join(changes)}")
         for statements in copies:
-            self._jobs.query(script(statements))
+            self.execute(script(statements))
 
     def comment(self, relation: Relation, description: str, columns: Mapping[str, str]) -> None:
         path = relation.sql[relation.sql.index("`") :].partition(" AS whole ")[0]

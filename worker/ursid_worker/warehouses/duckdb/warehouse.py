@@ -46,7 +46,7 @@ class DuckDB(Warehouse):
         settings = f"SET TimeZone = 'UTC'; SET file_search_path = {DIALECT.text(str(access.folder))}"
         ((self._catalog,),) = self.rows(f"{settings}; SET enable_progress_bar = false; SELECT current_database()")
 
-    def query(self, sql: str) -> Result:
+    def send(self, sql: str) -> Result:
         self.access.lease.check()
         self._file.census.notice(sql)
         try:
@@ -61,7 +61,8 @@ class DuckDB(Warehouse):
 
         query = self.require_one_query(query)
         self.run_script(session)
-        self.execute("BEGIN TRANSACTION READ ONLY")
+        self.record(query)
+        self.housekeep("BEGIN TRANSACTION READ ONLY")
         try:
             reader: Any = self._cursor.sql(query).to_arrow_reader(_ROWS_PER_BATCH)
             yield reader.schema.empty_table()
@@ -105,22 +106,22 @@ class DuckDB(Warehouse):
 
     def ensure_schema(self, table: TableName) -> None:
         with _creating_schema:
-            self.execute(f"CREATE SCHEMA IF NOT EXISTS {self.dialect.table(replace(table, name=''))}")
+            self.housekeep(f"CREATE SCHEMA IF NOT EXISTS {self.dialect.table(replace(table, name=''))}")
 
     def inspector(self) -> DuckDBInspector:
         return DuckDBInspector(self)
 
     def prefer_schema(self, schema: str) -> None:
         path = ",".join(self.dialect.table(TableName(each, self._catalog)) for each in (schema, "main"))
-        self.execute(f"SET search_path = {DIALECT.text(path)}")
+        self.housekeep(f"SET search_path = {DIALECT.text(path)}")
 
     @contextmanager
     def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
         with holding(self._file.table_locks[str(table).lower()], self.access.lease):
-            self.execute("BEGIN")
+            self.housekeep("BEGIN")
             try:
                 yield
-                self.execute("COMMIT")
+                self.housekeep("COMMIT")
             except BaseException:
                 with suppress(duckdb.Error):
                     self._cursor.execute("ROLLBACK")

@@ -38,26 +38,26 @@ def between_readers(db: "Postgres", work: Callable[[], object], patience: float 
     while True:
         seconds = max(_SHORTEST_TRY_SECONDS, (time.monotonic() - began) / 30)
         try:
-            db.execute(f"SET LOCAL lock_timeout = {int(seconds * 1000)}")
+            db.housekeep(f"SET LOCAL lock_timeout = {int(seconds * 1000)}")
             work()
         except GivenUp:
-            db.execute("ROLLBACK TO exclusive")
+            db.housekeep("ROLLBACK TO exclusive")
             raise
         except PostgresError as error:
-            db.execute("ROLLBACK TO exclusive")
+            db.housekeep("ROLLBACK TO exclusive")
             is_late = time.monotonic() - began > min(patience, float(own_seconds) or math.inf)
             if is_late or error.code != errorcodes.LOCK_NOT_AVAILABLE:
                 raise
             # The server would end a transaction that is idle for long.
-            db.execute(f"SELECT pg_sleep({3 * seconds})")
+            db.housekeep(f"SELECT pg_sleep({3 * seconds})")
         else:
-            db.execute(f"RELEASE exclusive; SET LOCAL lock_timeout = {db.dialect.text(own)}")
+            db.housekeep(f"RELEASE exclusive; SET LOCAL lock_timeout = {db.dialect.text(own)}")
             return
 
 
 def stop_autovacuum(db: "Postgres", *tables: str) -> None:
     """It gives way only to a wait that is longer than a short try. No reader or writer queues behind this one."""
-    db.execute(f"LOCK {', '.join(tables)} IN SHARE UPDATE EXCLUSIVE MODE")
+    db.housekeep(f"LOCK {', '.join(tables)} IN SHARE UPDATE EXCLUSIVE MODE")
 
 
 def outwait_snapshots(db: "Postgres", patience: float) -> bool:

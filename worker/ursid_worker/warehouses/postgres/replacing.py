@@ -129,14 +129,14 @@ def replace_view(db: "Postgres", table: TableName, query: str) -> None:
     create = f"CREATE OR REPLACE VIEW {name} AS\n{query}"
 
     def replace(old: Relation) -> None:
-        if not old.is_view or db.attempt(create, (errorcodes.INVALID_TABLE_DEFINITION,)) is None:
+        if not old.is_view or not db.attempt_change(create, (errorcodes.INVALID_TABLE_DEFINITION,)):
             _remake(db, old, "VIEW", lambda: db.execute(create))
 
     if old:
         between_readers(db, lambda: replace(old))
     else:
         db.execute(create)
-    db.execute(marking(name))
+    db.housekeep(marking(name))
 
 
 def _reshaping(old: Columns, new: Columns, is_generated: dict[str, bool], *, may_retype: bool = True) -> _Reshaping:
@@ -186,7 +186,7 @@ def _alter(
         for lost in (each for each in gone if each.fits(remaining)):
             if lost.kind == "setting":
                 # A default may not suit the column's new type, or its sequence may have gone with the column.
-                db.attempt(lost.making, ("42", "22", "0A"))
+                db.attempt_change(lost.making, ("42", "22", "0A"))
             else:
                 attach(db, [lost])
 

@@ -37,16 +37,16 @@ def create_from(db: "Postgres", name: str, query: str, kind: str = "TABLE", opti
 def analyzed(db: "Postgres", staged: Relation) -> Relation:
     """Nothing else gathers statistics on a temporary table, and the planner needs at least its size."""
     first = next(iter(staged.columns), None)
-    db.execute(f"ANALYZE {staged.sql}" + (f" ({DIALECT.name(first)})" if first else ""))
+    db.housekeep(f"ANALYZE {staged.sql}" + (f" ({DIALECT.name(first)})" if first else ""))
     return staged
 
 
 def select_ahead(db: "Postgres", place: TableName, query: str, target: TableName) -> int | None:
     name = DIALECT.table(place)
-    db.execute(f"DROP TABLE IF EXISTS {name}; SAVEPOINT ahead")
+    db.housekeep(f"DROP TABLE IF EXISTS {name}; SAVEPOINT ahead")
     _, size = create_from(db, name, query, "UNLOGGED TABLE")
     if db.rows(_USED.format(own=db.oid_of(name), how=f"oid = {db.oid_of(DIALECT.table(target))} OR {_WRITTEN}")):
-        db.execute("ROLLBACK TO ahead")
+        db.housekeep("ROLLBACK TO ahead")
         return None
     return size
 

@@ -41,7 +41,7 @@ def build_candidate(db: "Postgres", table: TableName, change: Replace | Load, st
     may_swap = stands_alone or isinstance(change, Load)
     name = DIALECT.table(_beside(table, "new")) if may_swap else db.next_stage()
     # Only a server that crashed can have left one.
-    db.execute(f"DROP TABLE IF EXISTS {name}")
+    db.housekeep(f"DROP TABLE IF EXISTS {name}")
     if isinstance(change, Load):
         from ursid_worker.warehouses.postgres.loading import load_new
 
@@ -100,7 +100,7 @@ class _Swap:
         if clauses := [each.on_candidate for each in attachments if each.on_candidate and each.kind != "index"]:
             statements.append(f"ALTER TABLE {self._candidate.sql} {', '.join(clauses)}")
         # If the rows break one, writing them in place fails with its real name.
-        if statements and self._db.attempt(";\n".join(statements), ("22", "23", "42", "0A")) is None:
+        if statements and not self._db.attempt_change(";\n".join(statements), ("22", "23", "42", "0A")):
             raise GivenUp("its indexes and constraints do not suit the new table")
         revoke_default_grants(self._db, self._candidate.sql)
 
@@ -109,7 +109,7 @@ class _Swap:
         if has_written_besides(db, name):
             raise GivenUp("its query changes other tables")
         columns = ", ".join(each for (each,) in db.rows(_COLUMNS.format(oid=db.oid_of(name))))
-        db.execute(f"CREATE TYPE {_TETHER} AS ({columns}); ALTER TABLE {name} OF {_TETHER}")
+        db.housekeep(f"CREATE TYPE {_TETHER} AS ({columns}); ALTER TABLE {name} OF {_TETHER}")
         db.current_transaction.commit_so_far(undo=f"DROP TYPE IF EXISTS {_TETHER} CASCADE")
         if not outwait_snapshots(db, self._patience):
             raise GivenUp("another session's transaction is older than the new rows")

@@ -25,12 +25,12 @@ class Transaction:
     def begin(self) -> None:
         if not self._db.rows(f"{self._opening}; SELECT pg_try_advisory_xact_lock({self._key})")[0][0]:
             self._end_earlier_attempts()
-            self._db.execute(f"SELECT pg_advisory_xact_lock({self._key})")
+            self._db.housekeep(f"SELECT pg_advisory_xact_lock({self._key})")
 
     def commit_so_far(self, undo: str) -> None:
         """Goes on in a new transaction, without letting go of the lock."""
         self.undoing.append(undo)
-        self._db.execute(
+        self._db.housekeep(
             f"SELECT pg_advisory_lock({self._key}); COMMIT; {self._opening};"
             f" SELECT pg_advisory_xact_lock({self._key}); SELECT pg_advisory_unlock({self._key})"
         )

@@ -119,7 +119,7 @@ def views_set_aside(
         except PostgresError as error:
             if not error.code.startswith(_NO_LONGER_FITS) or error.code == errorcodes.INSUFFICIENT_PRIVILEGE:
                 raise
-            db.execute("ROLLBACK TO view")
+            db.housekeep("ROLLBACK TO view")
             if not _is_ours(db, view):
                 cause = f"The view {view.sql} reads {relation}, and no longer fits it: {error.summary}."
                 remedy = f"Nothing was changed. Mend the view, or remove it with DROP {view.kind} {view.sql}."

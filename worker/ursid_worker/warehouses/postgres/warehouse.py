@@ -43,7 +43,7 @@ class Postgres(Warehouse):
         self._session, self.default_schema = session, default_schema
         self._stage_names = map(DIALECT.spelling.staging_name, count())
 
-    def query(self, sql: str) -> Result:
+    def send(self, sql: str) -> Result:
         self.access.lease.check()
         try:
             self._session.execute(sql, is_users=self.has_run_scripts)
@@ -70,6 +70,7 @@ class Postgres(Warehouse):
 
         query = self.require_one_query(query)
         self.run_script(session)
+        self.record(query)
         try:
             self._session.execute(f"BEGIN READ ONLY; SET LOCAL DateStyle = ISO; DECLARE reading CURSOR FOR\n{query}")
             yield from fetch_tables(self._session.connection, "reading", self.access.lease)
@@ -87,8 +88,13 @@ class Postgres(Warehouse):
         except PostgresError as error:
             if not error.code.startswith(tolerated):
                 raise
-            self.execute("ROLLBACK TO attempt")
+            self.housekeep("ROLLBACK TO attempt")
             return None
+
+    def attempt_change(self, sql: str, tolerated: tuple[str, ...]) -> bool:
+        """An `attempt` that is recorded. Says whether it worked."""
+        self.record(sql)
+        return self.attempt(sql, tolerated) is not None
 
     def trial(self, sql: str) -> list[Row] | None:
         return self.attempt(sql, ("22", "23", errorcodes.CANNOT_COERCE, errorcodes.UNDEFINED_FUNCTION, "0A"))
@@ -139,7 +145,7 @@ class Postgres(Warehouse):
         try:
             transaction.begin()
             yield
-            self.execute("COMMIT")
+            self.housekeep("COMMIT")
         except BaseException:
             with suppress(psycopg2.Error):
                 for statement in transaction.undoing:
@@ -196,6 +202,7 @@ class Postgres(Warehouse):
         replacing.alter_table(self, table, change)
 
     def copy_in(self, sql: str, stream: Any) -> int:
+        self.record(sql)
         try:
             self._session.cursor.copy_expert(sql, stream)
         except psycopg2.Error as error:

@@ -16,6 +16,7 @@ def upgrade() -> None:
         Column("is_dirty", Boolean),
         Column("variables", JSON, nullable=False),
     )
+    op.add_column("ursid_steps", Column("settled_by", JSON))
     op.add_column("ursid_attempts", Column("sql", LargeBinary))
     op.create_table(
         "ursid_sql_samples",

@@ -49,7 +49,7 @@ function Overview({ letters, view, cell, onJump }) {
       <canvas ref=${canvas} onPointerDown=${jump} onPointerMove=${jump} />
       ${columns * cell > view.width && html`<div style=${{ left: share(view.left), width: share(view.width) }} />`}
     </div>
-    <span class="muted">${number(letters.split("s").length - 1)} of ${number(columns)} windows done</span>
+    <span class="muted">${number(letters.split(/[sp]/).length - 1)} of ${number(columns)} windows done</span>
   `;
 }
 
@@ -72,7 +72,7 @@ function Cells({ run, grid: { windows, cells }, query }) {
   useLayoutEffect(() => paintCells(canvas.current, { rows, columns, cell, view, label, chosen }));
   // A long backfill opens where its work is.
   useLayoutEffect(() => {
-    if (!chosen) box.current.scrollLeft = letters.search(/[^s.]/) * cell - view.width / 2;
+    if (!chosen) box.current.scrollLeft = letters.search(/[^sp.]/) * cell - view.width / 2;
   }, [view.width > 0]);
   useLayoutEffect(() => {
     if (!chosen || !view.width) return;
@@ -93,6 +93,7 @@ function Cells({ run, grid: { windows, cells }, query }) {
     choose({ row: clamp(row + move[0], 0, rows.length - 1), column: clamp(column + move[1], 0, columns - 1) });
   }
 
+  const states = Object.values(LETTERS).filter((state) => state !== "partial" || rows.some((row) => row.includes("p")));
   const size = { width: NAMES + columns * cell, height: HEAD + rows.length * ROW };
   return html`
     <div class="toolbar">
@@ -112,7 +113,7 @@ function Cells({ run, grid: { windows, cells }, query }) {
       </div>
     </div>
     <footer class="legend">
-      ${Object.values(LETTERS).map(
+      ${states.map(
         (state) => html`
         <span aria-hidden="true"><${StateIcon} state=${state} />${state}</span>
       `,

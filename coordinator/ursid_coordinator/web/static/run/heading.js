@@ -10,6 +10,7 @@ import { html, useState } from "../preact.js";
 import { here, link } from "../routes.js";
 import { isLive, STATES } from "../states.js";
 import { useSteps } from "./progress.js";
+import { provenance } from "./provenance.js";
 
 const CAUSES_SHOWN = 2;
 
@@ -58,6 +59,7 @@ export function Summary({ run, onChange }) {
     Trigger: run.trigger,
     Began: moment(run.began),
     [isLive(run) ? "So far" : "Took"]: duration(run.seconds),
+    ...provenance(run),
   };
   return html`
     <div class="title">

@@ -12,9 +12,10 @@ import { here } from "../routes.js";
 import { attemptState, mostTelling, pace } from "../states.js";
 import { Log } from "./log.js";
 import { useSteps } from "./progress.js";
+import { SentSql } from "./sent-sql.js";
 
 function Attempt(attempt, index) {
-  const { outcome, worker, error, queued_at: queued, started_at: started, ended_at: ended } = attempt;
+  const { outcome, worker, error, sql, queued_at: queued, started_at: started, ended_at: ended } = attempt;
   const state = attemptState(attempt);
   const facts = {
     Worker: worker,
@@ -27,6 +28,7 @@ function Attempt(attempt, index) {
       <h3>Attempt ${index + 1}<${Badge} state=${state} label=${capital(outcome ?? state)} /></h3>
       <${Facts} facts=${facts} />
       ${error && html`<pre>${plain(error)}</pre>`}
+      ${sql && html`<details><summary>Its SQL</summary><${Sql} sql=${sql} /></details>`}
     </li>
   `;
 }
@@ -36,16 +38,13 @@ const Attempts = ({ attempts }) =>
     ? html`<ol class="attempts">${attempts.map(Attempt).reverse()}</ol>`
     : html`<${Empty} title="No attempts" />`;
 
-const Query = ({ sql }) =>
-  sql ? html`<${Sql} sql=${sql} />` : html`<${Empty} title="No SQL to show for this step" />`;
-
 function StepDetail({ run, step, tab = step.kind === "sql" ? "sql" : "log" }) {
   const tabs = [
     { name: "log", title: "Log" },
     { name: "attempts", title: html`Attempts<span class="tag">${step.attempts}</span>` },
     { name: "sql", title: "SQL" },
   ];
-  const show = { attempts: Attempts, sql: Query }[tab];
+  const show = { attempts: Attempts, sql: (detail) => html`<${SentSql} run=${run} ...${detail} />` }[tab];
   const version = `${pace(run).version} ${step.state} ${step.attempts}`;
   const detail = usePolled(show ? runPath(run.id, "/step", { step: step.id }) : null, { version });
   return html`

@@ -31,17 +31,21 @@ export function useGrid(run) {
 
 export const tellingLetter = (letters) => Object.keys(LETTERS).find((letter) => letters.includes(letter));
 
-export function progressByCells({ windows, cells }) {
+export function progressByCells({ windows, cells }, run) {
   const progress = new Map();
+  const reached = Math.max(0, ...[...cells.values()].map((letters) => letters.search(/[^.]\.*$/)));
+  const hasMore = run.status !== "succeeded" && reached < windows.length - 1;
   for (const [asset, letters] of cells) {
     const letter = tellingLetter(letters);
-    const state = LETTERS[letter] ?? "waiting";
+    // An asset that has kept up with the run is not done while windows are left.
+    const isUnfinished = hasMore && letter === "s" && letters[reached] === "s";
+    const state = (!isUnfinished && LETTERS[letter]) || "waiting";
     const window = windows[letter === "s" ? letters.lastIndexOf(letter) : Math.max(letters.indexOf(letter), 0)];
     progress.set(asset, {
       state,
       window,
       note: capital(state),
-      aside: `${number(letters.split("s").length - 1)} done`,
+      aside: `${number(letters.split(/[sp]/).length - 1)} done`,
     });
   }
   return progress;

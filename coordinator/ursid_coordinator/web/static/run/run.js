@@ -26,7 +26,7 @@ const TABS = [
 
 function RunGraph({ run, assets, grid, selected }) {
   const steps = useSteps(run, run.kind === "run" && { limit: MOST_STEPS }).data;
-  const progress = useMemo(() => (grid ? progressByCells(grid) : progressBySteps(steps ?? [])), [grid, steps]);
+  const progress = useMemo(() => (grid ? progressByCells(grid, run) : progressBySteps(steps ?? [])), [grid, steps]);
   return html`<${Graph} assets=${assets} progress=${progress} selected=${selected} />`;
 }
 

@@ -1,4 +1,4 @@
-"""Keeps secret values out of whatever leaves a worker."""
+"""Keeps secret values out of messages, logs and the run store."""
 
 import base64
 import json
@@ -10,8 +10,8 @@ from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 from ursid.config import Config, expand
 from ursid.errors import UrsidError
+from ursid.go_json import go_json
 from ursid.settings import Settings
-from ursid_worker.go_json import go_json
 
 MASK = "***"
 # Masking anything shorter would garble ordinary output, and would give the value away by doing so.
@@ -65,6 +65,8 @@ def _forms(secret: str) -> Iterator[str]:
         return
     yield from (secret, quote(secret), quote(secret, safe=""), quote_plus(secret))
     yield from (json.dumps(secret)[1:-1], go_json(secret)[1:-1], repr(secret)[1:-1])
+    # Inside a string of SQL.
+    yield from (secret.replace("'", "''"), secret.replace("\\", "\\\\").replace("'", "\\'"))
     # Inside longer base64, such as a Basic header, a value reads differently at each of three offsets.
     data = secret.encode(errors="replace")
     for encode in (base64.b64encode, base64.urlsafe_b64encode):

@@ -1,0 +1,105 @@
+"""The SQL that attempts sent. A step sends nearly the same in every window, so most are kept as differences."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, select
+
+from ursid.messages import AttemptId, Lost, Outcome, StepKind, Withdrawn
+from ursid.sent_sql import SentStatement
+from ursid_coordinator.store.database import Database
+from ursid_coordinator.store.deltas import delta_from, restored
+from ursid_coordinator.store.runs import StoredStep
+from ursid_coordinator.store.schema import attempts, sql_samples, steps
+
+_DIGEST_BYTES = 6
+
+
+class _Sample(NamedTuple):
+    digest: bytes
+    text: bytes
+    # A longer difference means that the step has taken to other statements, as it does once its table exists.
+    longest_delta: int
+
+
+class SqlPacker:
+    def __init__(self, run: str) -> None:
+        self._run = run
+        self._samples: dict[str, _Sample] = {}
+
+    def pack(self, outcomes: Iterable[Outcome]) -> tuple[dict[AttemptId, bytes], list[dict[str, Any]]]:
+        """What to store with each attempt, and the rows of the new samples that those refer to."""
+        packed, rows = {}, {}
+        for outcome in outcomes:
+            if isinstance(outcome, Lost | Withdrawn) or not outcome.sql:
+                continue
+            text = json.dumps([(each.text, each.checks) for each in outcome.sql]).encode()
+            in_any_window = outcome.attempt.step.partition("/")[2]
+            sample = self._samples.get(in_any_window)
+            delta = delta_from(sample.text, text) if sample and sample.text != text else b""
+            if not sample or len(delta) > sample.longest_delta:
+                digest, whole, delta = hashlib.sha256(text).digest()[:_DIGEST_BYTES], zlib.compress(text), b""
+                sample = self._samples[in_any_window] = _Sample(digest, text, 64 + len(whole) // 3)
+                rows[digest] = {"run": self._run, "digest": digest.hex(), "sql": whole}
+            packed[outcome.attempt] = sample.digest + delta
+        return packed, list(rows.values())
+
+
+@dataclass(frozen=True)
+class SentSql:
+    """Statements, and the attempt that sent them."""
+
+    step: str
+    epoch: int
+    number: int
+    statements: list[SentStatement]
+
+
+class SqlReader:
+    def __init__(self, database: Database, run: str) -> None:
+        self._database, self._run = database, run
+        self._samples: dict[bytes, bytes] = {}
+
+    def of_attempts(self, step: str) -> list[SentSql]:
+        """Oldest first, without those that sent none."""
+        return [self._unpacked(row) for row in self._attempts([step])]
+
+    def of_step(self, step: StoredStep) -> SentSql | None:
+        """That of its last attempt. A check may have been settled by the write, or by another check."""
+        if step.kind != StepKind.CHECK:
+            return next(map(self._unpacked, self._attempts([step.id])[::-1]), None)
+        with self._database.transaction() as db:
+            other = db.scalar(select(steps.c.settled_by).where(steps.c.run == self._run, steps.c.id == step.id))
+        writes = [f"{step.window}/{step.asset}/{kind}" for kind in (StepKind.LOAD, StepKind.SQL)]
+        for row in self._attempts([other[0]] if other else [step.id, *writes])[::-1]:
+            if other and [row.step, row.epoch, row.number] != other:
+                continue
+            sent = self._unpacked(row).statements
+            if own := [each for each in sent if row.step == step.id or step.check in each.checks]:
+                return SentSql(row.step, row.epoch, row.number, own)
+        return None
+
+    def _attempts(self, step_ids: list[str]) -> Sequence[Row[Any]]:
+        query = select(*attempts.c["step", "epoch", "number", "sql"]).where(
+            attempts.c.run == self._run, attempts.c.step.in_(step_ids), attempts.c.sql.is_not(None)
+        )
+        with self._database.transaction() as db:
+            return db.execute(query.order_by(*attempts.c["epoch", "ended_at", "number"])).all()
+
+    def _unpacked(self, row: Row[Any]) -> SentSql:
+        sample, delta = self._sample(row.sql[:_DIGEST_BYTES]), row.sql[_DIGEST_BYTES:]
+        sent = json.loads(restored(sample, delta) if delta else sample) if sample else []
+        return SentSql(row.step, row.epoch, row.number, [SentStatement(text, tuple(checks)) for text, checks in sent])
+
+    def _sample(self, digest: bytes) -> bytes:
+        """Empty if it has just expired."""
+        if digest not in self._samples:
+            named = (sql_samples.c.run == self._run, sql_samples.c.digest == digest.hex())
+            with self._database.transaction() as db:
+                stored = db.scalar(select(sql_samples.c.sql).where(*named))
+            self._samples[digest] = zlib.decompress(stored) if stored else b""
+        return self._samples[digest]
