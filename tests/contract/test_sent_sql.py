@@ -6,8 +6,8 @@ import re
 from support.projects import API_KEY, table
 
 HOUSEKEEPING = re.compile(
-    r"(?im)_ursid_commits|_ursid_ledger|pg_advisory|pg_class|information_schema|duckdb_|lock_timeout"
-    r"|^(BEGIN|COMMIT|SAVEPOINT|ROLLBACK)$|TimeZone|DESCRIBE"
+    r"(?m)_ursid_commits|_ursid_ledger|pg_advisory|pg_class|information_schema|duckdb_|lock_timeout"
+    r"|^(begin|commit|rollback)$|savepoint|timezone|describe"
 )
 CHECKED = [{"name": "n", "checks": [{"name": "not_null"}, {"name": "unique"}]}]
 
@@ -18,7 +18,7 @@ def sent_by(project):
     for step in json.loads(project.ursid("status --sql -o json"))["steps"]:
         if sent := step["sql"]:
             texts = "\n".join(each["text"] for each in sent["statements"])
-            found[step["id"].partition("/")[2]] = sent["step"].partition("/")[2], texts
+            found[step["id"].partition("/")[2]] = sent["step"].partition("/")[2], texts.lower()
     return found
 
 
@@ -34,10 +34,10 @@ def test_the_users_statements_the_strategys_and_the_checks_are_recorded_and_no_h
     anywhere.run()
     sent = sent_by(anywhere)
     assert "select 71 as n" in sent["s.t/sql"][1] and "select 73" in sent["ready/poke"][1]
-    assert re.search(r"(?s)select 72 as n.*(DELETE|MERGE).*4242", sent["s.u/sql"][1])
+    assert re.search(r"(?s)select 72 as n.*(delete|merge).*4242", sent["s.u/sql"][1])
     assert "seeded" in sent["s.seeded/load"][1]
     sender, scan = sent["s.t/check/n:unique"]
-    assert sender == "s.t/sql" and "count(DISTINCT" in scan and "> 99" not in scan and "select 71" not in scan
+    assert sender == "s.t/sql" and "count(distinct" in scan and "> 99" not in scan and "select 71" not in scan
     assert sent["s.t/check/few"][0] == "s.t/sql" and "n > 99" in sent["s.t/check/few"][1]
     assert [found[0] for _, text in sent.values() if (found := HOUSEKEEPING.search(text))] == []
 
@@ -47,7 +47,7 @@ def test_checks_that_share_a_scan_all_lead_to_it(project):
     project.run()
     project.run("--only checks")
     (first, scan), (second, same) = sent_by(project).values()
-    assert (first, scan) == (second, same) and "/check/" in first and "count(DISTINCT" in scan
+    assert (first, scan) == (second, same) and "/check/" in first and "count(distinct" in scan
 
 
 def test_failed_attempts_and_refused_writes_have_their_sql_with_secrets_masked(anywhere):

@@ -22,7 +22,7 @@ _DIGEST_BYTES = 6
 class _Sample(NamedTuple):
     digest: bytes
     text: bytes
-    # A longer difference means that the step has taken to other statements, as it does once its table exists.
+    # A longer difference means that the step has taken to other statements.
     longest_delta: int
 
 
@@ -43,7 +43,9 @@ class SqlPacker:
             delta = delta_from(sample.text, text) if sample and sample.text != text else b""
             if not sample or len(delta) > sample.longest_delta:
                 digest, whole, delta = hashlib.sha256(text).digest()[:_DIGEST_BYTES], zlib.compress(text), b""
-                sample = self._samples[in_any_window] = _Sample(digest, text, 64 + len(whole) // 3)
+                # The first window may make the table, and is then a poor sample of the others.
+                longest_delta = 64 + len(whole) // 4 if sample else 0
+                sample = self._samples[in_any_window] = _Sample(digest, text, longest_delta)
                 rows[digest] = {"run": self._run, "digest": digest.hex(), "sql": whole}
             packed[outcome.attempt] = sample.digest + delta
         return packed, list(rows.values())
