@@ -162,16 +162,16 @@ def test_a_failure_after_the_swap_leaves_the_old_table(pg, db, built):
 
 def test_a_swap_that_is_stopped_after_any_statement_leaves_one_whole_table(pg, db, built, monkeypatch):
     pg.sql("s.t", "select n + 1 as n from s.t")
-    query, sent = Postgres.query, []
+    send, sent = Postgres.send, []
 
     def stopping(session, sql):
-        result = query(session, sql)
+        result = send(session, sql)
         sent.append(sql)
         if len(sent) == last:
             raise UrsidError("It was stopped.")
         return result
 
-    monkeypatch.setattr(Postgres, "query", stopping)
+    monkeypatch.setattr(Postgres, "send", stopping)
     for last in count(1):
         sent.clear()
         pg.fails()

@@ -7,7 +7,7 @@ from support.projects import API_KEY, table
 
 HOUSEKEEPING = re.compile(
     r"(?m)_ursid_commits|_ursid_ledger|pg_advisory|pg_class|information_schema|duckdb_|lock_timeout"
-    r"|^(begin|commit|rollback)$|savepoint|timezone|describe"
+    r"|^(commit|rollback)$|savepoint|timezone|describe"
 )
 CHECKED = [{"name": "n", "checks": [{"name": "not_null"}, {"name": "unique"}]}]
 

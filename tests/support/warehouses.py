@@ -46,8 +46,8 @@ class Warehouse:
 
     def intercept(self, session, watch):
         """Has each statement of one of Ursid's sessions sent by `watch`."""
-        query = session.query
-        session.query = lambda sql: watch(lambda: query(sql))
+        send = session.send
+        session.send = lambda sql: watch(lambda: send(sql))
 
 
 class DuckDB(Warehouse):
