@@ -1,19 +1,24 @@
 """From a command's paths and flags to what each pipeline of the project is asked to do."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ursid.errors import Problem, ProjectError, UrsidError, errors_in
 from ursid.project.layout import pipelines_below, relative
 from ursid.project.loading import LoadedPipeline, load_pipeline
-from ursid.project.project_graph import ProjectGraph
+from ursid.project.project_graph import AssetId, ProjectGraph, with_the_others
 from ursid.project.selection import Selection, choose
 from ursid.project.variables import declared_overrides
 from ursid.runs import RunRequest
 from ursid.workspace import Workspace, readings
 from ursid_cli.terminal.problems import show_problems
+from ursid_cli.terminal.wording import first_few
 from ursid_coordinator.planning.stages import narrowed
+
+if TYPE_CHECKING:
+    from ursid.revisions import Revision
 
 # What the command's flags come to for a pipeline, in a variant.
 RequestFor = Callable[[Workspace, str], RunRequest]
@@ -56,6 +61,53 @@ def choose_among(
             selection = _selection_of(names, each, request.selection)
             found[id] = each.workspace, request.model_copy(update={"selection": selection})
     return Choice(graph, found)
+
+
+@dataclass(frozen=True)
+class Modified:
+    revision: "Revision"
+    # By pipeline.yml and variant.
+    names: dict[tuple[Path, str], list[str]]
+    asked: RequestFor
+    # Whether the other flags leave any of them to run.
+    leaves_any: bool = True
+
+    def request_for(self, workspace: Workspace, variant: str) -> RunRequest:
+        request, names = self.asked(workspace, variant), self.names.get((workspace.pipeline_file, variant), [])
+        return request.model_copy(update={"selection": request.selection.model_copy(update={"assets": names})})
+
+    def __str__(self) -> str:
+        if not (names := sorted({name for each in self.names.values() for name in each})):
+            return f"No asset is modified since {self.revision}. There is nothing to run."
+        ending = "" if self.leaves_any else " None of them is selected, so there is nothing to run."
+        return f"Modified since {self.revision}: {first_few(names)}.{ending}"
+
+
+def only_modified(
+    workspaces: Sequence[Workspace], variant: str, overrides: list[str], request_for: RequestFor, since: str | None
+) -> Modified:
+    from ursid.analysis.modified import Baseline
+
+    root, given = workspaces[0].root, [_read(*each) for each in readings(workspaces, variant, overrides)]
+    _refuse_broken_files(given, requests := [_request(each, request_for) for each in given])
+    pipelines = [each.loaded.pipeline for each in given]
+    with Baseline.at(root, since) as baseline:
+        names = {
+            (each.workspace.pipeline_file, pipeline.variant): sorted(baseline.modified(pipeline, each.overrides))
+            for each, pipeline in zip(given, pipelines, strict=True)
+        }
+    found = Modified(baseline.revision, names, request_for)
+    graph = ProjectGraph(with_the_others(pipelines, root) if requests[0].selection.follows_edges else pipelines)
+
+    def choose_by(asked: RequestFor) -> set[AssetId]:
+        return choose(graph, {graph.id_of(each.loaded.pipeline): _request(each, asked).selection for each in given})
+
+    # A misspelt tag is a mistake, whatever is modified.
+    choose_by(request_for)
+    try:
+        return replace(found, leaves_any=bool(choose_by(found.request_for)))
+    except UrsidError:
+        return replace(found, leaves_any=False)
 
 
 def _read(workspace: Workspace, variant: str, overrides: list[str]) -> Reading:

@@ -23,3 +23,8 @@ def given(**flags: object) -> dict[str, object]:
 
 def repeated(**flags: object) -> tuple[str, ...]:
     return tuple(word for name, value in given(**flags).items() for word in (f"--{name.replace('_', '-')}", str(value)))
+
+
+def check_since(since: str | None, modified: bool) -> None:
+    if since is not None and not modified:
+        raise UsageError("--since says what --modified compares with.", "Give --modified too.")

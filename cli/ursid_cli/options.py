@@ -50,6 +50,13 @@ Tags = Annotated[list[str] | None, Option("--tag", "-t", metavar="TAG", help="On
 ExcludedTags = Annotated[list[str] | None, Option("--exclude-tag", metavar="TAG", help="No assets with this tag.")]
 Selector = Annotated[str, Option(metavar="TEXT", help="Choose assets in dbt's grammar, like 'tag:daily,+mart.sales'.")]
 Downstream = Annotated[bool, Option("--downstream", help="Also all that depends on the chosen assets.")]
+Modified = Annotated[
+    bool, Option("--modified", help="Only assets that differ from the main branch's, or from --since.")
+]
+Since = Annotated[
+    str | None,
+    Option(metavar="REF", help="The commit that --modified compares with. [default: the merge base with main]"),
+]
 Force = Annotated[bool, Option("--force", "-f", help="Do not ask before running in a production environment.")]
 Broker = Annotated[str | None, Option(metavar="URL", help="The cluster's Redis. [env: URSID_BROKER]")]
 StorageUrl = Annotated[str | None, Option(metavar="URL", help="s3://BUCKET/PREFIX or a folder. [env: URSID_STORAGE]")]

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from typer import Exit
+
 from ursid.errors import UsageError
 from ursid_cli import options
-from ursid_cli.flag_values import given, seconds_of, words
+from ursid_cli.flag_values import check_since, given, seconds_of, words
 
 if TYPE_CHECKING:
     from ursid.workspace import Workspace
+    from ursid_cli.choosing import RequestFor
     from ursid_cli.project_launch import ProjectLauncher
 
 
@@ -42,7 +45,27 @@ class SelectionFlags:
     tags: options.Tags = None
     excluded_tags: options.ExcludedTags = None
     selector: options.Selector = ""
+    modified: options.Modified = False
+    since: options.Since = None
     only: options.Only = None
+
+    def __post_init__(self) -> None:
+        check_since(self.since, self.modified)
+
+    def narrow(self, launcher: "ProjectLauncher", request_for: "RequestFor") -> "RequestFor":
+        """Names the modified assets now, so that --continue or a server takes the same. Exits if there are none."""
+        if not self.modified:
+            return request_for
+        from ursid_cli.choosing import only_modified
+
+        display = launcher.launcher.display
+        found = only_modified(launcher.workspaces, launcher.variant, launcher.overrides, request_for, self.since)
+        display.say(str(found))
+        if not found.leaves_any:
+            if display.as_json:
+                display.print_json({"run": None, "status": "succeeded", "since": found.revision.commit})
+            raise Exit
+        return found.request_for
 
     def request_fields(
         self, workspace: "Workspace", paths: list[Path], *, push_metadata: bool = False

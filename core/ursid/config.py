@@ -29,6 +29,11 @@ def as_switch(value: object) -> bool:
         raise ValueError(f"`{value}` is neither true nor false.") from None
 
 
+def as_prefix(given: str) -> str:
+    """As in Bruin, `dev` and `dev_` are the same prefix."""
+    return given and given.removesuffix("_") + "_"
+
+
 @dataclass(frozen=True)
 class Connection:
     name: str
@@ -198,8 +203,7 @@ def _environment(name: str, entry: _EnvironmentEntry, document: Document) -> Env
             if (first := connections.setdefault(found.name, found)) is not found:
                 remedy = f"Rename this one or the one on line {first.line}."
                 raise UrsidError(f"Two connections are called `{found.name}`.", remedy, document.file, found.line)
-    # As in Bruin, `dev` and `dev_` are the same prefix.
-    prefix = (given := expand(entry.schema_prefix)) and given.removesuffix("_") + "_"
+    prefix = as_prefix(expand(entry.schema_prefix))
     errors = tuple(misspelt_keys(document, ENVIRONMENT, ("environments", name), strict=True))
     return Environment(name, prefix, entry.config.full_refresh_restricted, connections, Path(document.file), errors)
 

@@ -84,8 +84,9 @@ def backfill(
         own = flags | selection.request_fields(workspace, paths)
         return new_backfill(workspace.settings(variant)[0], start_date, end_date, partition, timezone, **own)
 
+    narrowed = selection.narrow(launcher, request_for)
     if not dry_run:
-        raise typer.Exit(launcher.start(request_for))
+        raise typer.Exit(launcher.start(narrowed))
     from ursid_cli.terminal.plans import show_plan
 
-    launcher.start(request_for, lambda each, request: show_plan(each.plan(request), each.display))
+    launcher.start(narrowed, lambda each, request: show_plan(each.plan(request), each.display))

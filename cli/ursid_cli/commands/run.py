@@ -57,4 +57,6 @@ def run(
     )
     launcher = launch.launcher(paths or [], project, again)
     (confirm := partial(confirm_production, force=launch.force))(project.environment)
-    raise typer.Exit(launcher.resume(request, confirm=confirm) if resume else launcher.start(request_for))
+    if resume:
+        raise typer.Exit(launcher.resume(request, confirm=confirm))
+    raise typer.Exit(launcher.start(selection.narrow(launcher, request_for)))

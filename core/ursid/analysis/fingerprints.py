@@ -35,6 +35,8 @@ _IDLE_PARAMETERS = frozenset(
 )
 _BINARY_MARKS = (b"PAR1", b"Obj\x01", b"\x1f\x8b", b"PK\x03\x04")
 _PIECE = 1 << 20
+# Requirements that cannot be read fail the asset, with a better message than could be given here.
+_UNREADABLE = (UrsidError, OSError, ValueError, TypeError, AttributeError)
 
 
 def fingerprint(pipeline: Pipeline, asset: Asset, root: Path) -> str:
@@ -65,6 +67,17 @@ def fingerprint(pipeline: Pipeline, asset: Asset, root: Path) -> str:
     # Leaving out what is empty lets a later release add a part without changing the assets that lack it.
     text = json.dumps(sorted((name, part) for name, part in parts.items() if part), default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def files_behind(pipeline: Pipeline, asset: Asset, root: Path) -> list[Path]:
+    """The files that its fingerprint reads, besides those from which the pipeline was loaded."""
+    if asset.kind is Kind.SEED and (file := _seed_file(pipeline, asset, root)):
+        return [file]
+    if asset.kind is Kind.PYTHON:
+        with suppress(*_UNREADABLE):
+            code, own = PythonCode(asset, root), root / asset.origin.code_file
+            return [*code.modules, *_query_files(code), *code.requirements.files, *_package_files(code, own)]
+    return []
 
 
 def _parameters(asset: Asset) -> dict[str, Any]:
@@ -126,8 +139,7 @@ def _python(pipeline: Pipeline, asset: Asset, root: Path) -> dict[str, Any]:
         "image": asset.image,
         "secrets": sorted([secret.key, secret.inject_as or secret.key] for secret in asset.secrets),
     }
-    # Requirements that cannot be read fail the asset, with a better message than could be given here.
-    with suppress(UrsidError, OSError, ValueError, TypeError, AttributeError):
+    with suppress(*_UNREADABLE):
         code = PythonCode(asset, root)
         helpers = ([path.stem, plain_python(module)] for path, module in code.modules.items() if path != own)
         parts["modules"] = sorted(helper for helper in helpers if helper[1])
@@ -135,7 +147,10 @@ def _python(pipeline: Pipeline, asset: Asset, root: Path) -> dict[str, Any]:
         if code.mentions("BRUIN_VARS") or (code.imports_any("bruin", "renart") and code.mentions("vars")):
             parts["python_variables"] = dict(sorted(pipeline.variables.items()))
         parts["requirements"] = code.requirements.wanted
-        parts["packages"] = sorted(_local_packages(code, own))
+        parts["packages"] = sorted(
+            [file.name, plain_python(read_module(file)) if file.suffix == ".py" else _file_digest(file)]
+            for file in _package_files(code, own)
+        )
     return parts
 
 
@@ -151,16 +166,16 @@ def _query_files(code: PythonCode) -> set[Path]:
     }
 
 
-def _local_packages(code: PythonCode, own: Path) -> Iterator[list[str]]:
+def _package_files(code: PythonCode, own: Path) -> Iterator[Path]:
     for package in code.requirements.local_packages:
         if package.is_file():
-            yield [package.name, _file_digest(package)]
+            yield package
         # The modules of the asset's own package count as far as it imports them.
         elif not own.resolve().is_relative_to(package.resolve()):
             for file in source_files(package):
                 # Installing a package can leave a copy of it in build/.
                 if file.suffix == ".py" and file.relative_to(package).parts[0] != "build":
-                    yield [file.stem, plain_python(read_module(file))]
+                    yield file
 
 
 def _seed_file(pipeline: Pipeline, asset: Asset, root: Path) -> Path | None:

@@ -1,11 +1,12 @@
-"""What a run under a `schema_prefix` asks of a warehouse, and what a backfill asks of its views."""
+"""What runs and clean-ups under a `schema_prefix` ask of a warehouse, and what a backfill asks of its views."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ursid.names import TableName
+from ursid.sqltext import words_of
 
 if TYPE_CHECKING:
     from ursid_worker.warehouses.warehouse import Warehouse
@@ -43,6 +44,31 @@ class Inspector(ABC):
 
     @abstractmethod
     def has_schema(self, schema: TableName) -> bool: ...
+
+    @abstractmethod
+    def schemas(self, catalog: str) -> list[TableName]:
+        """Each as a full name without a table. An empty `catalog` is the connection's own."""
+
+    @abstractmethod
+    def contents(self, schema: TableName) -> list[tuple[str, str]]:
+        """The name and kind of all that it holds, less what is part of a table: `table`, `view` or another word."""
+
+    @abstractmethod
+    def dependents(self, tables: Collection[TableName]) -> set[tuple[TableName, TableName]]:
+        """Each of the tables or views, with each other one that would break or go if it were dropped."""
+
+    def _readers_among(
+        self, views: Iterable[tuple[TableName, str]], tables: Collection[TableName]
+    ) -> set[tuple[TableName, TableName]]:
+        """For a warehouse that keeps only the text of a view. A name that could mean a table is taken to."""
+        by_key = {(table.schema.lower(), table.name.lower()): table for table in tables}
+        found = set()
+        for view, sql in views:
+            for word in words_of(list(self._db.dialect.syntax.tokens(sql))):
+                key = (view.schema.lower(), *word.key)[-2:]
+                if word.is_name and (table := by_key.get((key[0], key[1]))) and table != view:
+                    found.add((table, view))
+        return found
 
     def databases(self) -> Mapping[str, bool] | None:
         """Each one's name in lower case, and whether it can be written. None unless others can be attached."""

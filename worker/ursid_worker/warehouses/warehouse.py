@@ -140,6 +140,10 @@ class Warehouse(ABC):
     def ensure_schema(self, table: TableName) -> None:
         """Creates the table's schema if it is missing, however many sessions try at once."""
 
+    def drop(self, name: TableName, kind: str) -> None:
+        """A `table`, a `view` or an empty `schema`. Nothing that depends on it goes with it."""
+        self.execute(f"DROP {kind.upper()} IF EXISTS {self.dialect.table(name)}")
+
     @abstractmethod
     def inspector(self) -> "Inspector":
         """For a run under a `schema_prefix`."""

@@ -27,6 +27,14 @@ class Tables:
         with suppress(NotFound, Denied, ValueError):
             return self._jobs.call(lambda: get(path, **ONCE))
 
+    def listed(self, lister: Callable[..., Iterable[Any]], path: str) -> list[Any]:
+        return self.visible(lambda path, **once: list(lister(path, **once)), path) or []
+
+    def drop(self, name: TableName) -> None:
+        """A table or a view; for a name without one, the dataset, which BigQuery refuses unless it is empty."""
+        delete = self._client.delete_table if name.name else self._client.delete_dataset
+        self._jobs.call(lambda: delete(str(name), not_found_ok=True, **ONCE))
+
     def ensure_dataset(self, table: TableName) -> str | None:
         """Returns its location, if that can be seen. An account may have rights to a table and none to its dataset."""
         path = f"{table.catalog}.{table.schema}"

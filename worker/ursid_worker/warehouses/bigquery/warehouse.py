@@ -109,6 +109,9 @@ class BigQuery(Warehouse):
         if (table.catalog, table.schema) not in self._locations:
             self._locations[table.catalog, table.schema] = self.tables.ensure_dataset(table)
 
+    def drop(self, name: TableName, kind: str) -> None:
+        self.tables.drop(name)
+
     def protocol_for(
         self, table: TableName, *, rebuilt_as: Layout | None, has_later_statements: bool
     ) -> CommitProtocol:

@@ -1,6 +1,6 @@
 """DuckDB's catalog, for a run under a `schema_prefix`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,6 +18,20 @@ UNION ALL SELECT database_name, schema_name, table_name, 'written', regexp_repla
     FROM duckdb_triggers()
 UNION ALL SELECT database_name, schema_name, type_name, '', NULL FROM duckdb_types() WHERE NOT internal
 UNION ALL SELECT database_name, schema_name, sequence_name, '', NULL FROM duckdb_sequences()
+"""
+_CONTENTS = """
+SELECT name, kind FROM (
+    SELECT database_name, schema_name, table_name AS name, 'table' AS kind FROM duckdb_tables()
+    UNION SELECT database_name, schema_name, view_name, 'view' FROM duckdb_views()
+    UNION SELECT database_name, schema_name, function_name, 'macro' FROM duckdb_functions() WHERE NOT internal
+    UNION SELECT database_name, schema_name, type_name, 'type' FROM duckdb_types() WHERE NOT internal
+    UNION SELECT database_name, schema_name, sequence_name, 'sequence' FROM duckdb_sequences()
+) WHERE database_name = {catalog} AND schema_name = {schema}
+"""
+# A foreign key cannot leave its schema.
+_REFERRERS = """
+SELECT database_name, schema_name, table_name, referenced_table FROM duckdb_constraints()
+WHERE constraint_type = 'FOREIGN KEY' AND referenced_table <> table_name
 """
 
 
@@ -37,6 +51,26 @@ class DuckDBInspector(Inspector):
     def has_schema(self, schema: TableName) -> bool:
         wanted = self._db.dialect.text(str(self._db.locate(replace(schema, name=""))).lower())
         return bool(self._db.rows(f"FROM duckdb_schemas() WHERE lower(database_name || '.' || schema_name) = {wanted}"))
+
+    def schemas(self, catalog: str) -> list[TableName]:
+        wanted = self._db.dialect.text(self._db.locate(TableName("", catalog=catalog)).catalog.lower())
+        found = f"SELECT schema_name, database_name FROM duckdb_schemas() WHERE lower(database_name) = {wanted}"
+        return [TableName("", *row) for row in self._db.rows(found)]
+
+    def contents(self, schema: TableName) -> list[tuple[str, str]]:
+        text = self._db.dialect.text
+        return self._db.rows(_CONTENTS.format(catalog=text(schema.catalog), schema=text(schema.schema)))
+
+    def dependents(self, tables: Collection[TableName]) -> set[tuple[TableName, TableName]]:
+        views = [
+            (owner, code) for each in self._objects.values() for owner, use, code in each if use == "named" and code
+        ]
+        by_name = {str(table).lower(): table for table in tables}
+        return self._readers_among(views, tables) | {
+            (table, TableName(referrer, schema, database))
+            for database, schema, referrer, name in self._db.rows(_REFERRERS)
+            if (table := by_name.get(f"{database}.{schema}.{name}".lower()))
+        }
 
     def databases(self) -> Mapping[str, bool]:
         return dict(self._db.rows("SELECT lower(database_name), NOT readonly FROM duckdb_databases()"))

@@ -41,6 +41,26 @@ SELECT nspname, concat_ws(',', home.oid, string_agg(objid::text, ',')) FROM pg_n
 LEFT JOIN pg_depend ON refobjid = home.oid AND refclassid = 'pg_namespace'::regclass
 WHERE {_IS_USERS} GROUP BY nspname, home.oid
 """
+_HELD = """
+SELECT coalesce(what.name, what.identity), CASE what.type WHEN 'partitioned table' THEN 'table' ELSE what.type END
+FROM pg_namespace AS home JOIN pg_depend AS link ON refobjid = home.oid AND refclassid = 'pg_namespace'::regclass
+LEFT JOIN pg_class AS own ON classid = 'pg_class'::regclass AND own.oid = objid,
+LATERAL (SELECT type, own.relname::text AS name, identity FROM pg_identify_object(classid, objid, 0)) AS what
+WHERE nspname = {schema} AND deptype = 'n' AND NOT (what.type = 'sequence' AND EXISTS (
+    SELECT FROM pg_depend WHERE (classid, objid) = (link.classid, link.objid) AND deptype IN ('a', 'i')))
+"""
+# Views, the other tables of foreign keys, and partitions, which DROP TABLE would take along without a word.
+_DEPENDENTS = """
+SELECT used.relname, used_home.nspname, other.relname, other_home.nspname FROM (
+    SELECT refobjid, ev_class FROM pg_depend JOIN pg_rewrite AS rule ON rule.oid = objid
+        WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass
+    UNION SELECT confrelid, conrelid FROM pg_constraint WHERE contype = 'f'
+    UNION SELECT inhparent, inhrelid FROM pg_inherits
+) AS link (used_oid, other_oid)
+JOIN pg_class AS used ON used.oid = used_oid JOIN pg_namespace AS used_home ON used_home.oid = used.relnamespace
+JOIN pg_class AS other ON other.oid = other_oid JOIN pg_namespace AS other_home ON other_home.oid = other.relnamespace
+WHERE used_oid <> other_oid AND used_home.nspname = ANY (ARRAY[{schemas}]::name[])
+"""
 # Locks show what was written or dropped, however it was reached. A catalog row's xmin shows what was defined.
 _GUARD = f"""
 DECLARE
@@ -79,6 +99,17 @@ class PostgresInspector(Inspector):
 
     def has_schema(self, schema: TableName) -> bool:
         return bool(self._db.rows(f"SELECT 1 FROM pg_namespace WHERE nspname = {self._db.dialect.text(schema.schema)}"))
+
+    def schemas(self, catalog: str) -> list[TableName]:
+        found = self._db.rows(f"SELECT nspname FROM pg_namespace WHERE {_IS_USERS}")
+        return [TableName("", name) for (name,) in found]
+
+    def contents(self, schema: TableName) -> list[tuple[str, str]]:
+        return self._db.rows(_HELD.format(schema=self._db.dialect.text(schema.schema)))
+
+    def dependents(self, tables: Collection[TableName]) -> set[tuple[TableName, TableName]]:
+        rows = self._db.rows(_DEPENDENTS.format(schemas=self._texts({each.schema for each in tables})))
+        return {(TableName(*row[:2]), TableName(*row[2:])) for row in rows if TableName(*row[:2]) in tables}
 
     def code_behind(self, uses: Uses) -> list[StoredCode]:
         rows = [
