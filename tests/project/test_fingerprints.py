@@ -130,6 +130,24 @@ def test_a_variable_counts_however_it_is_reached(shop, use):
     assert {name for name, now in prints(shop).items() if now != before[name]} == {"s.all", "s.vars"}
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "{{ quoted(region()) }}",
+        "{{ region() == 'x' }}",
+        "{{ region() | tojson }}",
+        "{% set name %}North East{% endset %} '{{ name }}'",
+        "{% call wrapped() %}North East{% endcall %}",
+        "{% if a %}'South{% else %}'North East{% endif %}'",
+    ],
+)
+def test_text_that_a_template_puts_in_quotes_keeps_its_spaces(shop, sql):
+    own = shop.sql("s.text", f"select {sql}")
+    before = prints(shop)["s.text"]
+    edit(shop, own if "North" in sql else M, "North East", "North  East")
+    assert prints(shop)["s.text"] != before
+
+
 def test_what_is_broken_or_missing_has_a_fingerprint(shop):
     for number, text in enumerate(
         ["{{ a", "{% if %}", "{# a", "'a", "{% endmacro %}{{ }}{%%}", "\u01c29\u01c2 {{ x }}"]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from ursid.platforms import Platform
@@ -77,9 +78,11 @@ class _Tag:
         return set(self.words[1:2]) if self.keyword in ("macro", "set", "do") else set()
 
     @property
-    def only_prints(self) -> bool:
-        """Whether what its macros give goes into the SQL as it is."""
-        return self.kind == "expression" and "|" not in self.words
+    def handled(self) -> set[str]:
+        """The names whose output it may work on or pass on, rather than print as it is."""
+        depths = accumulate((word == "(") - (word == ")") for word in self.words[1:-1])
+        only_prints = self.kind == "expression" and all(depths)
+        return self.names - self.defined - set(self.words[:1] if only_prints else ())
 
 
 @dataclass(frozen=True)
@@ -223,7 +226,7 @@ def _plain(template: _Template, platform: Platform) -> _Plain:
         if _MARK in word:
             kept += (tags := template.tags_in(word))
             is_quoted = kind == "string" or word[0] in '"`' or word[-1] == "`"
-            as_text.update(*(tag.names - tag.defined for tag in tags if is_quoted or not tag.only_prints))
+            as_text.update(*(tag.names if is_quoted else tag.handled for tag in tags))
             if not is_quoted and all(tag.kind == "statement" for tag in tags):
                 word = _MARK.join(part.lower() if _IS_KEYWORD(part.lower()) else part for part in word.split(_MARK))
             word = template.spelled(word)
@@ -238,7 +241,8 @@ def _plain(template: _Template, platform: Platform) -> _Plain:
             return _exact(template)
         words.append(word)
     keep_comments(text[at:])
-    if any(tag.opens_block and tag.defined & as_text for tag in kept):
+    # What such a block holds may end up in a string.
+    if any(tag.keyword in ("call", "filter") or (tag.opens_block and tag.defined & as_text) for tag in kept):
         return _exact(template)
     while words[-1:] == [";"]:
         words.pop()
