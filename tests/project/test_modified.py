@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.projects import Project, table
+from support.serving import served
 
 
 def git(folder, *arguments):
@@ -122,6 +123,17 @@ def test_continuing_keeps_the_assets_that_the_run_began_with(shop):
     shop.run("--continue --modified")
     assert shop.warehouse.has("raw.b")
     assert not shop.warehouse.tables("mart")
+
+
+def test_a_server_runs_the_assets_that_were_modified_when_the_run_was_handed_over(pg):
+    branch_off(fill(pg).root)
+    pg.sql("raw.b", "select 11 as n")
+    pg.run("--modified --detach")
+    pg.sql("mart.new", "select 1 as n")
+    with served(pg) as server:
+        server.reaches(server.get("/runs")[0]["id"], "succeeded")
+    assert pg.warehouse.has("raw.b")
+    assert not pg.warehouse.tables("mart")
 
 
 def test_the_work_tree_and_the_repository_are_left_as_they_were(shop):
