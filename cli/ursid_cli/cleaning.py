@@ -9,6 +9,7 @@ from ursid.runs import RECEIPT_DAYS
 from ursid.settings import Settings, state_folder
 from ursid.storage import Storage, Stored
 from ursid_coordinator.retention import surplus_in
+from ursid_coordinator.store.ledger import LedgerCopy
 from ursid_coordinator.store.runs import DAY, RunStore
 from ursid_worker.cache import UNUSED_SECONDS, remove_if_unused, stale_entries
 
@@ -33,6 +34,7 @@ class Leftovers:
             remove_if_unused(entry)
         for file in self.log_files:
             file.unlink(missing_ok=True)
+        LedgerCopy(store.database).compact()
         store.delete_logs(_logs_kept_since())
 
 

@@ -1,5 +1,7 @@
 """Between flags as they are typed and the values that they stand for."""
 
+from pathlib import Path
+
 from ursid.errors import UsageError
 
 
@@ -14,6 +16,12 @@ def seconds_of(flag: str, given: str) -> float | None:
         return parse_duration(given) if given else None
     except ValueError as error:
         raise UsageError(f"{flag}: {error}") from None
+
+
+def paths_and_run(paths: list[Path] | None, *, resume: bool) -> tuple[list[Path], str]:
+    """After --continue, a last argument that is no path is a run's id."""
+    paths = paths or []
+    return (paths[:-1], str(paths[-1])) if resume and paths and not paths[-1].exists() else (paths, "")
 
 
 def given(**flags: object) -> dict[str, object]:

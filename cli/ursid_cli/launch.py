@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -24,8 +25,11 @@ from ursid_cli.terminal.report import RunReport
 from ursid_cli.terminal.streams import go_on_if_output_fails
 from ursid_cli.terminal.transcript import Display
 from ursid_coordinator.coordinator import Coordinator, Inbox
+from ursid_coordinator.deciding.agendas import NotBegun
+from ursid_coordinator.deciding.situation import Occasion
 from ursid_coordinator.destinations import Destination
-from ursid_coordinator.dispatch.dispatcher import Dispatcher
+from ursid_coordinator.dispatch.dispatcher import Dispatcher, Workload
+from ursid_coordinator.opening import foresee, with_its_history
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
 from ursid_coordinator.provenance import recording_provenance
@@ -36,17 +40,18 @@ from ursid_coordinator.store.pinned_resources import KnownResources
 from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
 from ursid_coordinator.store.servers import live_offers
+from ursid_coordinator.surveying import Surveyor
 
 # The flags that say how a run is carried out, and so may change when it is continued.
 _MANNER = ("workers", "one_worker", "retries", "max_parallel", "on_failure", "timeout", "validates")
 _CLEARING_SECONDS = 2
 
 
-def threads(runtime: Runtime, plan: Plan, config: Config) -> Dispatcher:
+def threads(runtime: Runtime, work: Workload, config: Config) -> Dispatcher:
     """A cluster's coordinator never pays for importing the worker."""
     from ursid_cli.threads import ThreadDispatcher
 
-    return ThreadDispatcher(runtime, plan, config)
+    return ThreadDispatcher(runtime, work, config)
 
 
 def in_the_manner_of(asked: RunRequest, earlier: RunRequest) -> RunRequest:
@@ -62,6 +67,7 @@ class Launcher:
     new_duckdb_file: bool = False
     env_file: Path | None = None
     config_file: Path | None = None
+    dry_run: bool = False
 
     def of(self, workspace: Workspace) -> Self:
         """The same, for another pipeline."""
@@ -78,7 +84,16 @@ class Launcher:
         go_on_if_output_fails()
         plan = self.plan(request)
         with self._store() as store:
-            return self._launch(plan, store)
+            if (request := with_its_history(plan, self._surveyor(plan, store))) != plan.run.request:
+                plan, _ = checked_plan(self.workspace, request, self.settings)
+            status = self._launch(plan, store)
+            # Each pass takes a look back one asset further down.
+            while not (status or self.dry_run) and request.needed and plan.agenda and plan.agenda.needs_another_pass:
+                plan, _ = checked_plan(
+                    self.workspace, request.model_copy(update={"created_at": datetime.now(UTC)}), self.settings
+                )
+                status = self._launch(plan, store)
+            return status
 
     def resume(self, asked: RunRequest, id: str = "", *, backfill: bool = False, confirm: Callable[[str], None]) -> int:
         """Continues that run, or else the pipeline's last. Of the new flags, only those of its manner count."""
@@ -120,15 +135,36 @@ class Launcher:
             time.sleep(0.2)
         return run
 
+    @property
+    def _runtime(self) -> Runtime:
+        return Runtime(self.workspace.root, self.settings, threads, self.env_file)
+
+    def _surveyor(self, plan: Plan, store: RunStore) -> Surveyor:
+        return self._runtime.surveyor(plan.catalog, self.workspace.config, store.database)
+
+    def _explain(self, plan: Plan, store: RunStore, earlier: StoredRun | None) -> None:
+        from ursid_cli.terminal.plans import show_plan
+
+        is_tick = bool(earlier and earlier.trigger is Trigger.SCHEDULE)
+        doubts = foresee(plan, self._surveyor(plan, store), Occasion(is_tick, bool(earlier), bool(earlier)))
+        causes = (f"The warehouse has not confirmed the ledger, so the run may differ: {each}" for each in doubts)
+        show_problems((Problem(each, severity="warning") for each in causes), stderr=True)
+        show_plan(plan, self.display)
+
     def _launch(self, plan: Plan, store: RunStore, earlier: StoredRun | None = None) -> int:
+        if self.dry_run:
+            self._explain(plan, store, earlier)
+            return 0
         if self.new_duckdb_file:
             KnownResources(store.database, plan.run).forget()
-        runtime = Runtime(self.workspace.root, self.settings, threads, self.env_file)
+        runtime = self._runtime
         destination = runtime.destination(
             self.workspace.config, plan.run.request.environment, plan.run.pipeline.connections
         )
         if not self.detach:
             return self._drive(plan, store, runtime, destination)
+        if not (earlier or plan.run.request.needed):
+            foresee(plan, self._surveyor(plan, store), Occasion())
         # Whoever names a config file or variables means the warehouses that those lead to.
         self._hand_over(
             plan, store, destination if self.config_file or self.env_file else earlier.destination if earlier else None
@@ -156,12 +192,18 @@ class Launcher:
         report = (BackfillReport if run.request.is_backfill else RunReport)(plan, self.display, root, self.settings)
         with stop_requests(lambda: inbox.interrupt("interrupted"), lambda: sys.exit(130)) as signals:
             claim = Claim.by_a_command(QueuedRun.of(plan, Trigger.COMMAND, destination), store.database, self.settings)
-            coordinator = Coordinator(plan, claim, dispatcher, runtime.storage, inbox, report.show)
+            coordinator = Coordinator(
+                plan, claim, dispatcher, self._surveyor(plan, store), runtime.storage, inbox, report.show
+            )
             try:
                 with report, claim.kept_alive(inbox.interrupt):
                     with recording_provenance(claim, run, self.workspace, self.settings):
                         status = coordinator.drive()
                     claim.finish(status)
+            except NotBegun:
+                claim.withdraw()
+                runtime.clear_away(run, Status.FAILED)
+                raise
             except TransientError as error:
                 left = Problem(f"The run {run.id} has stopped.", "What it committed stays. --continue does the rest.")
                 show_problems([*error.problems, left], stderr=True)

@@ -12,6 +12,7 @@ import typer
 
 from ursid.errors import UrsidError, UsageError
 from ursid_cli.commands import (
+    assets,
     backfill,
     clean,
     init,
@@ -39,6 +40,7 @@ app = typer.Typer(
 for command in (
     run.run,
     backfill.backfill,
+    assets.assets,
     validate.validate,
     render.render,
     lineage.lineage,

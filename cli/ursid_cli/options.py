@@ -61,6 +61,12 @@ Force = Annotated[bool, Option("--force", "-f", help="Do not ask before running 
 Broker = Annotated[str | None, Option(metavar="URL", help="The cluster's Redis. [env: URSID_BROKER]")]
 StorageUrl = Annotated[str | None, Option(metavar="URL", help="s3://BUCKET/PREFIX or a folder. [env: URSID_STORAGE]")]
 StateUrl = Annotated[str | None, Option(metavar="URL", help="A Postgres run store. [env: URSID_STATE]")]
+Timezone = Annotated[str, Option(metavar="ZONE", help="Where days begin and end.")]
+Needed = Annotated[bool, Option("--needed", help="Build only what is missing, failed or stale.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Explain the plan, and run nothing.")]
+Continue = Annotated[
+    bool, Option("--continue", help="Finish the last one, with its flags. An id after it names another.")
+]
 NoColor = Annotated[bool, Option("--no-color", help="Print without colour.")]
 Paths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Pipelines, assets or a project. [default: .]")]
 Only = Annotated[list[str] | None, Option(metavar="PART", help="main, checks or push-metadata.")]

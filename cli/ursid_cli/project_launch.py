@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from ursid.errors import Problem, ProjectError, UrsidError
+from ursid.errors import Problem, ProjectError, UrsidError, UsageError
 from ursid.project.layout import relative
 from ursid.runs import RunRequest, Series, new_run_id
 from ursid.workspace import Workspace
@@ -32,24 +32,21 @@ class ProjectLauncher:
     variant: str
     overrides: list[str]
 
-    def start(self, request_for: RequestFor, explain: Callable[[Launcher, RunRequest], None] | None = None) -> int:
-        """Returns the exit status. With `explain`, that is called for each run instead."""
+    def start(self, request_for: RequestFor) -> int:
+        """Returns the exit status."""
         first = self.workspaces[0]
         choice = choose_among(self.workspaces, self.variant, self.overrides, request_for, self.launcher.config_file)
         requests = list(choice.requests.values()) if choice else [(first, request_for(first, self.variant))]
         if not choice or (len(self.workspaces) == 1 and [workspace for workspace, _ in requests] == [first]):
-            if not explain:
-                return self.launcher.start(requests[0][1])
-            explain(self.launcher, requests[0][1])
-            return 0
+            return self.launcher.start(requests[0][1])
         stages = stages_of(choice.graph, self._checked_plans(choice))
         if not stages:
             raise UrsidError("These pipelines have no assets.", "An asset lies under assets/ and has a @bruin header.")
         series = Series(id=new_run_id(stages[0].request), pipeline_files=self._files, stages=stages)
         report = SeriesReport(self.launcher.display, self.paths, series)
         several = SeriesLauncher(self.launcher, series, choice.graph, report)
-        if explain:
-            several.explain(explain)
+        if self.launcher.dry_run:
+            several.explain()
             return 0
         go_on_if_output_fails()
         with self._store() as store:
@@ -115,6 +112,10 @@ class ProjectLauncher:
         self, last: StoredRun, store: RunStore, asked: RunRequest, confirm: Callable[[str], None]
     ) -> int:
         assert last.request.series
+        if self.launcher.dry_run:
+            raise UsageError(
+                "--dry-run explains the continuing of one run.", "Give one pipeline's path and a run's id."
+            )
         go_on_if_output_fails()
         last.refuse_if_too_old()
         if last.request.environment not in (asked.environment, self.launcher.workspace.config.environment("").name):

@@ -113,7 +113,9 @@ class LaunchFlags:
         always = {"timeout": seconds_of("--timeout", self.timeout), "validates": not self.no_validation}
         return {**always, **given(workers=self.workers, one_worker=self.one_worker)}
 
-    def launcher(self, paths: list[Path], project: ProjectFlags, again: tuple[str, ...]) -> "ProjectLauncher":
+    def launcher(
+        self, paths: list[Path], project: ProjectFlags, again: tuple[str, ...], *, dry_run: bool
+    ) -> "ProjectLauncher":
         """`again` are the flags that a command must repeat to continue the run."""
         from ursid.settings import Settings
         from ursid_cli.launch import Launcher
@@ -125,7 +127,14 @@ class LaunchFlags:
         display = Display(self.output is options.Format.JSON, self.verbose, not self.no_log_file, again, folder)
         settings = Settings.read(self.broker, self.storage, self.state)
         first = Launcher(
-            workspaces[0], settings, display, self.detach, self.new_duckdb_file, project.env_file, project.config_file
+            workspaces[0],
+            settings,
+            display,
+            self.detach,
+            self.new_duckdb_file,
+            project.env_file,
+            project.config_file,
+            dry_run,
         )
         return ProjectLauncher(
             first, workspaces, [str(path) for path in paths], project.variant, project.variables or []

@@ -1,7 +1,6 @@
 """Takes the runs of a series one after another, and holds back what depends on an asset that is not done."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn, Self
 
@@ -54,11 +53,11 @@ class SeriesLauncher:
         graph = ProjectGraph(with_the_others(list(pipelines.values()), launcher.workspace.root))
         return cls(launcher, series, graph, report)
 
-    def explain(self, explain: Callable[[Launcher, RunRequest], None]) -> None:
+    def explain(self) -> None:
         self._report.begin(self._ids, self._legs)
         for launcher, stage in zip(self._launchers, self._series.stages, strict=True):
             self._report.make_room()
-            explain(launcher, stage.request)
+            launcher.start(stage.request)
         self._report.end_explaining()
 
     def run(self, store: RunStore, resumed: RunRequest | None = None) -> int:

@@ -8,10 +8,10 @@ from queue import SimpleQueue
 
 from ursid.config import Config
 from ursid.messages import Asked, Attempt, AttemptId, Outcome, Readiness, Started
-from ursid_coordinator.dispatch.dispatcher import EMBEDDED_WORKER, Deliver
+from ursid_coordinator.dispatch.dispatcher import EMBEDDED_WORKER, Deliver, Workload
 from ursid_coordinator.events import Capacity
 from ursid_coordinator.nodes import Node
-from ursid_coordinator.planning.plan import EMBEDDED_WORKERS, Plan
+from ursid_coordinator.planning.plan import EMBEDDED_WORKERS
 from ursid_coordinator.runtime import Runtime
 from ursid_worker.context import WorkerContext
 from ursid_worker.execution import Executor
@@ -32,12 +32,12 @@ class _ThreadLease(Lease):
 
 
 class ThreadDispatcher:
-    def __init__(self, runtime: Runtime, plan: Plan, config: Config) -> None:
+    def __init__(self, runtime: Runtime, work: Workload, config: Config) -> None:
         # DuckDB looks for a relative path in the working folder first.
         os.chdir(runtime.root)
         worker = WorkerContext(config, runtime.storage, runtime.settings.cache)
-        self._executor = Executor(worker, runtime.settings, lambda _: (plan.run, runtime.root))
-        self._slots = plan.most_steps or EMBEDDED_WORKERS
+        self._executor = Executor(worker, runtime.settings, lambda _: (work.run, runtime.root))
+        self._slots = work.most_steps or EMBEDDED_WORKERS
         self._leases: dict[AttemptId, _ThreadLease] = {}
         self._sent: SimpleQueue[tuple[Attempt, Lease] | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []

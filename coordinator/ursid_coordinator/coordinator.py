@@ -7,29 +7,35 @@ from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
+from ursid.errors import UrsidError
 from ursid.messages import Asked, Attempt, Printed
 from ursid.storage import Storage
 from ursid_coordinator.adoption import after_setbacks
+from ursid_coordinator.bookkeeping import Bookkeeper
 from ursid_coordinator.commands import Command, Launch, Moved, Revoke, Settle
 from ursid_coordinator.dispatch.dispatcher import Dispatcher, News
 from ursid_coordinator.dispatch.turns import TableTurns
-from ursid_coordinator.events import Capacity, HandOver, Interrupted, Notice, Output
+from ursid_coordinator.events import Capacity, HandOver, Held, Interrupted, Notice, Output, Planned
 from ursid_coordinator.machine import Machine
 from ursid_coordinator.nodes import Node
+from ursid_coordinator.opening import Opening
 from ursid_coordinator.planning.pacing import Pacing
 from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.journal import Journal
 from ursid_coordinator.store.locks import RunLocks
 from ursid_coordinator.store.runs import DAY, Status
+from ursid_coordinator.surveying import Surveyor
+from ursid_coordinator.waits import Waits
 
-# Runs wait for one another across processes, which only the store connects.
-_TURN_POLL_SECONDS = 0.2
 _MAX_BATCH = 1000
 # About 80 MB. A large cluster would otherwise have a large pipeline unfold far more windows than can run.
 _MOST_NODES = 60_000
+# A backfill that has written more than this has its entries merged as it ends.
+_MANY_WRITES = 1000
+_CLOSING_SECONDS = 30
 
-Update = Unfolded | Moved | Output | Notice
+Update = Planned | Unfolded | Moved | Output | Notice
 _Decision = Command | Update
 
 
@@ -49,6 +55,7 @@ class Coordinator:
         plan: Plan,
         claim: Claim,
         dispatcher: Dispatcher,
+        surveyor: Surveyor,
         storage: Storage,
         inbox: Inbox,
         show: Callable[[Update], None],
@@ -60,7 +67,9 @@ class Coordinator:
         self._slots, self._unfinished = 1, Unfinished()
         self._is_cancelled = False
         self._time_out_at = self._leave_at = math.inf
-        self._pacing = Pacing(plan.selecting_ahead)
+        self._surveyor = replace(surveyor, say=self._say, is_stopping=self._is_told_to_stop)
+        self._pacing, self._books = Pacing(()), Bookkeeper(plan)
+        self._waits: Waits | None = None
 
     @property
     def interruption(self) -> str:
@@ -72,7 +81,7 @@ class Coordinator:
         deadline = self._time_out_at
         self._claim.is_stopping = lambda: self._inbox.is_interrupted or time.monotonic() >= deadline
         self._unfinished, machine = self._journal.begin(self._plan.written_assets), self._machine
-        self._await_turn()
+        self._open()
         self._dispatcher.open(self._inbox.put)
         self._pacing.begin_trial(time.monotonic())
         try:
@@ -84,11 +93,53 @@ class Coordinator:
             self._dispatcher.close()
         if self._has_work() and not machine.interruption:
             return Status.QUEUED
+        if not self._is_cancelled:
+            self._close_the_books()
         return Status.CANCELLED if self._is_cancelled else Status.FAILED if machine.failed else Status.SUCCEEDED
+
+    def _is_told_to_stop(self) -> bool:
+        """For before and after its steps, when nothing else comes to the inbox."""
+        return not self._inbox.empty() or time.monotonic() >= self._time_out_at
+
+    def _say(self, text: str) -> None:
+        self._claim.say(text)
+        self._show(Notice(text))
+
+    def _open(self) -> None:
+        opening = Opening(self._plan, self._claim, self._surveyor)
+        self._waits = waits = opening.open()
+        self._show(Planned())
+        if waits:
+            self._pacing = Pacing(self._plan.selecting_ahead)
+            if agenda := self._plan.agenda:
+                self._carry_out([Notice(each) for each in opening.account_of(agenda)])
+            self._carry_out(self._outside_news(time.monotonic()))
+            self._carry_out([Notice(each) for each in opening.remarks(waits.held)])
+
+    def _outside_news(self, now: float) -> list[_Decision]:
+        return [each for news in self._waits.poll(now) for each in self._decide(news, now)] if self._waits else []
+
+    def _close_the_books(self) -> None:
+        """The run store has all of this, so nothing is lost if it fails."""
+        books = self._books
+        compacts = len(self._plan.windows) > 1 and books.writes.total() > _MANY_WRITES
+        if tables := {*books.verdicts, *(books.writes if compacts else ())}:
+            # Late news of its steps may still come to the inbox.
+            surveyor = replace(self._surveyor, is_stopping=lambda: self._inbox.is_interrupted, say=lambda _: None)
+            with suppress(UrsidError):
+                surveyor.confirmed(tables, patience=_CLOSING_SECONDS, verdicts=books.verdicts, compacts=compacts)
+                surveyor.copy.compact({each.key for each in tables if not each.asset.is_materialized})
 
     def _time_to_sleep(self) -> float:
         alarm = math.inf if self._machine.next_due is None else self._machine.next_due
-        due = min(alarm, self._time_out_at, self._leave_at, self._pacing.trial_ends_at, self._journal.due)
+        due = min(
+            alarm,
+            self._time_out_at,
+            self._leave_at,
+            self._pacing.trial_ends_at,
+            self._journal.due,
+            self._waits.due if self._waits else math.inf,
+        )
         return 0 if self._wants_window() else min(max(0, due - time.monotonic()), DAY)
 
     def _has_work(self) -> bool:
@@ -99,17 +150,6 @@ class Coordinator:
 
     def _can_leave(self) -> bool:
         return self._machine.is_held and (not self._machine.in_flight or time.monotonic() >= self._leave_at)
-
-    def _await_turn(self) -> None:
-        announced: list[str] = []
-        while time.monotonic() < self._time_out_at and (ahead := self._locks.take_assets()):
-            if ahead != announced:
-                self._carry_out(
-                    [Notice(f"Waiting for {', '.join(announced := ahead)} to finish with the same assets.")]
-                )
-            with suppress(Empty):
-                self._inbox.put(self._inbox.get(timeout=_TURN_POLL_SECONDS))
-                return
 
     def _wants_window(self) -> bool:
         """Windows are unfolded as they come into reach: while there are slots that would otherwise stand idle."""
@@ -131,7 +171,7 @@ class Coordinator:
             self._time_out_at = math.inf
             news.append(Interrupted(f"the run timed out after {self._run.request.timeout:g} s"))
         decisions = [decision for each in news for decision in self._decide(each, now)]
-        decisions += self._machine.handle(None, now)
+        decisions += [*self._outside_news(now), *self._machine.handle(None, now)]
         self._pacing.observe(decisions, now)
         return [*decisions, *self._next_window(now)] if self._wants_window() else decisions
 
@@ -151,7 +191,7 @@ class Coordinator:
             if node.step and not (node.repeatable or node.failure) and node.id in self._unfinished.cut_off:
                 yield Notice(f"The script {node.step.asset} was cut off with its outcome unknown. It runs again.")
 
-    def _decide(self, news: News | Interrupted | HandOver, now: float) -> Sequence[_Decision]:
+    def _decide(self, news: News | Interrupted | HandOver | Held, now: float) -> Sequence[_Decision]:
         machine = self._machine
         if isinstance(news, Notice):
             return [news]
@@ -183,7 +223,7 @@ class Coordinator:
         }
 
     def _carry_out(self, decisions: Sequence[_Decision]) -> None:
-        self._journal.record(decisions)
+        self._journal.record([*decisions, *self._books.observe(decisions)])
         if settled := [each.outcome for each in decisions if isinstance(each, Settle)]:
             self._dispatcher.settle(settled)
         if launched := [(self._attempt(each), each.node) for each in decisions if isinstance(each, Launch)]:
@@ -210,4 +250,6 @@ class Coordinator:
             *where,
             launch.staged,
             launch.must_stay_in_window,
+            draft=self._books.draft(launch.step),
+            is_redo=launch.node.is_redo,
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ursid.config import Connection, Environment, expand
+from ursid.platforms import BY_CONNECTION_TYPE
 from ursid.settings import Settings
 
 _PLACE = ("host", "port", "database", "project_id", "endpoint")
@@ -56,3 +57,16 @@ def _place(connection: Connection | None) -> str:
     if connection.type == "duckdb" or facts[0] in _THIS_MACHINE:
         facts.append(socket.gethostname())
     return hashlib.sha256(str([*map(str, facts)]).encode()).hexdigest()[:16]
+
+
+def warehouse_of(connection: Connection | None, root: Path) -> str:
+    """Names where it leads, alike on every machine that has the project. Empty if that cannot be told here."""
+    if not connection or connection.type not in BY_CONNECTION_TYPE:
+        return ""
+    facts = [str(expand(connection.written.get(key))) for key in (*_PLACE, "path")]
+    if any("${" in each for each in facts):
+        return ""
+    if connection.type == "duckdb":
+        file = (connection.config_file.parent / facts[-1]).resolve()
+        facts[-1] = str(file.relative_to(root) if file.is_relative_to(root) else file)
+    return hashlib.sha256(str(facts).encode()).hexdigest()[:12]

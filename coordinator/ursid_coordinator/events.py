@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ursid.ledger.entries import Entry
 from ursid.messages import Step
 
 
@@ -15,6 +16,28 @@ class HandOver:
     """Another coordinator is to go on with the run. Running steps get that long to end."""
 
     seconds: float
+
+
+@dataclass(frozen=True)
+class Held:
+    """No step of the asset is to begin, for a reason outside the run. Without a reason, they may, or else fail."""
+
+    asset: str
+    reason: str = ""
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class Entered:
+    """For the ledger."""
+
+    table: str
+    entry: Entry
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The plan is final."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The state machine of a run. Events and the time go in, commands come out; it does no I/O and reads no clock."""
 
 import heapq
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -24,7 +24,7 @@ from ursid.messages import (
 from ursid.runs import OnFailure
 from ursid.windows import Window
 from ursid_coordinator.commands import Command, Launch, Moved, Revoke, Settle
-from ursid_coordinator.events import HandOver, Interrupted
+from ursid_coordinator.events import HandOver, Held, Interrupted
 from ursid_coordinator.nodes import Node
 from ursid_coordinator.ready_queue import ReadyQueue
 from ursid_coordinator.states import ENDED, IN_FLIGHT, LEGAL_MOVES, READINESS, State
@@ -50,6 +50,8 @@ class Machine:
         self._ready = ReadyQueue(limits)
         self._alarms: list[tuple[float, int, Progress]] = []
         self._reaching_outside: set[str] = set()
+        self._holds: dict[str, Held] = {}
+        self._parked = defaultdict[str, list[Progress]](list)
         self._commands: list[Command] = []
         self._order = count()
         self._give_up_at: float | None = None
@@ -117,12 +119,17 @@ class Machine:
         self._forget(window - 1)
         return self._flush()
 
-    def handle(self, event: Started | Outcome | Interrupted | HandOver | None, now: float) -> list[Command]:
+    def handle(self, event: Started | Outcome | Interrupted | HandOver | Held | None, now: float) -> list[Command]:
         self._now = now
         if isinstance(event, Interrupted):
             self._interrupt(event.reason)
         elif isinstance(event, HandOver):
             self._is_held = True
+        elif isinstance(event, Held):
+            self._holds[event.asset] = event
+            for each in self._parked.pop(event.asset, []):
+                if each.state is State.WAITING:
+                    self._proceed(each)
         elif event and (progress := self._in_flight(event.attempt)):
             if progress.first_started is None:
                 progress.first_started = now
@@ -299,10 +306,14 @@ class Machine:
 
     def _proceed(self, progress: Progress) -> None:
         """For a waiting node: says what it waits for next, or lets it go."""
+        hold = self._holds.get(progress.node.step.asset) if progress.node.step else None
         if progress.unmet:
             self._move(progress, State.WAITING, f"waits for {next(iter(progress.unmet)).node.title}")
-        elif progress.node.failure:
-            self._fail(progress, progress.node.failure)
+        elif failure := progress.node.failure or (hold and hold.failure):
+            self._fail(progress, failure)
+        elif hold and hold.reason:
+            self._move(progress, State.WAITING, hold.reason)
+            self._parked[hold.asset].append(progress)
         elif progress.node.step:
             self._line_up(progress)
         else:

@@ -45,8 +45,10 @@ class Node:
     cooldown: float = 0
     # Whether it can simply be done again when nobody knows how an attempt ended.
     repeatable: bool = True
-    # Set where it has used up its attempts under an earlier coordinator.
+    # Set where it is not to be tried: it has used up its attempts under an earlier coordinator, or is refused.
     failure: str = ""
+    # Set where the run may have committed it before, and is to do so again.
+    is_redo: bool = False
     pools: tuple[str, ...] = ()
     patience: Patience | None = None
     # The node whose staged file this one loads.

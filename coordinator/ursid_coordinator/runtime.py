@@ -13,18 +13,21 @@ from ursid.runs import RunSpec, spec_key
 from ursid.settings import Settings
 from ursid.storage import Storage, open_storage
 from ursid_coordinator.destinations import Destination
-from ursid_coordinator.dispatch.dispatcher import Dispatcher
+from ursid_coordinator.dispatch.dispatcher import Dispatcher, Workload
+from ursid_coordinator.ledger.catalog import Catalog
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.database import Database
+from ursid_coordinator.store.ledger import LedgerCopy
 from ursid_coordinator.store.pinned_resources import KnownResources
 from ursid_coordinator.store.runs import Status, StoredRun
+from ursid_coordinator.surveying import Surveyor
 
 
 @dataclass(frozen=True)
 class Runtime:
     root: Path
     settings: Settings
-    threads: Callable[["Runtime", Plan, Config], Dispatcher]
+    threads: Callable[["Runtime", Workload, Config], Dispatcher]
     env_file: Path | None = None
 
     @cached_property
@@ -34,11 +37,22 @@ class Runtime:
     def destination(self, config: Config, environment: str, used: Collection[str] | None = None) -> Destination:
         return Destination.of(config.environment(environment), self.root, self.settings, used)
 
-    def dispatcher(self, plan: Plan, config: Config, database: Database) -> Dispatcher:
+    def surveyor(self, catalog: Catalog, config: Config, database: Database) -> Surveyor:
+        return Surveyor(catalog, LedgerCopy(database), lambda work: self._dispatcher(work, config, database))
+
+    def _dispatcher(self, work: Workload, config: Config, database: Database) -> Dispatcher:
         if not self.settings.broker:
-            return self.threads(self, plan, config)
-        from ursid.snapshot import store_spec, upload_snapshot
+            return self.threads(self, work, config)
         from ursid_coordinator.dispatch.cluster import ClusterDispatcher
+
+        return ClusterDispatcher(work, KnownResources(database, work.run), self.settings)
+
+    def dispatcher(self, plan: Plan, config: Config, database: Database) -> Dispatcher:
+        """On a cluster, it uploads the project too."""
+        dispatcher = self._dispatcher(plan, config, database)
+        if not self.settings.broker:
+            return dispatcher
+        from ursid.snapshot import store_spec, upload_snapshot
 
         def upload() -> None:
             if plan.run.snapshot:
@@ -46,7 +60,6 @@ class Runtime:
             else:
                 upload_snapshot(plan.run, self.root, config, self.storage, [self.env_file] if self.env_file else [])
 
-        dispatcher = ClusterDispatcher(plan, KnownResources(database, plan.run), self.settings)
         with_retries(upload, self.settings.lease_seconds)
         return dispatcher
 
@@ -59,7 +72,9 @@ class Runtime:
         if not (epoch := next((each for each in epochs if self.storage.exists(spec_key(run.id, each))), None)):
             yield None
             return
-        spec = stored_spec(run.id, epoch, self.storage).model_copy(update={"epoch": run.epoch + 1})
+        spec = stored_spec(run.id, epoch, self.storage).model_copy(
+            update={"epoch": run.epoch + 1, "request": run.request}
+        )
         with TemporaryDirectory(prefix="ursid-") as folder:
             unpack_snapshot(spec.snapshot, self.storage, root := Path(folder).resolve())
             connections = config.environment(spec.request.environment).connections

@@ -1,12 +1,14 @@
 """An asset within a run: the window that it sees, and its templates filled in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property, partial
 from pathlib import Path
 from textwrap import shorten
 from typing import Any, TypeVar
+
+from dateutil.relativedelta import relativedelta
 
 from ursid.config import as_switch
 from ursid.errors import ProjectError, UrsidError, listing
@@ -114,25 +116,31 @@ class AssetInRun:
     def _zone(self) -> tzinfo | None:
         return None if (name := self.run.request.timezone) == "UTC" else time_zone(name)
 
-    def modified_window(self) -> Window:
+    @property
+    def _shifts(self) -> list[relativedelta]:
         path, modifiers = ("interval_modifiers",), self.asset.interval_modifiers
         texts = self._renderer(self.run_window).render_all(
             [modifiers.start, modifiers.end], self.asset.origin.file, self.asset.line(*path)
         )
-        early, late = (self._parsed(path, partial(parse_shift, text)) for text in texts)
+        return [self._parsed(path, partial(parse_shift, text)) for text in texts]
+
+    def moved_window(self) -> Window:
+        """The run's window, moved as a whole to where the modifiers put its end."""
+        return self.run_window.shifted(late := self._shifts[1], late, self._zone)
+
+    def modified_window(self) -> Window:
+        early, late = self._shifts
         try:
             return self.run_window.shifted(early, late, self._zone)
         except (ValueError, OverflowError):
             cause = f"`interval_modifiers` turn the window {self.run_window} inside out: it would end before it starts."
             remedy = "Both are added, so a look back is written with a minus, as in `start: -5d`."
-            raise ProjectError([self.asset.problem(path, cause, remedy)]) from None
+            raise ProjectError([self.asset.problem(("interval_modifiers",), cause, remedy)]) from None
 
     @cached_property
     def table(self) -> TableName:
-        table, prefix = self._parsed(("name",), lambda: TableName.parse(self.asset.name)), self.run.schema_prefix
-        if prefix and not table.schema:
-            table = replace(table, schema=self.default_schema or self.platform.default_schema)
-        return table.prefixed(prefix)
+        table = self._parsed(("name",), lambda: TableName.parse(self.asset.name))
+        return table.built_under(self.run.schema_prefix, self.default_schema or self.platform.default_schema)
 
     @cached_property
     def this(self) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
+from ursid.ledger.entries import Entry
 from ursid.sent_sql import SentStatement
 from ursid.windows import Window
 
@@ -21,6 +22,8 @@ class StepKind(StrEnum):
     CHECK = "check"
     POKE = "poke"
     METADATA = "metadata"
+    # Reads a warehouse's ledger. It is no step of an asset.
+    SURVEY = "survey"
 
     @property
     def task_name(self) -> str:
@@ -49,6 +52,8 @@ class StagedFile:
     key: str
     size: int
     rows: int
+    # When its extract began.
+    began: float = 0
 
 
 @dataclass(frozen=True)
@@ -57,10 +62,30 @@ class StagedTable:
 
     name: str
     rows: int
+    began: float = 0
 
 
 # What an extract leaves for its commit.
 Staged = StagedFile | StagedTable
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Asks what a connection's warehouse has recorded of these assets' tables."""
+
+    connection: str
+    assets: list[str]
+    # For it to record first: what checks found after their writes had committed.
+    verdicts: dict[str, list[Entry]] = field(default_factory=dict)
+    # Whether it is to merge its entries too, as is worth while after a long backfill.
+    compacts: bool = False
+
+
+class Found(NamedTuple):
+    """What a survey has found of one table."""
+
+    exists: bool
+    entries: list[Entry]
 
 
 class AttemptId(NamedTuple):
@@ -99,15 +124,25 @@ class Attempt:
     pinned_ids: dict[str, str] = field(default_factory=dict)
     # The fences of earlier commits to the same table, whose jobs may not have ended.
     earlier_fences: list[str] = field(default_factory=list)
+    # What the ledger is to record of its write, as far as the coordinator knows it.
+    draft: Entry | None = None
+    # Set where the run has committed this step before, and is to do so again.
+    is_redo: bool = False
+    survey: Survey | None = None
 
     @property
     def id(self) -> AttemptId:
         return AttemptId(self.step.id, self.number)
 
     @property
+    def commit(self) -> str:
+        """Tells the asset's commits in this run apart. Unless it is a redo, it is the same in every epoch."""
+        return f"{self.step.window} epoch {self.epoch}" if self.is_redo else str(self.step.window)
+
+    @property
     def fence(self) -> str:
-        """Names the step's commit. It is the same for every attempt, in every epoch."""
-        return hashlib.sha256(f"{self.run} {self.step.asset} {self.step.window}".encode()).hexdigest()[:32]
+        """Names the step's commit, for every attempt at it."""
+        return hashlib.sha256(f"{self.run} {self.step.asset} {self.commit}".encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -156,6 +191,9 @@ class Succeeded:
     bytes_billed: int = 0
     verdicts: Verdicts = field(default_factory=dict)
     sql: list[SentStatement] = field(default_factory=list)
+    # What has committed with a write's rows.
+    entry: Entry | None = None
+    found: dict[str, Found] = field(default_factory=dict)
     type: Literal["succeeded"] = "succeeded"
 
 

@@ -32,6 +32,10 @@ class TableName:
     def prefixed(self, prefix: str) -> Self:
         return replace(self, schema=prefix + self.schema) if self.schema else self
 
+    def built_under(self, prefix: str, default_schema: str) -> Self:
+        """Where an asset of this name has its table."""
+        return replace(self, schema=self.schema or default_schema).prefixed(prefix) if prefix else self
+
     def __str__(self) -> str:
         return ".".join(self.parts)
 

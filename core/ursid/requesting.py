@@ -1,15 +1,19 @@
 """From dates as people type them to the request for a run or a backfill."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from ursid.errors import UsageError
-from ursid.partitions import Period, partition, time_zone
+from ursid.partitions import Period, partition
 from ursid.project.pipeline import PipelineFile
 from ursid.runs import RunRequest
-from ursid.windows import Window, is_bare_date, midnight_of, parse_time
+from ursid.windows import TICK, Window, is_bare_date, midnight_of, parse_time
 
 
 def new_request(start_date: str = "", end_date: str = "", **flags: object) -> RunRequest:
+    _refuse_contrary(flags)
     now = datetime.now(UTC)
     yesterday = Window.day_before(now)
     try:
@@ -35,11 +39,16 @@ def new_backfill(
     if flags.get("full_refresh"):
         cause = "A backfill cannot be a full refresh: each window would throw away those before it."
         raise UsageError(cause, "Use `ursid run --full-refresh` for the first window, then backfill the rest.")
+    _refuse_contrary(flags)
     if own_zone := Period.parse(unit or pipeline.period).zone_name:
         if zone_name not in ("UTC", own_zone):
             raise UsageError(f"These windows are cut in {own_zone}.", "Leave out --timezone, or give a --partition.")
         zone_name = own_zone
-    span = _span(start_date, end_date, zone_name)
+    if not ((start_date and end_date) or flags.get("needed")):
+        raise UsageError(
+            "A backfill needs its span.", "Give --start-date and --end-date, such as 2024-01-31, or --needed."
+        )
+    span = history_span(pipeline, start_date, end_date, zone_name, unit)
     source = (
         "--partition" if unit else f"The pipeline's schedule, `{pipeline.period}`" if pipeline.period else "--end-date"
     )
@@ -49,18 +58,40 @@ def new_backfill(
     except (ValueError, OverflowError) as error:
         raise UsageError(f"{source}: {error}", "Give another --partition.") from None
     cut = {"window": span, "partition": unit, "timezone": zone_name, "apply_interval_modifiers": True}
-    return RunRequest.model_validate({"created_at": datetime.now(UTC), **cut, **flags})
+    return RunRequest.model_validate(
+        {"created_at": datetime.now(UTC), "start_was_given": bool(start_date), **cut, **flags}
+    )
 
 
-def _span(start_date: str, end_date: str, zone_name: str) -> Window:
-    if not (start_date and end_date):
-        raise UsageError("A backfill needs its span.", "Give --start-date and --end-date, such as 2024-01-31.")
+def _refuse_contrary(flags: Mapping[str, object]) -> None:
+    for other in ("again", "full_refresh") if flags.get("needed") else ():
+        if flags.get(other):
+            cause = f"--needed builds nothing twice, and --{other.replace('_', '-')} does."
+            raise UsageError(cause, "Give one of them.")
+
+
+def history_span(pipeline: PipelineFile, start_date: str, end_date: str, zone_name: str, unit: str = "") -> Window:
+    """By default from the pipeline's `start_date`, if it has one, through the last window that has ended."""
     try:
-        zone = time_zone(zone_name)
-        start, stop = parse_time(start_date, zone), parse_time(end_date, zone)
-        start, stop = start.astimezone(UTC), (stop + timedelta(days=is_bare_date(end_date))).astimezone(UTC)
+        period = Period.parse(unit or pipeline.default_partition)
+        zone = period.zone(zone_name)
+        if end_date:
+            stop = (parse_time(end_date, zone) + timedelta(days=is_bare_date(end_date))).astimezone(UTC)
+        else:
+            stop = _last_edge(period, datetime.now(UTC), zone)
+        if start_date:
+            start = parse_time(start_date, zone).astimezone(UTC)
+        else:
+            start = _last_edge(period, stop - TICK, zone)
+            start = min(start, parse_time(pipeline.start_date, zone).astimezone(UTC)) if pipeline.start_date else start
     except (ValueError, OverflowError) as error:
-        raise UsageError(str(error), "Check --start-date, --end-date and --timezone.") from None
+        raise UsageError(str(error), "Check --start-date, --end-date, --timezone and --partition.") from None
     if start >= stop:
-        raise UsageError(f"There is no time from {start_date} to {end_date}.", "Give an end that follows the start.")
+        cause = f"There is no time from {start_date} to {end_date or 'the end of the last window'}."
+        raise UsageError(cause, "Give an --end-date that follows the start.")
     return Window(start, stop)
+
+
+def _last_edge(period: Period, moment: datetime, zone: ZoneInfo) -> datetime:
+    """A length that has no origin counts from 1970."""
+    return next(replace(period, origin=period.origin or "1970-01-01").edges_from(moment, zone))

@@ -38,6 +38,13 @@ class RunRequest(BaseModel, frozen=True, defer_build=True):
     retries: int | None = None
     timeout: float | None = None
     validates: bool = True
+    # Builds only what is missing, failed or stale.
+    needed: bool = False
+    # Lets a backfill append windows that a table has.
+    again: bool = False
+    # Set where it goes on past its window, to put back later ones that building an earlier one undoes.
+    extended_to: datetime | None = None
+    extended_by: str = ""
     # For a backfill: how its span, which is `window`, is cut up, and how the pieces are run.
     partition: str = ""
     timezone: str = "UTC"
@@ -51,6 +58,15 @@ class RunRequest(BaseModel, frozen=True, defer_build=True):
 
     def windows(self) -> list[Window]:
         return partition(self.window, self.partition, self.timezone) if self.partition else [self.window]
+
+    def all_windows(self) -> list[Window]:
+        """With those that it goes on to."""
+        if not self.extended_to:
+            return self.windows()
+        return [
+            *self.windows(),
+            *partition(Window(self.window.stop, self.extended_to), self.extended_by, self.timezone),
+        ]
 
 
 class Stage(BaseModel, frozen=True, defer_build=True):

@@ -1,5 +1,6 @@
 """All that a step has at hand while it runs."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -40,6 +41,13 @@ class StepContext:
     lease: Lease
     output: StepOutput
     findings: Findings = field(default_factory=Findings)
+    started_at: float = field(default_factory=time.time)
+
+    @property
+    def began(self) -> float:
+        """When its rows began to be read: never before the coordinator heard of what they are made from."""
+        staged, draft = self.attempt.staged, self.attempt.draft
+        return (staged and staged.began) or max(self.started_at, draft.began if draft else 0)
 
     @property
     def asset(self) -> Asset:

@@ -9,7 +9,7 @@ from ursid.asset_in_run import AssetInRun
 from ursid.config import Environment
 from ursid.errors import TransientError, UrsidError
 from ursid.masking import Mask, known_secrets
-from ursid.messages import Attempt, Failed, NotReady, Outcome, OutsideWindow, Printed, Succeeded, Verdicts
+from ursid.messages import Attempt, Failed, NotReady, Outcome, OutsideWindow, Printed, Succeeded, Survey, Verdicts
 from ursid.runs import RunSpec
 from ursid.settings import Settings
 from ursid_worker.checks.wording import ChecksFailed
@@ -19,7 +19,8 @@ from ursid_worker.output import StepOutput
 from ursid_worker.recording import SqlRecorder
 from ursid_worker.steps.discarding import RowsDiscarded
 from ursid_worker.steps.kinds import step_function
-from ursid_worker.warehouses.access import Findings
+from ursid_worker.warehouses.access import Access, Findings
+from ursid_worker.warehouses.opening import open_warehouse
 from ursid_worker.writing.preparing import LeavesItsWindow
 
 _LONGEST_ERROR = 8000
@@ -42,6 +43,8 @@ class Executor:
     ) -> Succeeded | NotReady | OutsideWindow | Failed:
         output = StepOutput(self._mask, lambda lines: report(Printed(attempt.id, lines)))
         try:
+            if attempt.survey:
+                return self._survey(attempt, attempt.survey, lease, output)
             run, root = self._open_run(attempt)
             asset_run = AssetInRun(run, run.pipeline.by_name[attempt.step.asset], attempt.step.window)
             if not asset_run.enabled:
@@ -65,6 +68,17 @@ class Executor:
         finally:
             output.close()
 
+    def _survey(self, attempt: Attempt, asked: Survey, lease: Lease, output: StepOutput) -> Succeeded:
+        """It needs nothing of the project."""
+        from ursid_worker.steps.survey import survey
+
+        environment = self._environment(attempt)
+        access = Access(
+            Path.cwd(), lease, output.say, environment.schema_prefix, expected_pinned_ids=attempt.pinned_ids
+        )
+        with open_warehouse(environment.connection(asked.connection), access) as db:
+            return Succeeded(attempt.id, found=survey(db, asked))
+
     def _failure(self, attempt: Attempt, lease: Lease, error: Exception) -> Failed:
         if lease.reason:
             return Failed(attempt.id, self._masked(lease.reason))
@@ -77,13 +91,15 @@ class Executor:
     def _all_masked(self, verdicts: Verdicts) -> Verdicts:
         return {label: self._masked(text) for label, text in verdicts.items()}
 
-    def _environment(self, attempt: Attempt, run: RunSpec) -> Environment:
+    def _environment(self, attempt: Attempt, run: RunSpec | None = None) -> Environment:
         environment = self._worker.config.environment(attempt.environment)
         # A run that thinks it writes to a developer's schemas must never land in the real ones.
         if environment.schema_prefix != attempt.schema_prefix:
             ours, theirs = environment.schema_prefix or "none", attempt.schema_prefix or "none"
             cause = f"The run's `schema_prefix` is {theirs}, but this worker's for `{environment.name}` is {ours}."
-        elif environment.full_refresh_restricted and run.request.full_refresh and not run.full_refresh_restricted:
+        elif (
+            run and environment.full_refresh_restricted and run.request.full_refresh and not run.full_refresh_restricted
+        ):
             cause = f"This worker's config restricts full refreshes in `{environment.name}`, and the run's does not."
         else:
             return environment

@@ -8,7 +8,7 @@ from typer import Option
 from ursid.errors import UsageError
 from ursid_cli import options
 from ursid_cli.flag_groups import with_flag_groups
-from ursid_cli.flag_values import given, repeated
+from ursid_cli.flag_values import given, paths_and_run, repeated
 from ursid_cli.run_flags import LaunchFlags, ProjectFlags, SelectionFlags
 from ursid_cli.terminal.prompts import confirm_production
 
@@ -36,14 +36,14 @@ def backfill(
             help="hourly, daily, weekly, monthly, yearly, or a length like 6h. [default: the schedule, else daily]",
         ),
     ] = "",
-    timezone: Annotated[str, Option(metavar="ZONE", help="Where days begin and end.")] = "UTC",
+    timezone: options.Timezone = "UTC",
     max_parallel: Annotated[
         int | None, Option(min=1, metavar="N", help="Most windows in flight. [default: enough to fill every slot]")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Explain the plan, and run nothing.")] = False,
-    resume: Annotated[
-        bool, Option("--continue", help="Run what the last backfill left. An id after it names another.")
-    ] = False,
+    needed: options.Needed = False,
+    again: Annotated[bool, Option("--again", help="Append windows that an `append` asset has already.")] = False,
+    dry_run: options.DryRun = False,
+    resume: options.Continue = False,
     on_failure: Annotated[
         OnFailure | None, Option(help="What a failure does to later windows. [default: stop]")
     ] = None,
@@ -60,33 +60,30 @@ def backfill(
     """Run many windows in parallel, with the result of running them one by one."""
     from ursid.requesting import new_backfill, new_request
 
-    if resume and (dry_run or start_date or end_date or partition or full_refresh):
+    if resume and (start_date or end_date or partition or full_refresh or needed or again):
         raise UsageError(
             "--continue keeps the backfill's own windows, and runs them.",
-            "Give it no dates, --partition, --full-refresh or --dry-run.",
+            "Give it no dates, --partition, --full-refresh, --needed or --again.",
         )
     launch.apply_no_color()
-    paths = paths or []
-    id = str(paths.pop()) if resume and paths and not paths[-1].exists() else ""
+    paths, id = paths_and_run(paths, resume=resume)
     flags = {
         "full_refresh": full_refresh,
         **project.request_fields(),
         **launch.request_fields(),
         **given(retries=retries, max_parallel=max_parallel, on_failure=on_failure and on_failure.value),
     }
-    launcher = launch.launcher(paths, project, repeated(config_file=project.config_file, env_file=project.env_file))
+    launcher = launch.launcher(
+        paths, project, repeated(config_file=project.config_file, env_file=project.env_file), dry_run=dry_run
+    )
     (confirm := partial(confirm_production, force=launch.force or dry_run))(project.environment)
     if resume:
         raise typer.Exit(launcher.resume(new_request("", "", **flags), id, backfill=True, confirm=confirm))
     flags |= {"apply_interval_modifiers": apply_interval_modifiers, "sensor_mode": sensor_mode.value}
+    flags |= {"needed": needed, "again": again}
 
     def request_for(workspace: "Workspace", variant: str) -> "RunRequest":
         own = flags | selection.request_fields(workspace, paths)
         return new_backfill(workspace.settings(variant)[0], start_date, end_date, partition, timezone, **own)
 
-    narrowed = selection.narrow(launcher, request_for)
-    if not dry_run:
-        raise typer.Exit(launcher.start(narrowed))
-    from ursid_cli.terminal.plans import show_plan
-
-    launcher.start(narrowed, lambda each, request: show_plan(each.plan(request), each.display))
+    raise typer.Exit(launcher.start(selection.narrow(launcher, request_for)))

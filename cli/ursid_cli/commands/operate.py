@@ -55,7 +55,7 @@ def _window_at(time: str, run: "StoredRun") -> str:
         moment = parse_time(time, time_zone(run.request.timezone))
     except (ValueError, OverflowError) as error:
         raise UsageError(str(error), "Check --window.") from None
-    if key := next((each.key for each in run.request.windows() if each.start <= moment < each.stop), None):
+    if key := next((each.key for each in run.request.all_windows() if each.start <= moment < each.stop), None):
         return key
     raise UrsidError(f"The {run.noun} {run.id} has no window at {time}.", "`ursid runs` shows its span.")
 

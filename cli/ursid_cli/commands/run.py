@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from ursid.errors import UsageError
 from ursid_cli import options
 from ursid_cli.flag_groups import with_flag_groups
-from ursid_cli.flag_values import repeated
+from ursid_cli.flag_values import paths_and_run, repeated
 from ursid_cli.run_flags import LaunchFlags, ProjectFlags, SelectionFlags
 from ursid_cli.terminal.prompts import confirm_production
 
@@ -27,27 +28,31 @@ def run(
     selection: SelectionFlags,
     push_metadata: Annotated[bool, Option("--push-metadata", help="Write descriptions as comments.")] = False,
     sensor_mode: options.Sensors = options.SensorMode.WAIT,
-    resume: Annotated[
-        bool, Option("--continue", help="Run what the last run left, with its window and flags.")
-    ] = False,
+    needed: options.Needed = False,
+    dry_run: options.DryRun = False,
+    resume: options.Continue = False,
     launch: LaunchFlags,
 ) -> None:
     """Run pipelines, or some of their assets."""
     from ursid.requesting import new_request
 
+    if resume and needed:
+        raise UsageError("--continue keeps the run's own flags.", "Give it or --needed, but not both.")
     launch.apply_no_color()
+    paths, id = paths_and_run(paths, resume=resume)
     request = new_request(
         start_date,
         end_date,
         full_refresh=full_refresh,
         apply_interval_modifiers=apply_interval_modifiers,
         sensor_mode=sensor_mode.value,
+        needed=needed,
         **project.request_fields(),
         **launch.request_fields(),
     )
 
     def request_for(workspace: "Workspace", _variant: str) -> "RunRequest":
-        return request.model_copy(update=selection.request_fields(workspace, paths or [], push_metadata=push_metadata))
+        return request.model_copy(update=selection.request_fields(workspace, paths, push_metadata=push_metadata))
 
     again = repeated(
         environment=project.environment,
@@ -55,8 +60,8 @@ def run(
         config_file=project.config_file,
         env_file=project.env_file,
     )
-    launcher = launch.launcher(paths or [], project, again)
-    (confirm := partial(confirm_production, force=launch.force))(project.environment)
+    launcher = launch.launcher(paths, project, again, dry_run=dry_run)
+    (confirm := partial(confirm_production, force=launch.force or dry_run))(project.environment)
     if resume:
-        raise typer.Exit(launcher.resume(request, confirm=confirm))
+        raise typer.Exit(launcher.resume(request, id, confirm=confirm))
     raise typer.Exit(launcher.start(selection.narrow(launcher, request_for)))

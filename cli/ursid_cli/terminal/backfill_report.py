@@ -1,17 +1,14 @@
 """A backfill's report: by window where a run's is by asset."""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ursid.messages import Step
-from ursid.settings import Settings
 from ursid_cli.terminal.progress import BackfillProgress
 from ursid_cli.terminal.report import Report
-from ursid_cli.terminal.transcript import Display
-from ursid_cli.terminal.wording import backfill_span, counted, first_few, moment
+from ursid_cli.terminal.wording import counted, first_few, moment
 from ursid_coordinator.commands import Moved
-from ursid_coordinator.planning.plan import Plan, Unfolded
+from ursid_coordinator.planning.plan import Unfolded
 from ursid_coordinator.states import State
 
 if TYPE_CHECKING:
@@ -21,13 +18,9 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 class BackfillReport(Report):
-    def __init__(self, plan: Plan, display: Display, root: Path, settings: Settings) -> None:
-        super().__init__(plan, display, root, settings)
-        self._progress = BackfillProgress(plan)
+    def _planned(self) -> None:
+        self._progress = BackfillProgress(self._plan)
         self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES / 5
-
-    def _span(self) -> str:
-        return backfill_span(self._plan.windows, self._run.request)
 
     def _subject(self, step: Step) -> str:
         return f"{step.asset} {moment(step.window.start)}"

@@ -12,12 +12,14 @@ import typer
 
 from ursid.messages import Step, StepKind
 from ursid.settings import Settings, state_folder
+from ursid_cli.terminal.decisions import decisions_as_json
 from ursid_cli.terminal.progress import AssetProgress, WindowProgress
 from ursid_cli.terminal.transcript import Display, Transcript, plain
-from ursid_cli.terminal.wording import counted, duration, first_few, size
+from ursid_cli.terminal.wording import counted, duration, first_few, run_span, size
 from ursid_coordinator.commands import Moved
 from ursid_coordinator.coordinator import Update
-from ursid_coordinator.events import Output
+from ursid_coordinator.events import Output, Planned
+from ursid_coordinator.planning.agenda import Action
 from ursid_coordinator.planning.plan import Plan, Unfolded
 from ursid_coordinator.states import State
 from ursid_coordinator.store.runs import Status
@@ -36,10 +38,11 @@ class Report(ABC):
         )
         self._began, self._bytes_billed = time.monotonic(), 0
         self._failures: list[Moved] = []
+        self._has_begun = False
         self._last_trouble: dict[str, str] = {}
 
     @abstractmethod
-    def _span(self) -> str: ...
+    def _planned(self) -> None: ...
 
     @abstractmethod
     def _picture(self) -> "Picture": ...
@@ -65,21 +68,30 @@ class Report(ABC):
         return list({(each.step.asset, each.detail): each for each in self._failures}.values())
 
     def __enter__(self) -> Self:
-        run = self._run
+        return self
+
+    def _begin(self) -> None:
+        """Not before there is anything to say, since the run may yet be refused."""
+        run, self._has_begun = self._run, True
         facts = [
             f"{'continuing' if run.epoch > 1 else 'backfill' if run.request.is_backfill else 'run'} {run.id}",
-            self._span(),
+            run_span(run.request),
             f"environment {run.request.environment}",
             "on the cluster" if self._on_cluster else "embedded",
         ]
-        self._transcript.open(f"{typer.style(run.pipeline.name, bold=True)}: {', '.join(facts)}", self._picture)
-        return self
+        self._transcript.open(f"{typer.style(run.pipeline.name, bold=True)}: {', '.join(facts)}")
 
     def __exit__(self, *_: object) -> None:
         self._transcript.close()
 
     def show(self, update: Update) -> None:
-        if isinstance(update, Unfolded):
+        if not self._has_begun:
+            self._begin()
+        if isinstance(update, Planned):
+            self._planned()
+            if self._plan.windows:
+                self._transcript.draw(self._picture)
+        elif isinstance(update, Unfolded):
             self._unfolded(update)
         elif isinstance(update, Moved):
             self._bytes_billed += update.result.bytes_billed if update.result else 0
@@ -123,6 +135,11 @@ class Report(ABC):
             title = typer.style(f"✗ {self._subject(failure.step)}", fg="red", bold=True)
             lines += [title, textwrap.indent(plain(failure.detail), "  "), ""]
         paragraphs, tally = self._tally()
+        if agenda := self._plan.agenda:
+            left = [each for each in agenda.decisions if each.action is Action.LEAVE]
+            names = first_few(list(dict.fromkeys(each.asset for each in left)))
+            paragraphs += [typer.style(f"Not put right, for the reasons above: {names}", fg="yellow")] if left else []
+            tally = tally if self._plan.windows else "nothing can be built" if left else "nothing is needed"
         lines += [line for paragraph in paragraphs for line in (paragraph, "")]
         verdict = typer.style(status.capitalize(), fg=STATUS_COLOURS.get(status, "yellow"), bold=True)
         lines.append(f"{verdict}{f' ({interruption})' if interruption else ''} in {duration(seconds)}: {tally}.")
@@ -138,23 +155,19 @@ class Report(ABC):
             ]
             facts = {"run": run.id, "pipeline": run.pipeline.name, "status": status, "seconds": seconds}
             facts |= {"bytes_billed": self._bytes_billed, "failures": failures, **self._details()}
+            facts |= {"decisions": decisions_as_json(self._plan)}
             self._display.print_json(facts)
 
     def _command_to_continue(self) -> str:
         display, is_backfill = self._display, self._run.request.is_backfill
         path = [] if display.path == "." else [display.path]
-        words = ["backfill", *path, "--continue", self._run.id] if is_backfill else ["run", *path, "--continue"]
+        words = ["backfill" if is_backfill else "run", *path, "--continue", self._run.id]
         return shlex.join(["ursid", *words, *display.again])
 
 
 class RunReport(Report):
-    def __init__(self, plan: Plan, display: Display, root: Path, settings: Settings) -> None:
-        super().__init__(plan, display, root, settings)
-        self._progress = WindowProgress(plan.assets)
-
-    def _span(self) -> str:
-        window = self._run.request.window
-        return f"{window.start:%F %T} to {window.end:%F %T %Z}"
+    def _planned(self) -> None:
+        self._progress = WindowProgress(self._plan.assets)
 
     def _picture(self) -> "Picture":
         from ursid_cli.terminal.live import AssetTable

@@ -59,12 +59,14 @@ class Transcript:
         self._log: BinaryIO | None = None
         self._stack = ExitStack()
 
-    def open(self, heading: str, picture: "Callable[[], Picture]") -> None:
+    def open(self, heading: str) -> None:
         self.announce(heading)
         if self._log_path:
             with self._log_errors():
                 # With no buffer, closing it cannot fail.
                 self._log = self._stack.enter_context(self._log_path.open("ab", buffering=0))
+
+    def draw(self, picture: "Callable[[], Picture]") -> None:
         if self._display.stream.isatty() and os.environ.get("TERM") != "dumb":
             from ursid_cli.terminal.live import LiveView
 

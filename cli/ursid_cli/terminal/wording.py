@@ -35,3 +35,9 @@ def backfill_span(windows: Sequence[Window], request: RunRequest) -> str:
     first, last = moment(windows[0].start), windows[-1]
     end = f"{last.end:%F}" if last.stop.time() == time() else moment(last.stop)
     return f"{counted(len(windows), 'window')} ({request.partition}) from {first} to {end} {request.timezone}"
+
+
+def run_span(request: RunRequest) -> str:
+    if request.is_backfill:
+        return backfill_span(request.windows(), request)
+    return f"{request.window.start:%F %T} to {request.window.end:%F %T %Z}"

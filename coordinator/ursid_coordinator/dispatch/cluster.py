@@ -28,12 +28,11 @@ from ursid.messages import (
     Withdrawn,
 )
 from ursid.settings import Settings
-from ursid_coordinator.dispatch.dispatcher import Deliver
+from ursid_coordinator.dispatch.dispatcher import Deliver, Workload
 from ursid_coordinator.dispatch.routing import NoRoute, Route, Router
 from ursid_coordinator.dispatch.tasks import announce_loss, task_message
 from ursid_coordinator.events import Capacity, Notice
 from ursid_coordinator.nodes import Node, Placement
-from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.pinned_resources import KnownResources, PinnedResource
 
 _OUTAGES = (RedisError, OSError)
@@ -55,11 +54,11 @@ class _Flight:
 
 
 class ClusterDispatcher:
-    def __init__(self, plan: Plan, resources: KnownResources, settings: Settings) -> None:
-        self._run, self._resources, self._settings = (run := plan.run), resources, settings
+    def __init__(self, work: Workload, resources: KnownResources, settings: Settings) -> None:
+        self._run, self._resources, self._settings = (run := work.run), resources, settings
         self._client = broker.connect(settings.broker)
         self._lease_table, self._roster = LeaseTable(self._client, run.id, run.epoch), Roster(self._client)
-        self._router = Router(plan, resources.read())
+        self._router = Router(work, resources.read())
         self._members: list[Member] = []
         self._slots, self._roster_doubted_until = 0, 0.0
         self._flights: dict[AttemptId, _Flight] = {}

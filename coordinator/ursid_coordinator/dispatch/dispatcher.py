@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from ursid.messages import Attempt, AttemptId, Event, Outcome, Readiness
+from ursid.runs import RunSpec
 from ursid_coordinator.events import Capacity, Notice
-from ursid_coordinator.nodes import Node
+from ursid_coordinator.nodes import Node, Placement
 
 # What the coordinator's own threads are called as a worker.
 EMBEDDED_WORKER = "local"
@@ -13,6 +14,19 @@ EMBEDDED_WORKER = "local"
 
 News = Event | Notice | Capacity
 Deliver = Callable[[News], None]
+
+
+class Workload(Protocol):
+    """What a dispatcher must know of all that it may be sent."""
+
+    @property
+    def run(self) -> RunSpec: ...
+
+    @property
+    def placements(self) -> set[Placement]: ...
+
+    @property
+    def most_steps(self) -> int | None: ...
 
 
 class Dispatcher(Protocol):

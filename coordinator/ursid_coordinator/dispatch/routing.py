@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from ursid.cluster.broker import own_queue
 from ursid.cluster.roster import Member
 from ursid.errors import listing
+from ursid_coordinator.dispatch.dispatcher import Workload
 from ursid_coordinator.nodes import DEFAULT_QUEUE, Placement
-from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.pinned_resources import PinnedResource
 
 
@@ -24,9 +24,9 @@ class NoRoute:
 
 
 class Router:
-    def __init__(self, plan: Plan, known: dict[str, PinnedResource]) -> None:
-        self._run, self.known = plan.run, known
-        self._placements = plan.placements
+    def __init__(self, work: Workload, known: dict[str, PinnedResource]) -> None:
+        self._run, self.known = work.run, known
+        self._placements = work.placements
         self._chosen: dict[str, str] = {}
 
     def route(self, placement: Placement, members: list[Member]) -> Route | NoRoute:

@@ -1,20 +1,18 @@
 """The steps that one asset has in any window, before they are given a window and an order."""
 
-import hashlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from ursid.asset_in_run import AssetInRun
 from ursid.config import Connection
-from ursid.errors import UrsidError
 from ursid.messages import StepKind
 from ursid.platforms import BY_CONNECTION_TYPE, Platform
 from ursid.project.asset import SENSORS, Asset, Kind, Strategy
 from ursid.project.checks import PlacedCheck, checks_of
 from ursid.project.python_code import PythonCode
+from ursid_coordinator.ledger.tables import TrackedTable
 from ursid_coordinator.nodes import DEFAULT_QUEUE, Node, Patience, Placement
 
 WHOLE_RUN = "the run"
@@ -40,6 +38,7 @@ class PlannedStep:
 @dataclass(frozen=True)
 class AssetSteps:
     asset_run: AssetInRun
+    table: TrackedTable
     root: Path
     connections: Mapping[str, Connection]
     limits: Mapping[str, int]
@@ -64,7 +63,7 @@ class AssetSteps:
             timeout = self.asset_run.sensor_timeout if request.sensor_mode == "wait" else 0
             return [self._step(StepKind.POKE, patience=Patience(self.asset_run.poke_interval, timeout))]
         if asset.is_staged:
-            extract = self._step(StepKind.EXTRACT, placement=self._extract_placement(), code=self._code())
+            extract = self._step(StepKind.EXTRACT, placement=self._extract_placement(), code=self.table.fingerprint)
             return [extract, self._write(StepKind.LOAD)]
         if asset.kind is Kind.PYTHON:
             return [self._step(StepKind.EXTRACT, placement=self._extract_placement(), repeatable=False)]
@@ -143,20 +142,3 @@ class AssetSteps:
         return Placement(
             queue_of(asset), tuple(self.asset_run.injected.values()) if self.python.imports_any("bruin") else ()
         )
-
-    def _code(self) -> str:
-        """Changes with whatever in the project decides the rows that the asset gives."""
-        asset, pipeline = self.asset, self.asset_run.run.pipeline
-        settings = asset.model_dump_json(
-            include={"parameters", "columns", "materialization", "interval_modifiers", "image"}
-        )
-        digest = hashlib.sha256(f"{settings} {pipeline.variables}".encode())
-        if asset.kind is Kind.PYTHON:
-            for file in (*self.python.modules, *self.python.requirements.files):
-                with suppress(OSError):
-                    digest.update(file.read_bytes())
-        elif asset.kind is Kind.SEED:
-            with suppress(OSError, UrsidError):
-                status = seed.stat() if (seed := self.asset_run.seed_file(self.root)) else None
-                digest.update(f"{status and (status.st_size, status.st_mtime_ns)}".encode())
-        return digest.hexdigest()[:16]

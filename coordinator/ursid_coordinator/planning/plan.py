@@ -9,6 +9,7 @@ Three rules make a parallel backfill leave the tables that a plain loop would:
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from ursid.asset_in_run import AssetInRun
@@ -18,11 +19,13 @@ from ursid.messages import StagedFile, Step, StepKind
 from ursid.project.graph import Graph
 from ursid.runs import RunSpec
 from ursid.windows import Window
+from ursid_coordinator.ledger.catalog import Catalog
 from ursid_coordinator.nodes import Node, Placement
+from ursid_coordinator.planning.agenda import Action, Agenda, Decision
 from ursid_coordinator.planning.asset_steps import WHOLE_RUN, AssetSteps, PlannedStep, connection_pool
 from ursid_coordinator.planning.roles import Role, Timing, roles_in_one_window
 
-DONE_EARLIER = "done earlier"
+DONE_EARLIER, FRESH = "done earlier", "fresh"
 EMBEDDED_WORKERS = 16
 
 
@@ -75,36 +78,48 @@ class Plan:
         caps[WHOLE_RUN] = min(filter(None, (most_steps, run.pipeline.settings.max_active_steps)), default=None)
         self.most_steps = caps[WHOLE_RUN]
         self.limits = {pool: cap for pool, cap in caps.items() if cap}
-        graph = Graph(run.pipeline)
-        self._order = graph.order()
+        self.catalog, self._chosen = Catalog(run, root, connections), chosen
+        self._graph = Graph(run.pipeline)
+        self._order = self._graph.order()
         asset_runs = (AssetInRun(run, run.pipeline.by_name[name], self.windows[0]) for name in self._order)
         self.steps_of = {
-            asset_run.asset.name: AssetSteps(asset_run, root, connections, self.limits) for asset_run in asset_runs
+            each.asset.name: AssetSteps(each, self.catalog.tables[each.asset.name], root, connections, self.limits)
+            for each in asset_runs
         }
         self.assets = [name for name in self._order if name in chosen]
-        if len(self.windows) == 1:
-            self.roles = roles_in_one_window(graph, chosen)
-        else:
-            from ursid_coordinator.planning.analysis import roles_in_parallel
+        self._running = [name for name in self.assets if self._may_run(name)]
+        self.written_assets = [name for name in self._running if self.steps_of[name].main or self.steps_of[name].later]
+        self.written_tables = [self.catalog.tables[name] for name in self.written_assets]
+        self.agenda: Agenda | None = None
+        # Where each window stands among those that were asked for, and any later ones.
+        self._places, self._asked = list(range(len(self.windows))), len(self.windows)
 
-            self.roles = roles_in_parallel(self.steps_of, graph, chosen)
-        self._readers: dict[str, list[str]] = {name: [] for name in self._order}
+    def follow(self, agenda: Agenda) -> None:
+        if (len(self.windows) > 1) != (len(agenda.windows) > 1):
+            vars(self).pop("roles", None)
+        self.agenda, self.run = agenda, self.run.model_copy(update={"request": agenda.request})
+        self._places, self.windows = list(agenda.windows), list(agenda.windows.values())
+
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        if len(self.windows) <= 1:
+            return roles_in_one_window(self._graph, self._chosen)
+        from ursid_coordinator.planning.analysis import roles_in_parallel
+
+        return roles_in_parallel(self.steps_of, self._graph, self._chosen)
+
+    @cached_property
+    def _readers(self) -> dict[str, list[str]]:
+        readers: dict[str, list[str]] = {name: [] for name in self._order}
         for name, role in self.roles.items():
             for table in role.holds_back:
-                self._readers[table].append(name)
+                readers[table].append(name)
+        return readers
 
     @property
     def placements(self) -> set[Placement]:
-        running = (self.steps_of[name] for name in self.assets if self._may_run(name))
+        running = (self.steps_of[name] for name in self._running)
         return {step.node.placement for each in running for step in (*each.main, *each.later)}
-
-    @property
-    def written_assets(self) -> list[str]:
-        return [
-            name
-            for name in self.assets
-            if self._may_run(name) and (self.steps_of[name].main or self.steps_of[name].later)
-        ]
 
     def _may_run(self, name: str) -> bool:
         asset_steps = self.steps_of[name]
@@ -120,9 +135,19 @@ class Plan:
         """The SELECTs of the `quick` assets are not worth running ahead."""
         unfolded = Unfolded(index, self.windows[index])
         for name in self._order:
-            runs = self._runs_in(name, unfolded, is_owed=unfinished.since.get(name) == unfolded.window.key)
-            steps = (self.steps_of[name].main if name in quick else self.main_steps(name)) if runs else []
-            unfolded.nodes.extend(self._asset_nodes(name, steps, unfolded, done, runs=runs))
+            runs = self._runs_in(
+                name,
+                unfolded,
+                is_owed=not self.run.request.needed and unfinished.since.get(name) == unfolded.window.key,
+            )
+            decision = self._decision(name, index)
+            builds = runs and not (decision and decision.action is Action.CHECK)
+            steps = (self.steps_of[name].main if name in quick else self.main_steps(name)) if builds else []
+            is_redone = decision and decision.action is Action.REDO and steps
+            # Its extract and its checks are void too.
+            kept = {} if is_redone and Step(steps[-1].kind, name, unfolded.window).id in done else done
+            nodes = self._asset_nodes(name, steps, unfolded, kept, runs=runs)
+            unfolded.nodes.extend(_as_decided(nodes, decision) if decision and runs else nodes)
         return unfolded
 
     def main_steps(self, name: str) -> list[PlannedStep]:
@@ -135,14 +160,38 @@ class Plan:
     def selecting_ahead(self) -> set[str]:
         return {name for name in self.assets if len(self.main_steps(name)) > len(self.steps_of[name].main)}
 
+    def commit_kind(self, name: str) -> StepKind | None:
+        return main[-1].kind if (main := self.steps_of[name].main) else None
+
+    def _decision(self, name: str, index: int) -> Decision | None:
+        decision = self.agenda and self.agenda.at(name, self._places[index])
+        return decision if decision and decision.action is not Action.KEEP else None
+
     def is_due(self, name: str, index: int) -> bool:
-        if (timing := self.roles[name].timing) is Timing.EACH:
-            return True
-        return index == {Timing.FIRST: 0, Timing.LAST: len(self.windows) - 1}.get(timing)
+        if decision := self._decision(name, index):
+            return decision.action.has_steps
+        if (self.agenda and self.run.request.needed) or index >= self._asked:
+            return False
+        timing = self.roles[name].timing
+        return timing is Timing.EACH or index == {Timing.FIRST: 0, Timing.LAST: self._asked - 1}.get(timing)
+
+    def last_windows(self) -> dict[str, Window]:
+        """For each asset that has a step in any."""
+        found = {}
+        for name in self.written_assets:
+            later = range(len(self.windows) - 1, -1, -1) if self.agenda else (len(self.windows) - 1, 0)
+            if (index := next((each for each in later if self.is_due(name, each)), None)) is not None:
+                found[name] = self.windows[index]
+        return found
 
     def _runs_in(self, name: str, unfolded: Unfolded, *, is_owed: bool) -> bool:
+        if (decision := self._decision(name, unfolded.index)) and not decision.action.has_steps:
+            unfolded.idle[name] = decision.reason
+            return False
         # New code can make an asset run once, first, that failed in a later window. That window still needs it.
         if not (self.is_due(name, unfolded.index) or (is_owed and self.roles[name].timing is Timing.FIRST)):
+            if self.agenda and self.run.request.needed and name in self._chosen:
+                unfolded.idle[name] = FRESH
             return False
         if not self._is_enabled(name, unfolded.window):
             unfolded.idle[name] = "disabled"
@@ -233,6 +282,14 @@ class Plan:
         role, bounds = self.roles[table], self.roles[reader].bounds
         # A table whose commits have no order cannot count on its earlier windows having waited for their readers.
         return bool(role.is_ordered and role.window_key and bounds and bounds.hold(table, role.window_key, window))
+
+
+def _as_decided(nodes: Iterator[Node], decision: Decision) -> Iterator[Node]:
+    failure = decision.reason if decision.action is Action.REFUSE else ""
+    for node in nodes:
+        if node.step and node.step.kind not in (StepKind.CHECK, StepKind.METADATA):
+            node, failure = replace(node, is_redo=decision.action is Action.REDO, failure=failure), ""
+        yield node
 
 
 def _placed(planned: PlannedStep, asset: str, window: Window, needs: tuple[str, ...]) -> Node:

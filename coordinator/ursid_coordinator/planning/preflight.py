@@ -14,6 +14,7 @@ from ursid.project.loading import LoadedPipeline
 from ursid.runs import RunRequest, RunSpec
 from ursid.settings import Settings
 from ursid.workspace import Workspace
+from ursid_coordinator.ledger.catalog import Catalog
 from ursid_coordinator.planning.plan import Plan
 
 
@@ -57,6 +58,8 @@ def examine(loaded: LoadedPipeline, run: RunSpec) -> tuple[set[str], list[Proble
         if not errors_in(problems):
             raise
         chosen = set()
+    if run.request.needed and 0 < len(chosen) < len(pipeline.assets) and not errors_in(problems):
+        chosen |= Catalog(run, loaded.root, {}).refills_for(chosen)
     left_out = {each.origin.file for each in pipeline.assets if chosen and each.name not in chosen}
     problems = [each for each in problems if each.file not in left_out or each not in loaded.problems]
     if run.request.validates:

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from ursid_coordinator.runtime import Runtime
-from ursid_coordinator.serving.coverage import covering_run, is_meant_for
-from ursid_coordinator.serving.served_pipelines import ServedPipeline, served_pipeline_of
+from ursid_coordinator.serving.served_pipelines import ServedPipeline, is_meant_for, served_pipeline_of
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.queueing import TakenOver
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
@@ -48,7 +47,7 @@ class Admission:
                 continue
             if run.cancel_requested:
                 self._store.cancel(run.id)
-            elif has_place and self._is_still_needed(run, served):
+            elif has_place and self._may_go_on(run):
                 yield run, served
 
     def _unfinished(self) -> list[StoredRun]:
@@ -89,32 +88,13 @@ class Admission:
             != self._runtime.destination(served.workspace.config, run.request.environment).location
         ):
             return f"it ran at {run.destination.location}"
-        mine = run.request.window
-        for later in self._store.latest(
-            pipelines=[run.pipeline], environment=run.request.environment, begun_after=run.begun_at
-        ):
-            overlaps = later.request.window.start < mine.stop and mine.start < later.request.window.stop
-            if (overlaps or not later.alive) and not set(later.assets).isdisjoint(run.assets):
-                return f"{later.id} has run its assets since"
         return ""
 
-    def _is_still_needed(self, run: StoredRun, served: ServedPipeline) -> bool:
-        """Cancels a run that nobody has just asked for, if it is too late for it or its work has been done since."""
-        is_adopted, is_new_tick = run.has_been_taken_up, run.trigger is Trigger.SCHEDULE and not run.epoch
-        if not (is_adopted or is_new_tick):
+    def _may_go_on(self, run: StoredRun) -> bool:
+        """Cancels a run that nobody has just asked for, if it is too late for it."""
+        if not (run.has_been_taken_up and run.is_too_old):
             return True
-        if is_adopted and run.is_too_old:
-            reason = _TOO_OLD
-        else:
-            other = covering_run(
-                self._store, self._runtime, served, run.request.environment, run.request.window, run.seen_at
-            )
-            if not other or (other.status is Status.QUEUED and not is_new_tick):
-                return True
-            if other.alive:
-                return False
-            reason = f"{other.id} has run its window since"
-        self._cancel(run, reason)
+        self._cancel(run, _TOO_OLD)
         return False
 
     def _cancel(self, run: StoredRun, reason: str) -> None:

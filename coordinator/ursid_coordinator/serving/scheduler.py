@@ -10,9 +10,7 @@ from ursid.errors import TransientError
 from ursid.project.schedule import Schedule
 from ursid.runs import RunRequest, new_run_id
 from ursid.windows import Window
-from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.serving.clock import WatchedClock
-from ursid_coordinator.serving.coverage import covering_run
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, problems_in, served_pipeline_of
 from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.runs import UNFINISHED, RunStore, Status, StoredRun, Trigger
@@ -27,9 +25,9 @@ log = logging.getLogger("ursid.serve")
 
 
 class Scheduler:
-    def __init__(self, store: RunStore, runtime: Runtime, flags: tuple[str, ...]) -> None:
+    def __init__(self, store: RunStore, flags: tuple[str, ...]) -> None:
         """A command needs those `flags` to use the server's connections."""
-        self._store, self._runtime, self._flags = store, runtime, flags
+        self._store, self._flags = store, flags
         # By file, so that it outlasts a mistake in pipeline.yml and a change of schedule.
         self._watched_since: dict[str, datetime] = {}
         self._next_ticks: dict[tuple[str, str, Schedule | None], datetime] = {}
@@ -64,14 +62,6 @@ class Scheduler:
         self._next_ticks[_key(served)] = window.stop
         if window.stop > now or (served.schedule.catchup and self._holds_backlog(served)):
             return False
-        if other := covering_run(
-            self._store, self._runtime, served, served.environment, window, window.stop.timestamp()
-        ):
-            if other.alive:
-                return False
-            rest = "" if other.status is Status.SUCCEEDED else f" It is {other.status}, so continue it."
-            self._say(served, f"the intervals that {other.id} has covered are not run again.{rest}")
-            return ticks.fire(window.stop, latest, other.id)
         missed = self._missed(served, fired_to, window.start) if fired_to and fired_to < window.start else ""
         if (fired := ticks.fire(window.stop, latest, _run_for(served, window, now), missed)) and missed:
             log.warning("%s: %s", served.id, missed)
@@ -100,7 +90,7 @@ class Scheduler:
 
     def _missed(self, served: ServedPipeline, start: datetime, stop: datetime) -> str:
         command = ["ursid", "backfill", str(PurePath(served.file).parent), "--start-date", _as_flag(start)]
-        command += ["--end-date", _as_flag(stop), "--environment", served.environment, "--apply-interval-modifiers"]
+        command += ["--end-date", _as_flag(stop), "--environment", served.environment, "--needed"]
         command += [*(["--variant", served.variant] if served.variant else []), *self._flags]
         remedy = f"To run them, in the project's folder: {shlex.join(command)}"
         return f"Earlier intervals were missed, and `catchup` is off. {remedy}"

@@ -17,10 +17,12 @@ from ursid.project.schedule import Schedule
 from ursid.requesting import new_request
 from ursid.workspace import Workspace
 from ursid_coordinator.planning.preflight import examine
+from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.store.runs import StoredRun
 
 # What breaks a pipeline can lie outside the files that are watched, as a seed can.
 _RECHECK_SECONDS = 30
+ELSEWHERE = "The run is meant for other warehouses than this server's connections lead to."
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,15 @@ def served_pipeline_of(run: StoredRun, pipelines: list[ServedPipeline]) -> Serve
     """None for a run of another project, or of a pipeline that cannot be read."""
     named = (run.pipeline, run.request.variant)
     return next((each for each in pipelines if each.settings and (each.name, each.variant) == named), None)
+
+
+def is_meant_for(run: StoredRun, served: ServedPipeline, runtime: Runtime) -> bool:
+    assert served.workspace
+    with suppress(UrsidError):
+        return not run.destination or run.destination.is_reached_by(
+            runtime.destination(served.workspace.config, run.request.environment)
+        )
+    return False
 
 
 def problems_in(error: Exception) -> list[Problem]:

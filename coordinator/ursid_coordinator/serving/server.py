@@ -30,7 +30,7 @@ class Server:
     ) -> None:
         files = {"--config-file": pipelines.config_file, "--env-file": runtime.env_file}
         flags = tuple(word for flag, file in files.items() if file for word in (flag, str(file)))
-        self.pipelines, self.runtime, self.scheduler = pipelines, runtime, Scheduler(store, runtime, flags)
+        self.pipelines, self.runtime, self.scheduler = pipelines, runtime, Scheduler(store, flags)
         self._admission = Admission(store, runtime)
         self._presence, self._schedules = Presence(pipelines, store.database, runtime, url), schedules
         self._alarm: SimpleQueue[None] = SimpleQueue()

@@ -16,11 +16,17 @@ from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
 from ursid_coordinator.provenance import recording_provenance
 from ursid_coordinator.runtime import Runtime
-from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
-from ursid_coordinator.serving.served_pipelines import ServedPipeline, ServedPipelines, problems_in
+from ursid_coordinator.serving.served_pipelines import (
+    ELSEWHERE,
+    ServedPipeline,
+    ServedPipelines,
+    is_meant_for,
+    problems_in,
+)
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.queueing import TakenOver
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun
+from ursid_coordinator.surveying import Surveyor
 
 _OUTAGE_PAUSE = 2
 
@@ -76,7 +82,7 @@ class RunSupervisor:
         while True:
             with ExitStack() as stack:
                 try:
-                    plan, dispatcher = self._prepare(run, served, claim, stack)
+                    plan, dispatcher, surveyor = self._prepare(run, served, claim, stack)
                 except TransientError as error:
                     if said != (said := f"{error.problems[0].cause} Waiting."):
                         claim.say(said)
@@ -84,13 +90,13 @@ class RunSupervisor:
                     claim.say("\n".join(map(str, problems_in(error))))
                     return Status.FAILED
                 else:
-                    return self._drive(plan, claim, dispatcher, inbox)
+                    return self._drive(plan, claim, dispatcher, surveyor, inbox)
             with suppress(Empty):
                 return Status.QUEUED if isinstance(inbox.get(timeout=_OUTAGE_PAUSE), HandOver) else Status.CANCELLED
 
     def _prepare(
         self, run: StoredRun, served: ServedPipeline, claim: Claim, stack: ExitStack
-    ) -> tuple[Plan, Dispatcher]:
+    ) -> tuple[Plan, Dispatcher, Surveyor]:
         workspace, runtime = self._pipelines.workspace(served), self._runtime
         if not is_meant_for(run, replace(served, workspace=workspace), runtime):
             raise UrsidError(ELSEWHERE, "Run it without --detach.")
@@ -103,18 +109,21 @@ class RunSupervisor:
                 f"The run's `schema_prefix` is {asked}, but this server's for `{run.request.environment}` is {ours}."
             )
             raise UrsidError(cause, "Make the two config files agree.")
-        dispatcher = runtime.dispatcher(plan, workspace.config, self._store.database)
+        config, database = workspace.config, self._store.database
+        dispatcher = runtime.dispatcher(plan, config, database)
         stack.enter_context(recording_provenance(claim, plan.run, workspace, runtime.settings))
-        return plan, dispatcher
+        return plan, dispatcher, runtime.surveyor(plan.catalog, config, database)
 
-    def _drive(self, plan: Plan, claim: Claim, dispatcher: Dispatcher, inbox: Inbox) -> Status:
+    def _drive(self, plan: Plan, claim: Claim, dispatcher: Dispatcher, surveyor: Surveyor, inbox: Inbox) -> Status:
         try:
-            status = Coordinator(plan, claim, dispatcher, self._runtime.storage, inbox, lambda _: None).drive()
+            status = Coordinator(
+                plan, claim, dispatcher, surveyor, self._runtime.storage, inbox, lambda _: None
+            ).drive()
         except (TakenOver, TransientError):
             raise
         except Exception as error:
             # Left as it is, the run would be adopted and meet the same error for ever.
-            log.exception("%s cannot go on.", plan.run.id)
+            log.error("%s cannot go on: %s", plan.run.id, error, exc_info=not isinstance(error, UrsidError))
             claim.say("\n".join(map(str, problems_in(error))))
             status = Status.FAILED
         self._runtime.clear_away(plan.run, status)

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Self, TypeVar
 
-from sqlalchemy import Connection, bindparam, case, func, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
 from ursid.errors import UrsidError, with_retries
 from ursid.settings import Settings
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.queueing import QueuedRun, TakenOver
 from ursid_coordinator.store.runs import UNFINISHED, Status, StoredRun, is_alive
-from ursid_coordinator.store.schema import attempts, logs, runs
+from ursid_coordinator.store.schema import attempts, epochs, logs, runs
 
 T = TypeVar("T")
 # How long a run that has been told to stop waits for a store that is away.
@@ -79,6 +79,18 @@ class Claim:
     def mark_cancelled(self) -> None:
         """Should this coordinator die as it stops, no server will take the run up."""
         self.write(lambda db, _: self.touch(db, cancel_requested=True))
+
+    def withdraw(self) -> None:
+        """For an epoch that was refused before it began. A new run leaves no trace, so that nothing can continue it."""
+        if self.epoch > 1:
+            self.finish(Status.FAILED)
+            return
+
+        def remove(db: Connection, _: float) -> None:
+            for column in (logs.c.run, epochs.c.run, runs.c.id):
+                db.execute(delete(column.table).where(column == self.run))
+
+        self.write(remove)
 
     def finish(self, status: Status) -> None:
         """`QUEUED` leaves the run for the next server."""

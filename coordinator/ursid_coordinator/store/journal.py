@@ -13,11 +13,12 @@ from ursid.messages import AttemptId, Failed, StagedFile, Step, StepKind
 from ursid.runs import RunSpec
 from ursid.windows import Window
 from ursid_coordinator.commands import Launch, Moved, Settle
-from ursid_coordinator.events import Notice, Output
+from ursid_coordinator.events import Entered, Notice, Output
 from ursid_coordinator.planning.plan import Done, Unfinished, Unfolded
 from ursid_coordinator.states import LEFT_OVER, State
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.definitions import keep_definition
+from ursid_coordinator.store.ledger import add_entries
 from ursid_coordinator.store.schema import attempts, logs, runs, sql_samples, steps
 from ursid_coordinator.store.sent_sql import SqlPacker
 
@@ -125,6 +126,7 @@ class Journal:
             ):
                 if rows:
                     db.execute(statement, rows)
+            add_entries(db, ((each.table, each.entry) for each in decisions if isinstance(each, Entered)))
 
         # Whatever else is forgotten is done again, and finds its receipt. A script must never run unrecorded.
         starts_script = any(isinstance(each, Launch) and not each.node.repeatable for each in decisions)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Table, delete, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Table, delete, func, or_, select, update
 
 from ursid.errors import UrsidError, did_you_mean
 from ursid.messages import StepKind
@@ -216,17 +216,6 @@ class RunStore:
         with self.database.transaction() as db:
             rows = db.execute(select(steps.c.state, func.count()).where(steps.c.run == run).group_by(steps.c.state))
             return {State(state): count for state, count in rows}
-
-    def may_have_written(self, run: str) -> bool:
-        """Whether a commit or a script of its own has succeeded, or a commit's end is unknown."""
-        is_commit = steps.c.kind.in_([StepKind.LOAD, StepKind.SQL])
-        is_script = (steps.c.kind == StepKind.EXTRACT) & steps.c.staged.is_(None)
-        is_unknown = exists().where(
-            attempts.c.run == run, attempts.c.step == steps.c.id, func.coalesce(attempts.c.outcome, "lost") == "lost"
-        )
-        wrote = (steps.c.state == State.SUCCEEDED) & (is_commit | is_script) | is_commit & is_unknown
-        with self.database.transaction() as db:
-            return bool(db.scalar(select(steps.c.id).where(steps.c.run == run, wrote).limit(1)))
 
     def log(self, run: str, after: int = 0, limit: int = 500, **equal: str) -> list[LogEntry]:
         """`equal` narrows it down by `asset`, `window` or `step`."""

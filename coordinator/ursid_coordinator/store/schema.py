@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "2"
+REVISION = "3"
 VERSION_TABLE = "ursid_version"
 
 metadata = MetaData()
@@ -155,6 +155,25 @@ sql_samples = Table(
     Column("digest", Text, primary_key=True),
     # What one attempt sent, compressed with zlib. The same step sends nearly the same in other windows.
     Column("sql", LargeBinary, nullable=False),
+)
+
+ledger = Table(
+    "ursid_ledger",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    # The table's key, and one entry as JSON.
+    Column("name", Text, nullable=False),
+    Column("entry", Text, nullable=False),
+    Index("ursid_ledger_by_name", "name"),
+    sqlite_autoincrement=True,
+)
+
+holds = Table(
+    "ursid_holds",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("epoch", Integer, nullable=False),
+    Column("tables", JSON, nullable=False),
 )
 
 pinned_resources = Table(

@@ -40,18 +40,17 @@ class Ticks:
         rows = db.execute(self._own().order_by(ticks.c.at.desc()).limit(len(self._premature) + 1)).all()
         return next((datetime.fromtimestamp(row.at, UTC) for row in rows if Tick(*row) not in self._premature), None)
 
-    def fire(self, at: datetime, after: datetime | None, run: QueuedRun | str, notice: str = "") -> bool:
-        """Queues its run, or names one that has done its work. False if `after` is no longer the latest tick."""
+    def fire(self, at: datetime, after: datetime | None, run: QueuedRun, notice: str = "") -> bool:
+        """Queues its run. False if `after` is no longer the latest tick."""
         with self._database.transaction(exclusive=True) as db:
             if self._latest(db) != after:
                 return False
-            id, now = run.id if isinstance(run, QueuedRun) else run, self._database.now(db)
+            id, now = run.id, self._database.now(db)
             if self._premature:
                 replaced = (ticks.c.at > (after.timestamp() if after else 0), ticks.c.at <= at.timestamp())
                 db.execute(delete(ticks).filter_by(**self._owner).where(*replaced))
             db.execute(insert(ticks).values(**self._owner, at=at.timestamp(), run=id))
-            if isinstance(run, QueuedRun):
-                run.write(db, now)
-                if notice:
-                    db.execute(insert(logs).values(run=id, number=1, at=now, asset="", window="", step="", text=notice))
+            run.write(db, now)
+            if notice:
+                db.execute(insert(logs).values(run=id, number=1, at=now, asset="", window="", step="", text=notice))
         return True

@@ -243,6 +243,10 @@ class NewRun(Model):
     variables: dict[str, Any] = Field(default_factory=dict)
     selector: str = ""
     downstream: bool = False
+    needed: bool = False
+    """Only what is missing, failed or stale. A backfill then needs no dates."""
+    again: bool = False
+    """Lets a backfill append windows that an `append` asset has already."""
     full_refresh: bool = False
     apply_interval_modifiers: bool = True
     sensor_mode: SensorMode = "wait"

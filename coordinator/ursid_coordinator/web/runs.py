@@ -9,9 +9,10 @@ from ursid.errors import ProjectError, errors_in
 from ursid.project.selection import Selection
 from ursid.requesting import new_backfill, new_request
 from ursid.runs import RunRequest
+from ursid_coordinator.deciding.situation import Occasion
+from ursid_coordinator.opening import foresee, with_its_history
 from ursid_coordinator.planning.preflight import checked_plan
-from ursid_coordinator.serving.coverage import ELSEWHERE, is_meant_for
-from ursid_coordinator.serving.served_pipelines import ServedPipeline, served_pipeline_of
+from ursid_coordinator.serving.served_pipelines import ELSEWHERE, ServedPipeline, is_meant_for, served_pipeline_of
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.epochs import epochs_of
 from ursid_coordinator.store.queueing import QueuedRun
@@ -20,7 +21,7 @@ from ursid_coordinator.web.backend import Backend, Conflict, TheBackend, TheRun
 from ursid_coordinator.web.models import NewRun, Run, RunDetail
 
 _STOPPED_SHORT = (Status.FAILED, Status.CANCELLED, Status.ABANDONED)
-_PASSED_ON = {"full_refresh", "apply_interval_modifiers", "sensor_mode", "one_worker", "retries"}
+_PASSED_ON = {"needed", "again", "full_refresh", "apply_interval_modifiers", "sensor_mode", "one_worker", "retries"}
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -66,7 +67,7 @@ def show_run(run: TheRun, backend: TheBackend) -> RunDetail:
     return RunDetail.of(
         run,
         counts=counts,
-        windows=len(run.request.windows()),
+        windows=len(run.request.all_windows()),
         epoch=run.epoch,
         epochs=epochs_of(backend.store.database, run.id),
         notice=notice_of(backend.store, run, counts),
@@ -99,7 +100,12 @@ def continue_run(run: TheRun, backend: TheBackend) -> RunDetail:
 
 def _queue(served: ServedPipeline, request: RunRequest, earlier: StoredRun | None, backend: Backend) -> RunDetail:
     server = backend.server
-    plan, _ = checked_plan(server.pipelines.workspace(served), request, server.runtime.settings, earlier)
+    plan, _ = checked_plan(workspace := server.pipelines.workspace(served), request, server.runtime.settings, earlier)
+    surveyor = server.runtime.surveyor(plan.catalog, workspace.config, backend.store.database)
+    if (request := with_its_history(plan, surveyor)) != plan.run.request:
+        plan, _ = checked_plan(workspace, request, server.runtime.settings, earlier)
+    if not (earlier or request.needed):
+        foresee(plan, surveyor, Occasion())
     QueuedRun.of(plan, Trigger.API, earlier.destination if earlier else None).enqueue(backend.store.database)
     server.wake()
     return show_run(backend.store.find(plan.run.id), backend)

@@ -69,7 +69,7 @@ def show_timeline(run: TheRun, backend: TheBackend, limit: Limit = 2000) -> Time
 @router.get("/grid")
 def show_grid(run: TheRun, backend: TheBackend, first: Number = 0) -> Grid:
     """Assets by windows."""
-    places = {each.key: place for place, each in enumerate(run.request.windows()[first:])}
+    places = {each.key: place for place, each in enumerate(run.request.all_windows()[first:])}
     rows, unended = {asset: ["."] * len(places) for asset in run.assets}, []
     spec = spec_of(backend.store.database, run)
     partial = partly_run(spec) if spec else set()

@@ -22,7 +22,7 @@ def run(context: StepContext) -> Succeeded:
             if (rows := extract(context, file := Path(scratch, "staged.arrow"))) is None:
                 return Succeeded(context.attempt.id)
             key = f"{storage_folder(context.attempt.run, context.attempt.epoch)}/{uuid.uuid4().hex}.arrow"
-            staged = StagedFile(key, file.stat().st_size, rows)
+            staged = StagedFile(key, file.stat().st_size, rows, context.began)
             context.lease.check()
             context.worker.storage.put(key, file)
     except OSError as error:

@@ -24,7 +24,7 @@ from ursid_worker.writing.fitting import ROW_NUMBER, text_columns
 from ursid_worker.writing.layouts import layout_of
 from ursid_worker.writing.preparing import prepare_rows
 from ursid_worker.writing.publishing import publish
-from ursid_worker.writing.receipts import RECEIPTS
+from ursid_worker.writing.receipt_table import RECEIPTS
 from ursid_worker.writing.write import Prepared
 
 _COMPARED_EXACTLY = (Family.INTEGER, Family.TEXT, Family.DATE, Family.TIMESTAMP)

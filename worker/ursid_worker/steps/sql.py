@@ -45,7 +45,8 @@ def select_ahead(context: StepContext) -> Succeeded:
                 with sql.guarded():
                     rows = db.select_ahead(place, sql.text(body.query.text), table)
                 context.lease.confirm()
-            return Succeeded(context.attempt.id, rows, None if rows is None else StagedTable(place.name, rows))
+            staged = None if rows is None else StagedTable(place.name, rows, context.began)
+            return Succeeded(context.attempt.id, rows, staged)
     context.lease.check()
     return Succeeded(context.attempt.id)
 

@@ -214,6 +214,12 @@ class Warehouse(ABC):
     def size_of(self, table: TableName) -> int:
         return int(self.rows(f"SELECT count(*) FROM {self.dialect.table(table)}")[0][0])
 
+    def empty_among(self, tables: Sequence[TableName]) -> list[TableName]:
+        tests = (
+            f"SELECT {at} WHERE NOT EXISTS (SELECT 1 FROM {self.dialect.table(each)})" for at, each in enumerate(tables)
+        )
+        return [tables[at] for (at,) in self.rows(" UNION ALL ".join(tests))]
+
     def has_never_had_rows(self, table: TableName) -> bool:
         """Whether it was made from no rows, and has got none since. Needed where receipts are not rows."""
         return False

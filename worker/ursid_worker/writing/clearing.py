@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 from ursid.errors import UrsidError, listing
 from ursid.names import TableName
 from ursid_worker.warehouses.warehouse import Warehouse
-from ursid_worker.writing.receipts import RECEIPTS
+from ursid_worker.writing.receipt_table import RECEIPTS
 
 # The receipts, and whatever a write that was cut short has left.
 _OWN = "_ursid_"

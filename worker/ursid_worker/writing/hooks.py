@@ -101,7 +101,7 @@ class Hooks:
         """Stops at an earlier attempt's receipt, which can lie in a database that one of them attaches."""
         for at, statement in enumerate(self.early):
             may_have_appeared = not at or self.early[at - 1].attaches
-            if may_have_appeared and self._db.has(receipt.table) and (earlier := receipt.find()):
+            if may_have_appeared and receipt.table.exists and (earlier := receipt.find()):
                 return earlier
             self.run([statement])
         return None
@@ -129,7 +129,7 @@ class Hooks:
             self.run([statement])
             receipt.write()
             return
-        with self._db.transaction(receipt.table):
+        with self._db.transaction(receipt.table.name):
             with self._sql.guarded():
                 self.run([statement])
             receipt.write()

@@ -47,14 +47,22 @@ def prepare_rows(
         raise LeavesItsWindow
     if not kept:
         batch, size = _surveyed(Batch(asset_run, fitting.for_new_table(old)), db, size)
-        return Prepared(first_change(batch), old, rows=size)
+        return Prepared(first_change(batch), old, rows=size, is_ordered=_is_ordered(batch))
     if strategy.keeps_history and (lacking := [name for name in HISTORY_COLUMNS if name not in kept.columns]):
         raise UrsidError(
             f"{table} has no {listing(lacking)}, so it holds no history.", "Rebuild it with --full-refresh."
         )
     fitted = fitting.for_table(table, kept)
     batch, size = _surveyed(Batch(asset_run, fitted.rows), db, size)
-    return Prepared(change_for(_placed_in_time(batch, sql, fitted.table, use, size)), fitted.table, fitted.change, size)
+    change = change_for(_placed_in_time(batch, sql, fitted.table, use, size))
+    return Prepared(change, fitted.table, fitted.change, size, is_ordered=_is_ordered(batch))
+
+
+def _is_ordered(batch: Batch) -> bool:
+    """Rows of different windows differ in a key that is a time. By any other they can replace one another."""
+    times = [name for name, kind in batch.rows.columns.items() if kind.family in MOMENTS]
+    names = [name for key in batch.asset.matching_keys for name in (key, *re.findall(r"\w+", key))]
+    return bool(names) and not any(match_column(name, times) for name in names)
 
 
 def _data_columns(strategy: Strategy, source: Relation) -> Columns:

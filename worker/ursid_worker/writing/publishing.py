@@ -14,6 +14,7 @@ from ursid_worker.context import StepContext
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.warehouse import CommitProtocol
 from ursid_worker.writing.ahead import drop_abandoned
+from ursid_worker.writing.compaction import compact_daily
 from ursid_worker.writing.hooks import Hooks
 from ursid_worker.writing.layouts import layout_for_a_rebuild
 from ursid_worker.writing.protocols import one_statement, swap, transaction
@@ -48,15 +49,15 @@ def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], P
     is_untold = published.earlier and how.strategy.is_incremental
     if rows is None and not is_untold and how.type != "view" and how.strategy is not Strategy.DDL:
         rows = db.size_of(table)
-    is_final = not (published.earlier or hooks.changes_the_session or (hooks.late and hooks.may_change_rows))
-    return Succeeded(context.attempt.id, rows, verdicts=dict.fromkeys(checks.passed if is_final else (), ""))
+    verdicts = dict.fromkeys(() if published.earlier else write.settled_checks, "")
+    return Succeeded(context.attempt.id, rows, verdicts=verdicts, entry=published.entry)
 
 
 def _after_the_commit(write: Write, *, is_retry: bool) -> None:
     if is_retry:
         write.hooks.restore_session()
     write.hooks.run_late(write.receipt, is_retry=is_retry)
-    if write.receipt.prune_daily(write.context) and write.db.dialect.platform.selects_ahead:
+    if compact_daily(write.receipt.table, write.context) and write.db.dialect.platform.selects_ahead:
         with suppress(UrsidError):
             drop_abandoned(write.db, write.table)
 

@@ -1,10 +1,13 @@
 """A write, as the value that a protocol publishes."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ursid.ledger.entries import Entry
 from ursid.names import TableName
-from ursid_worker.changes import Change, SchemaChange
+from ursid.project.checks import checks_of
+from ursid_worker.changes import Change, SchemaChange, keeps_rows
 from ursid_worker.checks.gate import Gate
 from ursid_worker.context import StepContext
 from ursid_worker.relations import Relation
@@ -26,6 +29,8 @@ class Prepared:
     rows: int | None = None
     # A table that held the rows, and goes with the commit.
     spent: TableName | None = None
+    # Whether its rows are matched by a key that is no time.
+    is_ordered: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,3 +47,25 @@ class Write:
     @property
     def db(self) -> Warehouse:
         return self.sql.db
+
+    @property
+    def settled_checks(self) -> set[str]:
+        """Those that need not run again after the commit."""
+        hooks = self.hooks
+        may_differ = hooks.changes_the_session or (hooks.late and hooks.may_change_rows)
+        return set() if may_differ else self.checks.passed
+
+    @property
+    def unsettled_checks(self) -> set[str]:
+        """The blocking ones."""
+        return {
+            label for label, each in checks_of(self.context.asset).items() if each.check.blocking
+        } - self.settled_checks
+
+    def entry(self, prepared: Prepared, rows: int | None) -> Entry | None:
+        """What the ledger is to record with the rows."""
+        if not (draft := self.context.attempt.draft):
+            return None
+        entry = draft.committed(self.context.began, time.time(), rows, is_checked=not self.unsettled_checks)
+        replaces = bool(prepared.change and not keeps_rows(prepared.change))
+        return entry._replace(replaces=replaces, is_ordered=prepared.is_ordered)

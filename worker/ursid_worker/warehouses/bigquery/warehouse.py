@@ -99,6 +99,9 @@ class BigQuery(Warehouse):
     def size_of(self, table: TableName) -> int:
         return int(self.tables.get(table).num_rows or 0)
 
+    def empty_among(self, tables: Sequence[TableName]) -> list[TableName]:
+        return [each for each in tables if self.tables.get(each).num_rows == 0]
+
     def has_never_had_rows(self, table: TableName) -> bool:
         return NO_ROWS_YET in self.tables.get(table).labels
 

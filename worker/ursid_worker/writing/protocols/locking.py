@@ -11,7 +11,7 @@ from ursid_worker.writing.write import Prepared, Write
 def under_the_lock(write: Write, apply: Callable[[Write, Prepared], int | None]) -> Published:
     """`apply` makes the change and may count its rows. The hooks, the last checks and the receipt commit with it."""
     attempt, hooks = write.context.attempt, write.hooks
-    write.receipt.ensure_table()
+    write.receipt.table.ensure()
     with write.db.transaction(write.table, Fence(attempt.fence, attempt.earlier_fences)):
         if earlier := write.receipt.find():
             return earlier
@@ -29,6 +29,6 @@ def under_the_lock(write: Write, apply: Callable[[Write, Prepared], int | None])
             hooks.run(hooks.after)
             if prepared.change and write.db.reads_its_own_writes:
                 write.checks.check_table(prepared.change)
-        write.receipt.write(rows)
+        write.receipt.write(rows, entry := write.entry(prepared, rows))
         write.context.lease.confirm()
-    return Published(rows)
+    return Published(rows, entry)

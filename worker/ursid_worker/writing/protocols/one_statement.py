@@ -38,7 +38,7 @@ def publish(write: Write) -> Published:
 def _once(write: Write, publisher: Publisher, fence: Fence, before: list[Hook], after: list[Hook]) -> Published:
     earlier = publisher.earlier(may_repeat=not (before or after) and _is_idempotent(write))
     # Release 0.1.0 kept its receipts in a table here too.
-    found = earlier or (write.receipt.find() if fence.is_retry and write.db.has(write.receipt.table) else None)
+    found = earlier or (write.receipt.find() if fence.is_retry and write.receipt.table.exists else None)
     if found:
         ran_before = _rewritten(write, before)
         write.sql.note_built()
@@ -58,7 +58,7 @@ def _checked_first(
     publisher.begin(_rewritten(write, before), may_assume=may_assume)
     prepared, refusal = write.prepare(), None
     if not (change := prepared.change):
-        return Published(0)
+        return _unrecorded(write, prepared, 0)
     try:
         change = _checked(write, publisher, prepared, change) if write.checks else change
     except Refused as refused:
@@ -70,11 +70,15 @@ def _checked_first(
         write.checks.passed.clear()
     write.sql.note_built()
     try:
-        return Published(
-            publisher.publish(change, prepared.schema_change, _rewritten(write, after), prepared.rows).rows
-        )
+        rows = publisher.publish(change, prepared.schema_change, _rewritten(write, after), prepared.rows).rows
     except Unassumable as error:
         raise refusal or error from None
+    return _unrecorded(write, prepared, rows)
+
+
+def _unrecorded(write: Write, prepared: Prepared, rows: int | None) -> Published:
+    entry = write.entry(prepared, rows)
+    return Published(rows, entry and entry._replace(is_local=True))
 
 
 def _checked(write: Write, publisher: Publisher, prepared: Prepared, change: Change) -> Change:

@@ -1,0 +1,106 @@
+"""What `ursid assets` prints."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import typer
+
+from ursid.ledger.spans import Span, Spanning, in_words, moment_of
+from ursid.runs import RunSpec
+from ursid_cli.terminal.problems import colour
+from ursid_cli.terminal.tables import print_json
+from ursid_cli.terminal.transcript import plain
+from ursid_coordinator.ledger.overview import Overview
+from ursid_coordinator.ledger.states import BuildState, Stretch
+
+_COLOURS = {BuildState.FRESH: "green", BuildState.STALE: "yellow", BuildState.MISSING: "blue", BuildState.FAILED: "red"}
+_MOST_SPANS = 6
+
+
+@dataclass(frozen=True)
+class PipelineOverview:
+    run: RunSpec
+    span: Span
+    assets: list[Overview]
+    is_confirmed: bool
+
+
+def show_overviews(pipelines: Sequence[PipelineOverview], flags: Sequence[str], *, as_json: bool) -> None:
+    """`flags` are those that a command must repeat to mean the same assets and span."""
+    if as_json:
+        print_json([_as_json(each, pipeline) for pipeline in pipelines for each in pipeline.assets])
+        return
+    lines = [line for each in pipelines for line in _lines(each)]
+    if any(asset.faults for each in pipelines for asset in each.assets):
+        lines.append(f"To build what is needed: {shlex.join(['ursid', 'backfill', *flags, '--needed'])}")
+    typer.echo("\n".join(lines).rstrip(), color=colour())
+
+
+def _lines(pipeline: PipelineOverview) -> Iterator[str]:
+    run = pipeline.run
+    variant = f" ({run.pipeline.variant})" if run.pipeline.variant else ""
+    name = typer.style(run.pipeline.name, bold=True)
+    yield f"{name}{variant}: {pipeline.span}, environment {run.request.environment}"
+    rows = [("asset", "state", "last build (UTC)", "rows"), *map(_cells, pipeline.assets)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    indent = " " * (sum(widths) + 2 * len(widths))
+    yield ""
+    for asset, (name, state, built, count) in zip((None, *pipeline.assets), rows, strict=True):
+        shown = (
+            typer.style(state.ljust(widths[1]), fg=_COLOURS[asset.state])
+            if asset and asset.state
+            else state.ljust(widths[1])
+        )
+        line = f"{name:{widths[0]}}  {shown}  {built:{widths[2]}}  {count:>{widths[3]}}"
+        first, *more = (asset and list(_notes(asset))) or [""]
+        yield f"{line}  {first}".rstrip() if asset else typer.style(line, dim=True)
+        yield from (indent + each for each in more)
+    counts = Counter(each.state for each in pipeline.assets)
+    yield from (
+        "",
+        ", ".join(f"{counts[each]:,} {each}" for each in reversed(BuildState) if counts[each]) or "Nothing to build",
+        "",
+    )
+
+
+def _cells(asset: Overview) -> tuple[str, str, str, str]:
+    latest = asset.latest
+    state = asset.state or ("disabled" if asset.table.asset.enabled is False else "-")
+    built = f"{moment_of(latest.written):%F %R}" if latest else "never" if asset.state else ""
+    return plain(asset.table.name), state, built, "" if asset.rows is None else f"{asset.rows:,}"
+
+
+def _notes(asset: Overview) -> Iterator[str]:
+    if not asset.has_spans:
+        notes = [each.reason for each in asset.faults if each.reason]
+        yield from [*notes, *([f"holds {asset.holds}"] if asset.holds else [])]
+        return
+    alike = defaultdict[tuple[BuildState, str], list[Stretch]](list)
+    for each in asset.faults:
+        alike[each.state, each.reason].append(each)
+    for (state, reason), found in alike.items():
+        yield f"{state} {in_words(found, _MOST_SPANS)}{f': {reason}' if reason else ''}"
+
+
+def _as_json(asset: Overview, pipeline: PipelineOverview) -> dict[str, object]:
+    latest, spans = asset.latest, asset.stretches if asset.has_spans else []
+    return {
+        "pipeline": pipeline.run.pipeline.name,
+        "variant": pipeline.run.pipeline.variant,
+        "name": asset.table.name,
+        "state": asset.state,
+        "reason": next((each.reason for each in asset.faults if each.state is asset.state), ""),
+        "shape": asset.table.shape,
+        "last_build": latest and moment_of(latest.written).isoformat(timespec="seconds"),
+        "run": latest and latest.run,
+        "rows": asset.rows,
+        "holds": asset.holds and _ends(asset.holds),
+        "spans": [{**_ends(each), "state": each.state, "reason": each.reason} for each in spans],
+        "confirmed": pipeline.is_confirmed,
+    }
+
+
+def _ends(span: Spanning) -> dict[str, str]:
+    return {"start": moment_of(span.start).isoformat(), "end": moment_of(span.stop).isoformat()}

@@ -1,0 +1,261 @@
+"""An asset as the ledger knows it: its table, its code, and how its rows lie in time."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+from ursid.analysis.fingerprints import fingerprint
+from ursid.analysis.window_use import WINDOW_NAMES, WindowUse
+from ursid.asset_in_run import AssetInRun, has_modifiers
+from ursid.config import Connection
+from ursid.errors import UrsidError
+from ursid.ledger.entries import Entry, Mark
+from ursid.ledger.spans import ALL_TIME, BEGINNING, Span
+from ursid.partitions import Period
+from ursid.platforms import BY_CONNECTION_TYPE
+from ursid.project.asset import SENSORS, Asset, Kind, Strategy
+from ursid.project.checks import checks_of
+from ursid.project.pipeline import Pipeline
+from ursid.runs import RunSpec
+from ursid.windows import Window, parse_time
+from ursid_coordinator.destinations import warehouse_of
+
+_ADDS = re.compile(r"\b(insert|copy)\b", re.IGNORECASE)
+_REMOVES = re.compile(r"\b(delete|truncate|drop|replace|overwrite|conflict|merge)\b", re.IGNORECASE)
+_WRITES = re.compile(r"\b(insert|update|delete|merge|truncate|call)\b", re.IGNORECASE)
+_INCREMENTS = re.compile(r"\bset .*\b(\w+) = (\w+ \. )?\1 [-+|]")
+_COUNTS_UP = re.compile(r"target\..*[+|]|[+|].*target\.", re.IGNORECASE | re.DOTALL)
+
+
+class Shape(StrEnum):
+    # Each window leaves its own rows.
+    WINDOWS = "windows"
+    # Each window replaces the one before.
+    ONE_WINDOW = "one window"
+    WHOLE = "whole"
+    # A sensor, or an asset that stands for something outside.
+    NONE = "none"
+
+
+def writer_of(pipeline: Pipeline) -> str:
+    return f"{pipeline.name}@{pipeline.variant}" if pipeline.variant else pipeline.name
+
+
+@dataclass(frozen=True, eq=False)
+class TrackedTable:
+    """A script or a sensor has no table, and is tracked under its name."""
+
+    run: RunSpec
+    asset: Asset
+    root: Path
+    connections: Mapping[str, Connection]
+
+    @property
+    def name(self) -> str:
+        return self.asset.name
+
+    @cached_property
+    def connection(self) -> str:
+        return self.run.pipeline.connection_of(self.asset)
+
+    @cached_property
+    def writer(self) -> str:
+        return writer_of(self.run.pipeline)
+
+    @cached_property
+    def key(self) -> str:
+        """The same for every pipeline and environment that leads to the table."""
+        names = [self.connection] if self.connection else self.run.pipeline.connections
+        environment, table = self.run.request.environment, f"{self.run.schema_prefix}{self.name}"
+        if self.asset.is_materialized:
+            with suppress(UrsidError):
+                named = self._any.table
+                table = str(replace(named, schema=named.schema or self._any.platform.default_schema))
+        places = (warehouse_of(self.connections.get(name), self.root) or f"{environment} {name}" for name in names)
+        return f"{'+'.join(sorted(set(places))) or environment}/{table.lower()}"
+
+    @property
+    def former_key(self) -> str:
+        """Under which the run store has what release 0.1.0 built."""
+        return f"0.1.0/{self.run.request.environment}/{self.run.schema_prefix}/{self.name}"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.run.pipeline, self.asset, self.root)
+
+    @cached_property
+    def _any(self) -> AssetInRun:
+        return AssetInRun(self.run, self.asset, self.run.request.window)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """The names of the window, and `full_refresh`, that its code uses."""
+        with suppress(UrsidError):
+            return WindowUse(self._any, self.root).names
+        return set(WINDOW_NAMES)
+
+    @property
+    def _strategy(self) -> Strategy | None:
+        is_table = self.asset.is_materialized and self.asset.materialization.type != "view"
+        return self.asset.materialization.strategy if is_table else None
+
+    @cached_property
+    def _always_rebuilds(self) -> bool:
+        return self._any.rebuilds and str(self.asset.parameters.get("full_refresh")).lower() == "true"
+
+    @cached_property
+    def shape(self) -> Shape:
+        asset, strategy = self.asset, self._strategy
+        if asset.kind in (*SENSORS, Kind.MARKER, Kind.UNSUPPORTED):
+            return Shape.NONE
+        if self._always_rebuilds or strategy is Strategy.DDL or not self._uses_window:
+            return Shape.WHOLE
+        return Shape.WINDOWS if self.is_script or (strategy and strategy.is_incremental) else Shape.ONE_WINDOW
+
+    @property
+    def _uses_window(self) -> bool:
+        asset = self.asset
+        if asset.kind is Kind.INGESTR:
+            source = self.connections.get(str(asset.parameters.get("source_connection")))
+            # A source that is no database is handed the window, whatever the key.
+            is_asked = source and source.type not in (*BY_CONNECTION_TYPE, "s3", "gcs")
+            if asset.materialization.incremental_key or is_asked:
+                return asset.materialization.strategy.is_incremental
+        return self._strategy is Strategy.TIME_INTERVAL or not self._names.isdisjoint(WINDOW_NAMES)
+
+    @property
+    def is_script(self) -> bool:
+        return self.asset.kind in (Kind.SQL, Kind.PYTHON) and not self.asset.is_materialized
+
+    @cached_property
+    def appends(self) -> bool:
+        return self._strategy is Strategy.APPEND and not self._always_rebuilds
+
+    @cached_property
+    def only_adds(self) -> bool:
+        """Whether a window that it builds twice is in its table twice, or may be."""
+        asset = self.asset
+        if self.is_script and asset.kind is Kind.PYTHON:
+            return self.shape is Shape.WINDOWS
+        if self.is_script:
+            return bool(
+                (_ADDS.search(self._words) and not _REMOVES.search(self._words)) or _INCREMENTS.search(self._words)
+            )
+        counts_up = self._strategy is Strategy.MERGE and any(
+            _COUNTS_UP.search(each.merge_sql) for each in asset.columns
+        )
+        return self.appends or (counts_up and not self._always_rebuilds)
+
+    @property
+    def keeps_history(self) -> bool:
+        return bool(self._strategy and self._strategy.keeps_history) and not self._always_rebuilds
+
+    @cached_property
+    def _words(self) -> str:
+        return "".join(
+            f"{each.word} " for each in self._any.syntax.tokens(self.asset.origin.sql) if each.kind != "string"
+        )
+
+    @cached_property
+    def reads_itself(self) -> bool:
+        """Then each of its windows is made from those before, unless the user says otherwise."""
+        if self.asset.kind is not Kind.SQL or self.is_script or self.asset.parallel_windows:
+            return False
+        own = re.escape(self.name.lower().replace(".", " . "))
+        return bool(re.search(rf"\b(from|join) ({own}|\{{ \{{ (- )?this) ", re.sub(r'["`]', "", self._words)))
+
+    @cached_property
+    def blocking_checks(self) -> set[str]:
+        return {label for label, each in checks_of(self.asset).items() if each.check.blocking}
+
+    @property
+    def has_writing_hooks(self) -> bool:
+        return any(_WRITES.search(each.query) for each in (*self.asset.hooks.pre, *self.asset.hooks.post))
+
+    @property
+    def counts_each_run(self) -> bool:
+        """Whether each window's run of it does something of its own, though it does not use the window."""
+        return self.shape is Shape.WHOLE and (self.only_adds or self.is_script)
+
+    @property
+    def is_refreshed(self) -> bool:
+        """Whether this run's full refresh replaces all that its windows have left."""
+        is_asked = self.run.request.full_refresh and not self._always_rebuilds
+        return bool(is_asked and self._any.rebuilds and self._strategy and self._strategy.is_incremental)
+
+    @cached_property
+    def uses_only_dates(self) -> bool:
+        used = self._names & WINDOW_NAMES
+        by_time = self._strategy is Strategy.TIME_INTERVAL or self.asset.kind is Kind.INGESTR
+        return bool(used) and not by_time and all(each.endswith(("_date", "_nodash")) for each in used)
+
+    @cached_property
+    def history_start(self) -> float:
+        """Where its own `start_date`, or its pipeline's, says that it begins."""
+        settings = self.run.pipeline.settings
+        with suppress(ValueError, OverflowError):
+            zone = Period.parse(settings.period).zone()
+            written = (each for each in (self.asset.start_date, settings.start_date) if each)
+            return max((parse_time(each, zone).timestamp() for each in written), default=BEGINNING)
+        return BEGINNING
+
+    def _seen(self, window: Window) -> Window:
+        try:
+            seen = AssetInRun(self.run, self.asset, window).window
+        except UrsidError:
+            # Its step fails with this error.
+            return window
+        return seen.whole_days() if self.uses_only_dates else seen
+
+    @cached_property
+    def is_shifted(self) -> bool:
+        """Whether its modifiers leave out a part of the run's window."""
+        if not (has_modifiers(self.asset) and self.run.request.apply_interval_modifiers):
+            return False
+        seen = self._seen(window := self.run.request.windows()[0])
+        return window.start < seen.start or seen.stop < window.stop
+
+    def duty(self, window: Window) -> Span:
+        """The span that this window, and no other, is there to build. A look back or ahead is not part of it."""
+        if not self.is_shifted:
+            return Span.of(window)
+        with suppress(UrsidError, OverflowError):
+            return Span.of(AssetInRun(self.run, self.asset, window).moved_window())
+        return Span.of(window)
+
+    def span(self, window: Window, now: float) -> Span:
+        """What its step in that window builds."""
+        if self._any.rebuilds and self._strategy and self._strategy.is_incremental:
+            seen = Span.of(self._seen(window))
+            is_bounded = self._any.history_start and self.shape is not Shape.WHOLE
+            return seen if is_bounded else Span(BEGINNING, seen.stop)
+        if self.shape is Shape.WHOLE and not self.counts_each_run:
+            return Span(BEGINNING, Span.of(window).stop)
+        if self.shape is Shape.ONE_WINDOW and not self._any.rebuilds:
+            return Span.of(window)
+        if not self.only_adds:
+            return Span.of(self._seen(window))
+        # Spans that reached into the next window would keep that from being appended.
+        duty = self.duty(window)
+        if (
+            self.uses_only_dates
+            and (days := Span.of((duty.window if self.is_shifted else window).whole_days())).stop <= now
+        ):
+            return days
+        return duty
+
+    def draft(self, window: Window, now: float) -> Entry:
+        """The entry of its step in that window, as far as can be told beforehand."""
+        run = self.run
+        return Entry(
+            Mark.UNCHECKED, *self.span(window, now), now, now, run.id, run.epoch, self.writer, self.fingerprint
+        )
+
+    def verdict(self, window: Window, now: float, *, passed: bool) -> Entry:
+        span = self.span(window, now) if self.shape is Shape.WINDOWS else ALL_TIME
+        mark = Mark.CHECKS_PASSED if passed else Mark.CHECKS_FAILED
+        return Entry(mark, *span, now, now, self.run.id, self.run.epoch, self.writer)

@@ -1,0 +1,123 @@
+"""The run store's copy of the ledger, with what only it knows: failures, and what scripts have done."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
+
+from sqlalchemy import Connection, delete, func, insert, select
+
+from ursid.ledger.entries import WRITES, Entry, Mark
+from ursid.ledger.folding import cleared_after, fold, last_write
+from ursid.messages import Found
+from ursid_coordinator.ledger.tables import TrackedTable
+from ursid_coordinator.store.database import Database
+from ursid_coordinator.store.schema import ledger
+
+# For each table's key, its entries by their rows' ids.
+Rows = dict[str, dict[int, Entry]]
+_KEYS_PER_STATEMENT = 5000
+
+
+def add_entries(db: Connection, entries: Iterable[tuple[str, Entry]]) -> None:
+    """To add one twice changes nothing."""
+    if rows := [{"name": key, "entry": entry.to_json()} for key, entry in entries]:
+        db.execute(insert(ledger), rows)
+
+
+class LedgerCopy:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def read(self, tables: Collection[TrackedTable]) -> dict[str, list[Entry]]:
+        """Folded, by the tables' keys."""
+        return _folded(tables, self.rows(tables))
+
+    def rows(self, tables: Collection[TrackedTable]) -> Rows:
+        with self._database.transaction() as db:
+            return _rows(db, _keys(tables))
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever any entry does."""
+        with self._database.transaction() as db:
+            last, count = db.execute(select(func.max(ledger.c.id), func.count())).one()
+        return last or 0, count
+
+    def confirm(
+        self, tables: Collection[TrackedTable], found: Mapping[TrackedTable, Found], before: Rows
+    ) -> dict[str, list[Entry]]:
+        """Takes the warehouses' word for the entries that it had `before` they were asked, and reads the tables."""
+        now = time.time()
+        with self._database.transaction(exclusive=True) as db:
+            rows, changed = _rows(db, _keys(tables)), {}
+            for table, theirs in found.items():
+                mine, known = rows.get(table.key, {}), before.get(table.key, {})
+                former = list(rows.get(table.former_key, {}).values())
+                kept = chain(*(_beyond_doubt(each) if id in known else [each] for id, each in mine.items()))
+                entries = fold([*theirs.entries, *kept], now)
+                if not theirs.exists:
+                    unconfirmed = [each for id, each in mine.items() if id in known]
+                    entries = fold([*entries, *_dropping([*theirs.entries, *former, *unconfirmed])], now)
+                if entries != list(mine.values()):
+                    changed[table.key] = entries
+            _replace(db, rows, changed)
+        return _folded(tables, rows | {key: dict(enumerate(entries)) for key, entries in changed.items()})
+
+    def compact(self, keys: Collection[str] | None = None) -> None:
+        now = time.time()
+        with self._database.transaction(exclusive=True) as db:
+            if keys is None:
+                keys = db.scalars(select(ledger.c.name).group_by(ledger.c.name).having(func.count() > 2)).all()
+            rows = _rows(db, keys)
+            folded = {key: fold(entries.values(), now) for key, entries in rows.items()}
+            _replace(db, rows, {key: entries for key, entries in folded.items() if len(entries) < len(rows[key])})
+
+
+def _beyond_doubt(entry: Entry) -> list[Entry]:
+    """What the warehouse cannot gainsay of it."""
+    if entry.mark is Mark.CLEARED:
+        return [entry] if entry.is_local else []
+    if entry.is_local or entry.mark not in WRITES:
+        return [entry]
+    mark = Mark.CHECKS_PASSED if entry.mark is Mark.BUILT else Mark.CHECKS_FAILED
+    return [entry._replace(mark=mark, written=entry.judged, replaces=False)] if entry.judged else []
+
+
+def _dropping(entries: list[Entry]) -> list[Entry]:
+    """For a table that is not there. An asset that has never had a row may rightly have none."""
+    has_been = any(
+        each.mark is Mark.CLEARED or each.replaces or (each.mark in WRITES and each.rows != 0) for each in entries
+    )
+    latest = last_write(entries)
+    return [cleared_after(latest)] if has_been and latest else [each for each in entries if each.mark is Mark.CLEARED]
+
+
+def _keys(tables: Iterable[TrackedTable]) -> set[str]:
+    return {key for each in tables for key in (each.key, each.former_key)}
+
+
+def _folded(tables: Iterable[TrackedTable], rows: Rows) -> dict[str, list[Entry]]:
+    now = time.time()
+    return {
+        each.key: fold(chain(rows.get(each.former_key, {}).values(), rows.get(each.key, {}).values()), now)
+        for each in tables
+    }
+
+
+def _rows(db: Connection, keys: Collection[str]) -> Rows:
+    found: Rows = defaultdict(dict)
+    for some in _batches(list(keys)):
+        for id, key, text in db.execute(select(ledger).where(ledger.c.name.in_(some)).order_by(ledger.c.id)).all():
+            found[key][id] = Entry.from_json(text)
+    return dict(found)
+
+
+def _replace(db: Connection, rows: Rows, entries: Mapping[str, list[Entry]]) -> None:
+    """By their ids, since a running coordinator can add rows at any moment."""
+    for some in _batches([id for key in entries for id in rows.get(key, ())]):
+        db.execute(delete(ledger).where(ledger.c.id.in_(some)))
+    add_entries(db, ((key, entry) for key, found in entries.items() for entry in found))
+
+
+def _batches(values: Sequence[object]) -> list[Sequence[object]]:
+    return [values[at : at + _KEYS_PER_STATEMENT] for at in range(0, len(values), _KEYS_PER_STATEMENT)]

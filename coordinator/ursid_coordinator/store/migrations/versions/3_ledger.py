@@ -1,0 +1,61 @@
+"""The copy of the ledger, filled from the steps that have succeeded, and the tables that each run holds."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from alembic import op
+from sqlalchemy import JSON, BigInteger, Column, Connection, Integer, Text, text
+
+from ursid.ledger.entries import Entry, Mark
+from ursid.ledger.folding import fold
+from ursid.ledger.spans import BEGINNING, Span
+from ursid.runs import RunRequest
+
+revision = "3"
+down_revision = "2"
+
+# An extract with no commit after it is a script.
+_WRITES = """
+SELECT s.asset, s."window", s.rows, min(a.started_at) AS began, max(a.ended_at) AS ended
+FROM ursid_steps AS s LEFT JOIN ursid_attempts AS a ON a.run = s.run AND a.step = s.id
+WHERE s.run = :run AND s.state = 'succeeded' AND (s.kind IN ('load', 'sql') OR s.kind = 'extract' AND NOT EXISTS (
+    SELECT 1 FROM ursid_steps AS later WHERE later.run = s.run
+    AND later.id IN (s."window" || '/' || s.asset || '/load', s."window" || '/' || s.asset || '/sql')))
+GROUP BY s.id, s.asset, s."window", s.rows
+"""
+
+
+def upgrade() -> None:
+    ledger = op.create_table(
+        "ursid_ledger",
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("name", "entry")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ursid_ledger_by_name", "ursid_ledger", ["name"])
+    op.create_table(
+        "ursid_holds",
+        Column("run", Text, primary_key=True),
+        Column("epoch", Integer, nullable=False),
+        Column("tables", JSON, nullable=False),
+    )
+    db, entries, now = op.get_bind(), defaultdict(list), time.time()
+    for run in db.execute(text("SELECT id, environment, schema_prefix, request, begun_at FROM ursid_runs")).all():
+        for asset, entry in _entries_of(run, db):
+            entries[f"0.1.0/{run.environment}/{run.schema_prefix}/{asset}"].append(entry)
+    rows = [{"name": key, "entry": each.to_json()} for key, found in entries.items() for each in fold(found, now)]
+    op.bulk_insert(ledger, rows)
+
+
+def _entries_of(run: Any, db: Connection) -> Iterator[tuple[str, Entry]]:
+    request = RunRequest.model_validate(json.loads(run.request) if isinstance(run.request, str) else run.request)
+    spans = {each.key: Span.of(each) for each in request.windows()}
+    for step in db.execute(text(_WRITES), {"run": run.id}):
+        if span := spans.get(step.window):
+            start = BEGINNING if request.full_refresh and not request.start_was_given else span.start
+            began, written = step.began or run.begun_at, step.ended or run.begun_at
+            entry = Entry(Mark.BUILT, start, span.stop, began, written, run.id, rows=step.rows)
+            yield step.asset, entry._replace(unended_from=began if began < span.stop else None)

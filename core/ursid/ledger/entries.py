@@ -1,0 +1,93 @@
+"""One line of the ledger. Its JSON is stored in warehouses and run stores, so no field is ever renamed."""
+
+import json
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from ursid.ledger.spans import Span
+
+
+class Mark(StrEnum):
+    # The span's rows are in the table, and its blocking checks have passed, are yet to, or have failed.
+    BUILT = "built"
+    UNCHECKED = "unchecked"
+    UNSOUND = "unsound"
+    # What the checks found afterwards, in rows that were there.
+    CHECKS_PASSED = "checks passed"
+    CHECKS_FAILED = "checks failed"
+    # A step that was to build the span did not.
+    FAILED = "failed"
+    # Nothing that was written before this is in the table any more.
+    CLEARED = "cleared"
+
+
+WRITES = frozenset({Mark.BUILT, Mark.UNCHECKED, Mark.UNSOUND})
+VERDICTS = frozenset({Mark.CHECKS_PASSED, Mark.CHECKS_FAILED})
+
+
+class Entry(NamedTuple):
+    """Times are seconds since 1970."""
+
+    mark: Mark
+    start: float
+    stop: float
+    # When its step began to read, and when it committed. Of merged entries, the earliest and the latest.
+    began: float
+    written: float
+    run: str = ""
+    epoch: int = 0
+    # The pipeline, with `@VARIANT` if it has one. Empty, as the fingerprint is, for what release 0.1.0 built.
+    writer: str = ""
+    fingerprint: str = ""
+    rows: int | None = None
+    # Where the span had not ended when the step began: from when it is incomplete.
+    unended_from: float | None = None
+    # When the table was first written by this code, if other code wrote it before.
+    new_code_at: float = 0
+    # When its checks last gave a verdict.
+    judged: float = 0
+    replaces: bool = False
+    # Whether its rows are matched by a key that is no time, so that it can overwrite those of any other window.
+    is_ordered: bool = False
+    # It filled a table that holds one window at a time again, which tells that table's readers nothing new.
+    is_refill: bool = False
+    # No warehouse holds it, so none can confirm it.
+    is_local: bool = False
+    # The table had this span, or a later one, when it was written.
+    is_late: bool = False
+    # It stands for the writes of several runs, each of which added to the table's end.
+    is_settled: bool = False
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.stop)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.unended_from is None or self.unended_from >= self.stop
+
+    def shares_a_run_with(self, other: "Entry") -> bool:
+        return self.run == other.run and self.epoch == other.epoch
+
+    def committed(self, began: float, now: float, rows: int | None, *, is_checked: bool) -> Self:
+        """For a draft. Its own time is the coordinator's, which keeps a run's writes in order whatever the clocks."""
+        return self._replace(
+            mark=Mark.BUILT if is_checked else Mark.UNCHECKED,
+            began=began,
+            written=max(now, self.began + 1e-5),
+            rows=rows,
+            unended_from=began if began < self.stop else None,
+        )
+
+    def to_json(self) -> str:
+        given = zip(self._fields, self, strict=True)
+        return json.dumps({name: value for name, value in given if value != _DEFAULTS.get(name, ())}, separators=_TIGHT)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        fields["mark"] = Mark(fields["mark"])
+        return cls(**fields)
+
+
+_DEFAULTS, _TIGHT = Entry._field_defaults, (",", ":")

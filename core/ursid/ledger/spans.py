@@ -1,0 +1,86 @@
+"""Stretches of time as seconds since 1970, which sort and compare far faster than windows do."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from operator import attrgetter
+from typing import NamedTuple, Protocol, Self
+
+from ursid.windows import Window
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# A few days inside what a datetime can hold, in any zone.
+BEGINNING, END = datetime(1, 1, 5, tzinfo=UTC).timestamp(), datetime(9999, 12, 25, tzinfo=UTC).timestamp()
+_START, _STOP = attrgetter("start"), attrgetter("stop")
+
+
+class Spanning(Protocol):
+    @property
+    def start(self) -> float: ...
+
+    @property
+    def stop(self) -> float: ...
+
+
+class Span(NamedTuple):
+    """Half-open, as a window is."""
+
+    start: float
+    stop: float
+
+    @classmethod
+    def of(cls, window: Window) -> Self:
+        """People end a day at 23:59:59, or at the next midnight. Either meets the next day, with no gap or overlap."""
+        start, stop = (min(max(BEGINNING, each.timestamp()), END) for each in (window.start, window.stop))
+        minute = round(stop / 60) * 60
+        return cls(start, float(minute) if abs(stop - minute) < 1 and minute > start else stop)
+
+    @property
+    def window(self) -> Window:
+        return Window(moment_of(self.start), moment_of(self.stop))
+
+    def __str__(self) -> str:
+        """Whole days are named by the first and the last of them."""
+        window = self.window
+        first, last = _written(window.start), _written(window.stop)
+        if window.is_whole_days:
+            last = f"{window.end:%F}"
+        if self.start == BEGINNING:
+            return f"up to {last}"
+        return first if first == last else f"{first} to {last}"
+
+
+ALL_TIME = Span(BEGINNING, END)
+
+
+def moment_of(seconds: float) -> datetime:
+    return _EPOCH + timedelta(seconds=seconds)
+
+
+def _written(moment: datetime) -> str:
+    return f"{moment:%F %T}".removesuffix(":00").removesuffix(" 00:00")
+
+
+def overlap(one: Spanning, other: Spanning) -> bool:
+    return one.start < other.stop and other.start < one.stop
+
+
+def places_touching(ordered: Sequence[Spanning], span: Spanning) -> range:
+    """Where those that overlap it stand, in a list whose starts and stops both ascend."""
+    return range(bisect_right(ordered, span.start, key=_STOP), bisect_left(ordered, span.stop, key=_START))
+
+
+def joined(spans: Iterable[Spanning]) -> list[Span]:
+    """In order, with those that meet or overlap made one."""
+    found: list[Span] = []
+    for each in sorted(spans, key=_START):
+        if found and each.start <= found[-1].stop:
+            found[-1] = Span(found[-1].start, max(found[-1].stop, each.stop))
+        else:
+            found.append(Span(each.start, each.stop))
+    return found
+
+
+def in_words(spans: Iterable[Spanning], most: int = 3) -> str:
+    found = joined(spans)
+    return ", ".join(map(str, found[:most])) + (f" and {len(found) - most:,} more" if found[most:] else "")

@@ -1,0 +1,123 @@
+"""The table of receipts that each schema has. The entries in them are that schema's ledger."""
+
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import NamedTuple, Self
+
+from ursid.ledger.entries import Entry, Mark
+from ursid.ledger.spans import Span
+from ursid.names import TableName
+from ursid.windows import Window
+from ursid_worker.datatypes import INSTANT, TEXT, DataType, Family
+from ursid_worker.relations import Row
+from ursid_worker.warehouses.warehouse import Warehouse
+
+RECEIPTS = "_ursid_commits"
+_COLUMNS = {
+    "run_id": TEXT,
+    "asset": TEXT,
+    "run_window": TEXT,
+    "row_count": DataType(Family.INTEGER, 64),
+    "committed_at": INSTANT,
+    # JSON. It is empty where the receipt has no entry, or that has been merged, and NULL where 0.1.0 wrote it.
+    "entry": TEXT,
+}
+_ROWS_PER_STATEMENT = 500
+
+
+class ReceiptRow(NamedTuple):
+    run: str
+    asset: str
+    window: str
+    rows: int | None
+    entry: Entry | None
+
+    @property
+    def table(self) -> str:
+        return table_in_its_schema(self.asset)
+
+
+def table_in_its_schema(asset: str) -> str:
+    """What all the names of one table have in common."""
+    return asset.rpartition(".")[2].strip().strip('"`').lower()
+
+
+@dataclass(frozen=True)
+class ReceiptTable:
+    db: Warehouse
+    name: TableName
+
+    @classmethod
+    def beside(cls, table: TableName, db: Warehouse) -> Self:
+        return cls(db, replace(table, name=RECEIPTS))
+
+    @property
+    def sql(self) -> str:
+        return self.db.dialect.table(self.name)
+
+    @property
+    def exists(self) -> bool:
+        return self.db.has(self.name)
+
+    def ensure(self) -> None:
+        db, dialect = self.db, self.db.dialect
+        if (found := db.describe(self.name)) and "entry" in found.columns:
+            return
+        db.ensure_schema(self.name)
+        columns = ", ".join(f"{column} {dialect.spell(kind)}" for column, kind in _COLUMNS.items())
+        key = f"PRIMARY KEY (run_id, asset, run_window){dialect.key_options}"
+        with db.transaction(self.name):
+            if found:
+                db.housekeep(f"ALTER TABLE {self.sql} ADD COLUMN IF NOT EXISTS entry {dialect.spell(TEXT)}")
+            else:
+                db.housekeep(f"CREATE TABLE IF NOT EXISTS {self.sql} ({columns}, {key})")
+
+    def find(self, *key: str) -> ReceiptRow | None:
+        same = " AND ".join(
+            f"{name} = {self.db.dialect.text(value)}" for name, value in zip(_COLUMNS, key, strict=False)
+        )
+        return next(map(_read, self.db.rows(f"SELECT * FROM {self.sql} WHERE {same}")), None)
+
+    def unmerged(self) -> list[ReceiptRow]:
+        if not (found := self.db.describe(self.name)):
+            return []
+        condition = " WHERE entry IS NULL OR entry <> ''" if "entry" in found.columns else ""
+        return list(map(_read, self.db.rows(f"SELECT * FROM {self.sql}{condition}")))
+
+    def insert(self, rows: Sequence[ReceiptRow]) -> None:
+        for at in range(0, len(rows), _ROWS_PER_STATEMENT):
+            self.db.housekeep(self.insertion(rows[at : at + _ROWS_PER_STATEMENT]))
+
+    def insertion(self, rows: Sequence[ReceiptRow]) -> str:
+        text = self.db.dialect.text
+
+        def values(row: ReceiptRow) -> str:
+            count, entry = "NULL" if row.rows is None else row.rows, row.entry.to_json() if row.entry else ""
+            return (
+                f"({text(row.run)}, {text(row.asset)}, {text(row.window)}, {count}, CURRENT_TIMESTAMP, {text(entry)})"
+            )
+
+        return f"INSERT INTO {self.sql} ({', '.join(_COLUMNS)}) VALUES {', '.join(map(values, rows))}"
+
+    def record(self, entries: Sequence[tuple[str, Entry]]) -> None:
+        """Entries that belong to no commit, each with its asset."""
+        self.insert([ReceiptRow("", asset, uuid.uuid4().hex, entry.rows, entry) for asset, entry in entries])
+
+
+def _read(row: Row) -> ReceiptRow:
+    run, asset, window, rows, committed_at, *rest = row
+    rows, text = None if rows is None else int(rows), rest[0] if rest else None
+    if text is None:
+        return ReceiptRow(run, asset, window, rows, _from_the_first_release(run, window, rows, committed_at))
+    return ReceiptRow(run, asset, window, rows, Entry.from_json(text) if text else None)
+
+
+def _from_the_first_release(run: str, window: str, rows: int | None, committed_at: datetime) -> Entry | None:
+    """None for the receipt of a hook."""
+    with suppress(ValueError, TypeError):
+        span, at = Span.of(Window.through(*map(datetime.fromisoformat, window.split("/")))), committed_at.timestamp()
+        return Entry(Mark.BUILT, *span, at, at, run, rows=rows, unended_from=at if at < span.stop else None)
+    return None
