@@ -74,6 +74,9 @@ class Launcher:
         display = replace(self.display, path=os.path.relpath(workspace.pipeline_file.parent))
         return replace(self, workspace=workspace, display=display)
 
+    def at(self, pipeline_file: str) -> Self:
+        return self.of(Workspace.around(self.workspace.root / pipeline_file, self.config_file))
+
     def plan(self, request: RunRequest, earlier: StoredRun | None = None) -> Plan:
         plan, warnings = checked_plan(self.workspace, request, self.settings, earlier)
         show_problems(warnings, stderr=True)
@@ -84,7 +87,7 @@ class Launcher:
         go_on_if_output_fails()
         plan = self.plan(request)
         with self._store() as store:
-            if (request := with_its_history(plan, self._surveyor(plan, store))) != plan.run.request:
+            if (request := with_its_history(plan, self.surveyor(plan, store))) != plan.run.request:
                 plan, _ = checked_plan(self.workspace, request, self.settings)
             status = self._launch(plan, store)
             # Each pass takes a look back one asset further down.
@@ -139,14 +142,14 @@ class Launcher:
     def _runtime(self) -> Runtime:
         return Runtime(self.workspace.root, self.settings, threads, self.env_file)
 
-    def _surveyor(self, plan: Plan, store: RunStore) -> Surveyor:
+    def surveyor(self, plan: Plan, store: RunStore) -> Surveyor:
         return self._runtime.surveyor(plan.catalog, self.workspace.config, store.database)
 
     def _explain(self, plan: Plan, store: RunStore, earlier: StoredRun | None) -> None:
         from ursid_cli.terminal.plans import show_plan
 
         is_tick = bool(earlier and earlier.trigger is Trigger.SCHEDULE)
-        doubts = foresee(plan, self._surveyor(plan, store), Occasion(is_tick, bool(earlier), bool(earlier)))
+        doubts = foresee(plan, self.surveyor(plan, store), Occasion(is_tick, bool(earlier), bool(earlier)))
         causes = (f"The warehouse has not confirmed the ledger, so the run may differ: {each}" for each in doubts)
         show_problems((Problem(each, severity="warning") for each in causes), stderr=True)
         show_plan(plan, self.display)
@@ -163,8 +166,8 @@ class Launcher:
         )
         if not self.detach:
             return self._drive(plan, store, runtime, destination)
-        if not (earlier or plan.run.request.needed):
-            foresee(plan, self._surveyor(plan, store), Occasion())
+        if not (earlier or plan.run.request.needed or plan.run.request.goes_on):
+            foresee(plan, self.surveyor(plan, store), Occasion())
         # Whoever names a config file or variables means the warehouses that those lead to.
         self._hand_over(
             plan, store, destination if self.config_file or self.env_file else earlier.destination if earlier else None
@@ -193,7 +196,7 @@ class Launcher:
         with stop_requests(lambda: inbox.interrupt("interrupted"), lambda: sys.exit(130)) as signals:
             claim = Claim.by_a_command(QueuedRun.of(plan, Trigger.COMMAND, destination), store.database, self.settings)
             coordinator = Coordinator(
-                plan, claim, dispatcher, self._surveyor(plan, store), runtime.storage, inbox, report.show
+                plan, claim, dispatcher, self.surveyor(plan, store), runtime.storage, inbox, report.show
             )
             try:
                 with report, claim.kept_alive(inbox.interrupt):

@@ -4,20 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from ursid.errors import Problem, ProjectError, UrsidError, UsageError
+from ursid.errors import UrsidError, UsageError
 from ursid.project.layout import relative
+from ursid.project.project_graph import AssetId, ProjectGraph, with_the_others
 from ursid.runs import RunRequest, Series, new_run_id
 from ursid.workspace import Workspace
-from ursid_cli.choosing import Choice, RequestFor, choose_among
+from ursid_cli.choosing import RequestFor, choose_among
 from ursid_cli.launch import Launcher, in_the_manner_of
 from ursid_cli.series import SeriesLauncher
+from ursid_cli.series_preflight import SeriesPreflight
 from ursid_cli.terminal.series_report import SeriesReport
 from ursid_cli.terminal.streams import go_on_if_output_fails
-from ursid_coordinator.planning.plan import Plan
-from ursid_coordinator.planning.preflight import checked_plan
-from ursid_coordinator.planning.stages import stages_of
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.runs import RunStore, StoredRun
+from ursid_coordinator.store.runs import RunStore, Status, StoredRun
+from ursid_coordinator.store.series import runs_of_series
 
 _MOST_RUNS_SEARCHED = 200
 
@@ -39,18 +39,15 @@ class ProjectLauncher:
         requests = list(choice.requests.values()) if choice else [(first, request_for(first, self.variant))]
         if not choice or (len(self.workspaces) == 1 and [workspace for workspace, _ in requests] == [first]):
             return self.launcher.start(requests[0][1])
-        stages = stages_of(choice.graph, self._checked_plans(choice))
-        if not stages:
-            raise UrsidError("These pipelines have no assets.", "An asset lies under assets/ and has a @bruin header.")
-        series = Series(id=new_run_id(stages[0].request), pipeline_files=self._files, stages=stages)
-        report = SeriesReport(self.launcher.display, self.paths, series)
-        several = SeriesLauncher(self.launcher, series, choice.graph, report)
-        if self.launcher.dry_run:
-            several.explain()
-            return 0
         go_on_if_output_fails()
         with self._store() as store:
-            return several.run(store)
+            if not (stages := SeriesPreflight(self.launcher, store).stages(choice)):
+                remedy = "An asset lies under assets/ and has a @bruin header."
+                raise UrsidError("These pipelines have no assets.", remedy)
+            series = Series(id=new_run_id(stages[0].request), pipeline_files=self._files, stages=stages)
+            report = SeriesReport(self.launcher.display, self.paths, series)
+            several = SeriesLauncher(self.launcher, series, choice.graph, report)
+            return several.explain() if self.launcher.dry_run else several.run(store)
 
     def resume(self, asked: RunRequest, id: str = "", *, backfill: bool = False, confirm: Callable[[str], None]) -> int:
         """Continues all that the same paths began together."""
@@ -73,18 +70,6 @@ class ProjectLauncher:
     def _store(self) -> Iterator[RunStore]:
         with closing(Database(self.launcher.settings.state, self.launcher.workspace.root)) as database:
             yield RunStore(database)
-
-    def _checked_plans(self, choice: Choice) -> dict[str, Plan]:
-        """Raises with the errors of them all. Each run shows its own warnings as it starts."""
-        plans, errors = {}, list[Problem]()
-        for id, (workspace, request) in choice.requests.items():
-            try:
-                plans[id] = checked_plan(workspace, request, self.launcher.settings)[0]
-            except UrsidError as error:
-                errors += error.problems
-        if errors:
-            raise ProjectError(dict.fromkeys(errors))
-        return plans
 
     def _is_of_these_paths(self, run: StoredRun) -> bool:
         if not (run.request.series and run.request.series.pipeline_files == self._files):
@@ -128,5 +113,13 @@ class ProjectLauncher:
         ]
         series = last.request.series.model_copy(update={"stages": stages})
         report = SeriesReport(self.launcher.display, self.paths, series)
-        several = SeriesLauncher.checked(self.launcher, series, report)
-        return several.run(store, asked.model_copy(update={"overrides": []}))
+        preflight, earlier = SeriesPreflight(self.launcher, store), runs_of_series(store, series)
+        plans = preflight.plans_today(stages)
+        pipelines = {(each.run.pipeline.file, each.run.pipeline.variant): each.run.pipeline for each in plans}
+        graph = ProjectGraph(with_the_others(list(pipelines.values()), self.launcher.workspace.root))
+        ended = {run.id for run in earlier if run.status is Status.SUCCEEDED}
+        recoded = {
+            AssetId(graph.id_of(plan.run.pipeline), name) for plan in plans for name in preflight.recoded(plan, ended)
+        }
+        several = SeriesLauncher(self.launcher, series, graph, report)
+        return several.resume(store, asked.model_copy(update={"overrides": []}), earlier, recoded)

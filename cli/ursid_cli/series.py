@@ -2,21 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import NoReturn, Self
+from typing import NoReturn
 
-from ursid.errors import Problem, ProjectError, UrsidError
+from ursid.errors import UrsidError
 from ursid.project.graph import reach
-from ursid.project.project_graph import AssetId, ProjectGraph, with_the_others
-from ursid.runs import RunRequest, Series, Stage
-from ursid.workspace import Workspace
+from ursid.project.project_graph import AssetId, ProjectGraph
+from ursid.runs import RunRequest, Series
 from ursid_cli.launch import Launcher
 from ursid_cli.signals import stop_requests
 from ursid_cli.terminal.problems import show_problems
 from ursid_cli.terminal.series_report import SeriesReport
-from ursid_coordinator.planning.preflight import checked_plan
 from ursid_coordinator.planning.stages import Leg, legs_of, narrowed
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun
-from ursid_coordinator.store.series import runs_of_series, unfinished_assets
+from ursid_coordinator.store.series import unfinished_assets
 
 
 class SeriesLauncher:
@@ -24,7 +22,7 @@ class SeriesLauncher:
         self._series, self._graph, self._report = series, graph, report
         self._legs = legs_of(series.stages)
         launcher = replace(launcher, display=report.display_of_runs)
-        self._launchers = [launcher.of(_workspace(launcher, each)) for each in series.stages]
+        self._launchers = [launcher.at(each.pipeline_file) for each in series.stages]
         ids = {(pipeline.file, pipeline.variant): id for id, pipeline in graph.pipelines.items()}
         self._ids = [ids[each.pipeline_file, each.request.variant] for each in series.stages]
         self._assets = [
@@ -34,44 +32,40 @@ class SeriesLauncher:
         self._runs: dict[int, list[StoredRun]] = defaultdict(list)
         # The assets that are not done, and all that depends on them.
         self._behind: set[AssetId] = set()
+        # For --continue: its flags, and what new code has outdated since it was built.
+        self._resumed: RunRequest | None = None
+        self._outdated: set[AssetId] = set()
         # The runs of each stage's latest leg, and of the latest leg of all that go in lockstep.
         self._latest: dict[int, list[str]] = {}
         self._latest_in_group: dict[int | None, list[str]] = {}
 
-    @classmethod
-    def checked(cls, launcher: Launcher, series: Series, report: SeriesReport) -> Self:
-        """For an earlier series, on today's code. Raises with the errors of all its pipelines."""
-        pipelines, errors = {}, list[Problem]()
-        for stage in series.stages:
-            try:
-                plan, _ = checked_plan(_workspace(launcher, stage), stage.request, launcher.settings)
-                pipelines[stage.pipeline_file, stage.request.variant] = plan.run.pipeline
-            except UrsidError as error:
-                errors += error.problems
-        if errors:
-            raise ProjectError(dict.fromkeys(errors))
-        graph = ProjectGraph(with_the_others(list(pipelines.values()), launcher.workspace.root))
-        return cls(launcher, series, graph, report)
-
-    def explain(self) -> None:
+    def explain(self) -> int:
         self._report.begin(self._ids, self._legs)
         for launcher, stage in zip(self._launchers, self._series.stages, strict=True):
             self._report.make_room()
             launcher.start(stage.request)
         self._report.end_explaining()
+        return 0
 
-    def run(self, store: RunStore, resumed: RunRequest | None = None) -> int:
-        """Returns the exit status. `resumed` has the flags of a command that continues the series."""
-        for run in runs_of_series(store, self._series) if resumed else ():
+    def resume(self, store: RunStore, asked: RunRequest, earlier: list[StoredRun], recoded: set[AssetId]) -> int:
+        """The fix for a failure may lie upstream, in a run that has succeeded. `recoded` has such assets."""
+        self._resumed = asked
+        for run in earlier:
             assert run.request.series
             self._runs[run.request.series.leg].append(run)
+        if any(map(self._has_work, range(len(self._legs)))):
+            self._outdated = reach(self._graph.downstream, recoded)
+        return self.run(store)
+
+    def run(self, store: RunStore) -> int:
+        """Returns the exit status."""
         left = [number for number in range(len(self._legs)) if self._has_work(number)]
         if left:
             self._report.begin(self._ids, self._legs)
         try:
             with stop_requests(_abandon, _abandon) as signals:
                 while left and not (signals or self._report.is_cancelled):
-                    self._run_leg(left[0], store, resumed)
+                    self._run_leg(left[0], store)
                     del left[0]
         except KeyboardInterrupt:
             pass
@@ -86,11 +80,15 @@ class SeriesLauncher:
         return {each for each in self._assets[stage] if names is None or each.asset in names}
 
     def _unclaimed(self, number: int) -> set[AssetId]:
-        """The leg's assets that no run has been started for."""
-        stage = self._legs[number].stage
-        return self._assets[stage].difference(*(self._assets_of(run, stage) for run in self._runs[number]))
+        """The leg's assets that need a new run: none has been started for them, or it succeeded on older code."""
+        at, unclaimed = self._legs[number].stage, set(self._assets[self._legs[number].stage])
+        stage = self._series.stages[at]
+        outdated = self._outdated if stage.lockstep is None and not stage.request.full_refresh else set()
+        for run in self._runs[number]:
+            unclaimed -= self._assets_of(run, at) - (outdated if run.status is Status.SUCCEEDED else set())
+        return unclaimed
 
-    def _run_leg(self, number: int, store: RunStore, resumed: RunRequest | None) -> None:
+    def _run_leg(self, number: int, store: RunStore) -> None:
         at = self._legs[number].stage
         self._halt_groups()
         for run in [each for each in self._runs[number] if each.status is not Status.SUCCEEDED]:
@@ -98,8 +96,8 @@ class SeriesLauncher:
             if assets & self._behind or self._report.is_cancelled:
                 self._hold_back(assets)
             else:
-                assert resumed
-                self._attend(number, assets, store, run, resumed)
+                assert self._resumed
+                self._attend(number, assets, store, run, self._resumed)
         unclaimed = self._unclaimed(number)
         self._hold_back(unclaimed & self._behind)
         if (free := unclaimed - self._behind) and not self._report.is_cancelled:
@@ -125,7 +123,11 @@ class SeriesLauncher:
         after = [id for other in stage.needs for id in self._latest.get(other, [])]
         if stage.lockstep is not None:
             after += self._latest_in_group.get(stage.lockstep, [])
-        series = self._series.model_copy(update={"leg": number, "after": [*after, *(r.id for r in self._runs[number])]})
+        after += [run.id for run in self._runs[number]]
+        # A table that goes by dates has the whole day from its first turn, which a new backfill would refuse.
+        is_mid_day = leg.span.start != stage.request.window.start and not leg.span.is_whole_days
+        goes_on = (bool(self._resumed) or is_mid_day) and not stage.request.needed
+        series = self._series.model_copy(update={"leg": number, "after": after, "goes_on": goes_on})
         selection = stage.request.selection
         if assets != self._assets[leg.stage]:
             selection = narrowed(selection, [each.asset for each in assets])
@@ -166,10 +168,6 @@ class SeriesLauncher:
                 self._runs[number].append(run)
                 return run
         return None
-
-
-def _workspace(launcher: Launcher, stage: Stage) -> Workspace:
-    return Workspace.around(launcher.workspace.root / stage.pipeline_file, launcher.config_file)
 
 
 def _abandon() -> NoReturn:

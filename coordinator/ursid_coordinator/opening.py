@@ -60,7 +60,8 @@ class Opening:
     def __init__(self, plan: Plan, claim: Claim, surveyor: Surveyor) -> None:
         self._plan, self._claim, self._surveyor, self._holds = plan, claim, surveyor, RunHolds(claim)
         run = with_retries(lambda: RunStore(claim.database).find(claim.run), is_urgent=surveyor.is_stopping)
-        self._occasion = Occasion(run.trigger is Trigger.SCHEDULE, claim.epoch > 1, run.asked_epoch > 1)
+        is_tick, goes_on = run.trigger is Trigger.SCHEDULE, plan.run.request.goes_on
+        self._occasion = Occasion(is_tick, goes_on or claim.epoch > 1, goes_on or run.asked_epoch > 1)
         self._has_agenda = goes_by_the_ledger(plan.run.request, self._occasion)
         self._guarded = [] if self._has_agenda else guarded_appends(plan)
 

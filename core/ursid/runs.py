@@ -56,6 +56,11 @@ class RunRequest(BaseModel, frozen=True, defer_build=True):
     def is_backfill(self) -> bool:
         return bool(self.partition)
 
+    @property
+    def goes_on(self) -> bool:
+        """Whether it is a new run that finishes an earlier command's work, in the light of what has happened since."""
+        return bool(self.series and self.series.goes_on)
+
     def windows(self) -> list[Window]:
         return partition(self.window, self.partition, self.timezone) if self.partition else [self.window]
 
@@ -78,6 +83,8 @@ class Stage(BaseModel, frozen=True, defer_build=True):
     needs: list[int] = []
     # Stages with the same number go through a backfill's windows together.
     lockstep: int | None = None
+    # With `needed`, the spans that have something to build. Elsewhere there is no need to go window by window.
+    busy: list[Window] | None = None
 
 
 class Series(BaseModel, frozen=True, defer_build=True):
@@ -90,6 +97,7 @@ class Series(BaseModel, frozen=True, defer_build=True):
     # Which of the legs this run is for, and the runs that must succeed before a server takes it up.
     leg: int = 0
     after: list[str] = []
+    goes_on: bool = False
 
 
 class RunSpec(BaseModel, frozen=True, defer_build=True):

@@ -82,3 +82,44 @@ def test_after_a_failure_the_upstream_stays_at_the_window_that_its_reader_needs(
     pair[1].sql("s.seen", TOTAL, table("append"), depends=on("source"))
     assert backfill(duck, "--continue") == ["mart", "feed", "mart"]
     assert seen(duck) == [1, 2, 3]
+
+
+@pytest.fixture
+def one_window(pair):
+    for pipeline in pair:
+        pipeline.pipeline(name=pipeline.root.name, start_date="2024-01-01")
+    pair[0].sql("s.source", ONE_ROW, uri="source")
+    pair[1].sql("s.seen", TOTAL, BY_DAY, depends=on("source"))
+
+
+def test_needed_takes_turns_only_where_there_is_something_to_build(duck, one_window):
+    backfill(duck, "--needed --end-date 2024-01-04")
+    assert backfill(duck, "--needed --end-date 2024-01-04") == ["feed", "mart"]
+    assert backfill(duck, "--needed --end-date 2024-01-06") == ["feed", "mart"] * 3
+    assert seen(duck) == [1, 2, 3, 4, 5, 6]
+
+
+def test_needed_never_builds_a_window_from_a_table_that_holds_a_later_one(duck, one_window):
+    backfill(duck, "--start-date 2024-01-02 --end-date 2024-01-03")
+    for paths in ("", "mart"):
+        assert "holds one window" in duck.ursid(f"backfill {paths} --needed --end-date 2024-01-03", 1)
+    assert seen(duck) == [2, 3]
+    backfill(duck, "--start-date 2024-01-01 --end-date 2024-01-01")
+    backfill(duck, "--needed --end-date 2024-01-03")
+    assert seen(duck) == [1, 2, 3]
+    assert duck.warehouse.column("select n from s.source") == [3]
+
+
+def test_nothing_starts_if_a_later_run_would_append_a_window_twice(duck, pair):
+    pair[0].sql("s.source", ONE_ROW, uri="source")
+    pair[1].sql("s.seen", TOTAL, table("append"), depends=on("source"))
+    backfill(duck, "--start-date 2024-01-03 --end-date 2024-01-03")
+    assert "--again" in duck.ursid(f"backfill {SPAN}", 1)
+    assert seen(duck) == [3]
+
+
+def test_an_append_that_goes_by_dates_takes_its_turns_within_a_day(duck, pair):
+    pair[0].sql("s.source", "select timestamp '{{ start_datetime }}' as ts, day(ts) as n", uri="source")
+    pair[1].sql("s.seen", TOTAL, table("append"), depends=on("source"))
+    backfill(duck, f"{SPAN} --partition 12h")
+    assert seen(duck) == [1, 2, 3]

@@ -179,3 +179,21 @@ def test_a_server_takes_detached_runs_in_order_and_holds_back_after_a_failure(pg
         eventually(lambda: server.get(f"/runs/{second}")["status"] != "queued")
         server.reaches(second, "succeeded")
     assert counts(pg, "orders", "other", "board") == [1, 1, 1]
+
+
+def test_continue_does_not_append_what_was_held_back_and_has_been_built_since(duck, shop):
+    shop[0].sql("s.orders", BROKEN, table("append"), uri="shop://orders")
+    duck.fails()
+    shop[0].sql("s.orders", "select 1 as n", table("append"), uri="shop://orders")
+    duck.run("feed --continue")
+    duck.run("a_mart/assets/s.sales.sql")
+    duck.run("--continue")
+    assert counts(duck, "orders", "sales", "board") == [1, 1, 1]
+
+
+def test_continue_builds_a_fix_that_was_made_in_an_upstream_pipeline(duck, shop):
+    shop[0].sql("s.orders", "select 1 as misnamed", uri="shop://orders")
+    duck.fails()
+    shop[0].sql("s.orders", "select 1 as n", uri="shop://orders")
+    duck.run("--continue")
+    assert counts(duck, "orders", "other", "apart", "board") == [1] * 4

@@ -65,6 +65,8 @@ class SeriesReport:
         self._not_started = list(dict.fromkeys(pipelines))
 
     def end_explaining(self) -> None:
+        if self._series.stages[0].request.needed and any(each.needs for each in self._series.stages):
+            self._display.say("\nEach plan is for the tables as they are now. What one run builds can change the next.")
         if self._display.as_json:
             print_json({"plans": self._documents})
 
@@ -99,7 +101,7 @@ class SeriesReport:
         if self._failed:
             tally += f", and {first_few(list(self._failed))} did not"
         verdict = typer.style(status.capitalize(), fg=STATUS_COLOURS.get(status, "yellow"), bold=True)
-        lines.append(f"{verdict} in {duration(seconds)}: {tally}.")
+        lines.append(f"{verdict} as a whole, in {duration(seconds)}: {tally}.")
         # With no run in the store, there is nothing for --continue to find.
         if status is not Status.SUCCEEDED and self._succeeded + self._failed.total() > len(self._errors):
             command = "backfill" if self._series.stages[0].request.is_backfill else "run"

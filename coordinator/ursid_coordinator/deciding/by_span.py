@@ -127,6 +127,7 @@ class BySpan:
             situation.decide(table, Action.LEAVE, "it has not ended, and its rows can be added only once", unended)
         if wanted and situation.ledger.is_ordered(table):
             needs = [*needs, _Need("an earlier window is built, which may overwrite its rows", self._undone(wanted))]
+        self._refuse_to_read_a_later_window(wanted - had if self._obstacle else wanted)
         is_gone = situation.was_cleared(table)
         for reason, places, is_lack in needs:
             places = {each for each in places if each in situation.asked or each in had}
@@ -138,6 +139,17 @@ class BySpan:
                 situation.decide(table, Action.LEAVE, f"{reason}. {self._obstacle}", places & had)
             situation.decide(table, Action.REDO, GONE if is_gone else reason, places if is_gone else places & own)
             situation.decide(table, Action.BUILD, reason, places)
+
+    def _refuse_to_read_a_later_window(self, wanted: Places) -> None:
+        """A run cannot put an earlier window back into another pipeline's table that holds one at a time."""
+        situation, catalog = self._situation, self._situation.ledger.catalog
+        for source in catalog.sources(self._table) if situation.is_needed or situation.request.series else ():
+            if catalog.is_foreign(source) and source.shape is Shape.ONE_WINDOW:
+                held = situation.ledger.record(source).latest
+                if held and (earlier := {each for each in wanted if self._duties[each].stop <= held.start}):
+                    cause = f"It reads {source.writer}:{source.name}, which holds one window, and now {held.span}."
+                    remedy = "Backfill these dates in both pipelines with one command, and without --needed."
+                    situation.decide(self._table, Action.REFUSE, f"{cause}\n{remedy}", sorted(earlier))
 
     def _undone(self, wanted: Places) -> Places:
         """The later windows that must follow those again. Where they may not, those are refused."""

@@ -34,6 +34,7 @@ def checked_plan(
     if earlier:
         run = run.model_copy(update={"id": earlier.id, "epoch": earlier.epoch + 1})
     chosen, warnings = examine(loaded, run)
+    warnings += cycles_through(run.pipeline, loaded.root)
     connections = workspace.config.environment(request.environment).connections
     for asset in run.pipeline.assets:
         if asset.name in chosen and asset.enabled is not False:
@@ -51,7 +52,7 @@ def examine(loaded: LoadedPipeline, run: RunSpec) -> tuple[set[str], list[Proble
     if selection.paths and not (selection.downstream or selection.selector):
         asked = [*selection.paths, pipeline.file]
         problems = [each for each in problems if any(Path(each.file).is_relative_to(path) for path in asked)]
-    problems += [*graph_problems(pipeline), *cycles_through(pipeline, loaded.root)]
+    problems += graph_problems(pipeline)
     try:
         chosen = selection.apply(pipeline)
     except UrsidError:

@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import groupby
 
 from ursid.project.graph import Dependencies, reach
 from ursid.project.project_graph import AssetId, ProjectGraph
 from ursid.project.selection import Selection
 from ursid.runs import Stage
-from ursid.windows import Window
+from ursid.windows import TICK, Window
 from ursid_coordinator.planning.plan import Plan
 
 
@@ -87,7 +87,9 @@ def legs_of(stages: Sequence[Stage]) -> list[Leg]:
             stops = [window.stop for window in windows[other]]
             covering = (min(bisect_left(stops, window.stop), len(stops) - 1) for window in own)
             due[at] = [max(time, due[other][index]) for time, index in zip(due[at], covering, strict=True)]
-    turns = sorted((time, at, index) for at, times in due.items() for index, time in enumerate(times))
+    turns = sorted(
+        (_turn(time, stages[at].busy), at, index) for at, times in due.items() for index, time in enumerate(times)
+    )
     in_turns = []
     for at, together in groupby(turns, key=lambda turn: turn[1]):
         indexes = [index for _, _, index in together]
@@ -95,3 +97,11 @@ def legs_of(stages: Sequence[Stage]) -> list[Leg]:
     whole = [Leg(at, stage.request.window) for at, stage in enumerate(stages) if at not in stepping]
     last = [leg for leg in whole if stepping.intersection(stages[leg.stage].needs)]
     return [*(leg for leg in whole if leg not in last), *in_turns, *last]
+
+
+def _turn(due: datetime, busy: list[Window] | None) -> datetime:
+    """All the windows between two busy spans share one turn."""
+    if busy is None:
+        return due
+    begun = bisect_left(busy, due, key=lambda span: span.start)
+    return min(due, busy[begun - 1].stop + TICK) if begun else datetime.min.replace(tzinfo=UTC)
