@@ -24,10 +24,12 @@ class Mask:
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = {form for secret in secrets for form in _forms(secret) if len(form) >= _SHORTEST}
         self.longest = max(map(len, forms), default=0)
-        self._pattern = re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))) or "(?!)")
+        self._forms = sorted(forms, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
-        return self._pattern.sub(MASK, text)
+        # Most texts hold none, which this finds out much sooner than a pattern of them all.
+        found = [form for form in self._forms if form in text]
+        return re.sub("|".join(map(re.escape, found)), MASK, text) if found else text
 
 
 def known_secrets(config: Config, settings: Settings) -> list[str]:

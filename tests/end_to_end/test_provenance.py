@@ -89,7 +89,7 @@ def test_a_backfill_keeps_each_windows_sql_as_a_small_difference_until_the_logs_
     duck.ursid(f"backfill {DAYS}")
     shown = duck.ursid("status --sql --window 2024-01-17")
     assert f"select date '2024-01-17' as day, {columns}" in shown and "2024-01-16" not in shown
-    assert stored(duck, "select max(length(sql)) from ursid_attempts") < 100
+    assert stored(duck, "select count(*) from ursid_attempts where length(sql) > 100") == 1
     assert stored(duck, "select count(*) from ursid_sql_samples") <= 2
     assert "has no window at 2025-01-01" in duck.ursid("status --window 2025-01-01", 1)
     assert "Did you mean `s.t`" in duck.ursid("status --sql --asset s.tt", 1)

@@ -107,6 +107,9 @@ def test_a_failed_run_shows_its_causes_and_each_steps_log_attempts_sql_and_check
         panel(page).get_by_role("link", name="SQL", exact=True).click()
         page.reload()
         expect(panel(page).locator("pre")).to_contain_text("select 7 as id, '2024-03-05' as day")
+        steps.last.click()
+        expect(panel(page)).to_contain_text("Run inside the write.")
+        expect(panel(page).locator("pre")).to_contain_text("count(DISTINCT")
 
 
 def test_a_run_in_production_needs_a_tick_and_can_be_cancelled_and_continued(duck, page, visit):
@@ -159,6 +162,18 @@ def test_a_backfills_grid_leads_to_each_windows_steps_and_fills_when_it_is_conti
         expect(page.get_by_text("4 of 4 windows done")).to_be_visible()
         follow(panel(page), "All steps of this window")
         expect(page.locator("tbody tr")).to_have_text([re.compile("Succeeded2024-01-03raw.rates")])
+
+
+def test_a_stopped_backfill_shows_its_variables_and_no_asset_as_done_that_has_windows_left(duck, page, visit):
+    duck.pipeline(variables={"word": {"type": "string", "default": MARKUP}})
+    duck.sql("raw.days", "select '{{ start_date }}' as day", table("append"))
+    duck.sql("raw.broken", "select '{{ start_date }}', oops", table("append"))
+    duck.ursid("backfill --start-date 2024-01-01 --end-date 2024-01-03 --max-parallel 1", 1)
+    with visit() as server:
+        show_run(page, server, server.get("/runs")[0]["id"] + "?view=graph")
+        expect(page.get_by_text(f'word="{MARKUP}"')).to_be_visible()
+        expect(asset(page, "raw.days")).to_contain_text("1 done")
+        expect(asset(page, "raw.days")).to_contain_text("Waiting")
 
 
 def test_markup_in_names_logs_sql_and_problems_stays_text(duck, page, visit):

@@ -10,7 +10,8 @@ _DRIFT = 4096
 def delta_from(sample: bytes, text: bytes) -> bytes:
     parts = []
     for start in range(0, len(text), _PIECE):
-        packer = zlib.compressobj(zlib.Z_BEST_COMPRESSION, wbits=-zlib.MAX_WBITS, zdict=_stretch(sample, start))
+        # A lower level overlooks long matches in repetitive SQL. The default memory takes longer to clear than to use.
+        packer = zlib.compressobj(9, wbits=-zlib.MAX_WBITS, memLevel=4, zdict=_stretch(sample, start))
         parts += [packer.compress(text[start : start + _PIECE]), packer.flush()]
     return b"".join(parts)
 

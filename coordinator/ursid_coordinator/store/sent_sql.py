@@ -26,6 +26,10 @@ class _Sample(NamedTuple):
     longest_delta: int
 
 
+# Most steps are sent once, and a backfill's first window may make the table. So the second becomes the sample.
+_NO_SAMPLE = _Sample(bytes(_DIGEST_BYTES), b"", 0)
+
+
 class SqlPacker:
     def __init__(self, run: str) -> None:
         self._run = run
@@ -33,22 +37,24 @@ class SqlPacker:
 
     def pack(self, outcomes: Iterable[Outcome]) -> tuple[dict[AttemptId, bytes], list[dict[str, Any]]]:
         """What to store with each attempt, and the rows of the new samples that those refer to."""
-        packed, rows = {}, {}
+        packed, new = {}, {}
         for outcome in outcomes:
             if isinstance(outcome, Lost | Withdrawn) or not outcome.sql:
                 continue
+            if not self._samples:
+                # Expiry finds the runs that have any SQL by their samples.
+                new[_NO_SAMPLE.digest] = zlib.compress(_NO_SAMPLE.text)
             text = json.dumps([(each.text, each.checks) for each in outcome.sql]).encode()
             in_any_window = outcome.attempt.step.partition("/")[2]
-            sample = self._samples.get(in_any_window)
-            delta = delta_from(sample.text, text) if sample and sample.text != text else b""
-            if not sample or len(delta) > sample.longest_delta:
-                digest, whole, delta = hashlib.sha256(text).digest()[:_DIGEST_BYTES], zlib.compress(text), b""
-                # The first window may make the table, and is then a poor sample of the others.
-                longest_delta = 64 + len(whole) // 4 if sample else 0
-                sample = self._samples[in_any_window] = _Sample(digest, text, longest_delta)
-                rows[digest] = {"run": self._run, "digest": digest.hex(), "sql": whole}
+            is_first = in_any_window not in self._samples
+            sample = self._samples.setdefault(in_any_window, _NO_SAMPLE)
+            delta = b"" if sample.text == text else delta_from(sample.text, text)
+            if len(delta) > sample.longest_delta and not is_first:
+                digest, delta = hashlib.sha256(text).digest()[:_DIGEST_BYTES], b""
+                new[digest] = zlib.compress(text)
+                sample = self._samples[in_any_window] = _Sample(digest, text, 64 + len(new[digest]) // 4)
             packed[outcome.attempt] = sample.digest + delta
-        return packed, list(rows.values())
+        return packed, [{"run": self._run, "digest": digest.hex(), "sql": sql} for digest, sql in new.items()]
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ class SentSql:
 class SqlReader:
     def __init__(self, database: Database, run: str) -> None:
         self._database, self._run = database, run
-        self._samples: dict[bytes, bytes] = {}
+        self._samples: dict[bytes, bytes | None] = {}
 
     def of_attempts(self, step: str) -> list[SentSql]:
         """Oldest first, without those that sent none."""
@@ -94,14 +100,14 @@ class SqlReader:
 
     def _unpacked(self, row: Row[Any]) -> SentSql:
         sample, delta = self._sample(row.sql[:_DIGEST_BYTES]), row.sql[_DIGEST_BYTES:]
-        sent = json.loads(restored(sample, delta) if delta else sample) if sample else []
+        sent = [] if sample is None else json.loads(restored(sample, delta) if delta else sample)
         return SentSql(row.step, row.epoch, row.number, [SentStatement(text, tuple(checks)) for text, checks in sent])
 
-    def _sample(self, digest: bytes) -> bytes:
-        """Empty if it has just expired."""
+    def _sample(self, digest: bytes) -> bytes | None:
+        """None if it has just expired."""
         if digest not in self._samples:
             named = (sql_samples.c.run == self._run, sql_samples.c.digest == digest.hex())
             with self._database.transaction() as db:
                 stored = db.scalar(select(sql_samples.c.sql).where(*named))
-            self._samples[digest] = zlib.decompress(stored) if stored else b""
+            self._samples[digest] = zlib.decompress(stored) if stored else None
         return self._samples[digest]
