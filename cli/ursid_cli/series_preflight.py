@@ -74,12 +74,14 @@ class SeriesPreflight:
 
     def _busy(self, plans: Iterable[Plan]) -> list[Window] | None:
         """The spans in which `--needed` has something to build. None if the warehouse has not confirmed that."""
-        spans = list[Span]()
+        spans, is_at_the_end = list[Span](), True
         for plan in plans:
             if foresee(plan, self._surveyor(plan), Occasion()):
                 return None
             spans += map(Span.of, plan.windows)
-        return [each.window for each in joined(spans)]
+            is_at_the_end &= all(each.stop >= plan.run.request.window.stop for each in plan.windows)
+        # With nothing to do before the last window, one turn will do.
+        return [] if is_at_the_end else [each.window for each in joined(spans)]
 
 
 @contextmanager

@@ -96,7 +96,8 @@ def test_needed_takes_turns_only_where_there_is_something_to_build(duck, one_win
     backfill(duck, "--needed --end-date 2024-01-04")
     assert backfill(duck, "--needed --end-date 2024-01-04") == ["feed", "mart"]
     assert backfill(duck, "--needed --end-date 2024-01-06") == ["feed", "mart"] * 3
-    assert seen(duck) == [1, 2, 3, 4, 5, 6]
+    assert backfill(duck, "--needed --end-date 2024-01-07") == ["feed", "mart"]
+    assert seen(duck) == [1, 2, 3, 4, 5, 6, 7]
 
 
 def test_needed_never_builds_a_window_from_a_table_that_holds_a_later_one(duck, one_window):

@@ -39,10 +39,9 @@ class SeriesReport:
         groups = [stage.lockstep for stage in self._series.stages]
         for group in sorted({each for each in groups if each is not None}):
             names = dict.fromkeys(id for id, each in zip(ids, groups, strict=True) if each == group)
-            runs = counted(sum(groups[leg.stage] == group for leg in legs), "run")
-            self._display.say(
-                f"{' and '.join(names)} go window by window, in {runs}: a later window could change what a reader sees."
-            )
+            if (runs := sum(groups[leg.stage] == group for leg in legs)) > groups.count(group):
+                cause = "a later window could change what a reader sees"
+                self._display.say(f"{' and '.join(names)} go window by window, in {counted(runs, 'run')}: {cause}.")
 
     def make_room(self) -> None:
         self._display.say("")
