@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from ursid_cli.terminal.problems import show_problems
 from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import Display, plain
 from ursid_cli.terminal.wording import counted
+from ursid_coordinator.store.copies import Copies
+from ursid_coordinator.store.database import Database
 from ursid_worker.warehouses.access import Access
 from ursid_worker.warehouses.opening import open_warehouse
 from ursid_worker.warehouses.warehouse import Warehouse
@@ -37,7 +39,18 @@ class PrefixCleaner:
 
     def clean(self, connections: list[str], *, dry_run: bool, force: bool) -> int:
         """Returns the exit status. A connection that fails does not stop the others."""
-        found = self._find([self.environment.connection(name) for name in connections] or self._warehouses())
+        chosen = [self.environment.connection(name) for name in connections] or self._warehouses()
+        if not (self.settings.state or (self.root / ".ursid").is_dir()):
+            return self._clean(chosen, None, dry_run, force)
+        with closing(Database(self.settings.state, self.root)) as database:
+            copies = Copies(database, self.prefix, self.root, self.config)
+            for run in () if dry_run else copies.live_runs():
+                cause = f"The run {run.id} is still building under `{self.prefix}`."
+                raise UrsidError(cause, f"Wait for it, or `ursid cancel {run.id}`.")
+            return self._clean(chosen, copies, dry_run, force)
+
+    def _clean(self, connections: list[Connection], copies: Copies | None, dry_run: bool, force: bool) -> int:
+        found = self._find(connections, copies)
         for name, clearing in found.items():
             self._list(name, clearing)
         going = [item for each in found.values() for item in (*each.relations, *each.schemas)]
@@ -45,8 +58,10 @@ class PrefixCleaner:
             if going and not force:
                 self._ask(going)
             for name, clearing in found.items():
-                with self._noting_errors(name), self._opened(self.environment.connection(name)) as db:
+                with self._noting_errors(name), self._opened(connection := self.environment.connection(name)) as db:
                     clearing.carry_out(db)
+                    if copies:
+                        copies.forget(connection, {asset for asset, _ in clearing.assets})
             going = [item for each in found.values() for item in each.dropped]
         self._report(found, going, dry_run)
         return 1 if self.problems else 0
@@ -58,7 +73,7 @@ class PrefixCleaner:
             raise UrsidError(cause, "Go to the project's folder, or give --config-file or --environment.")
         return found
 
-    def _find(self, connections: list[Connection]) -> dict[str, Clearing]:
+    def _find(self, connections: list[Connection], copies: Copies | None) -> dict[str, Clearing]:
         found = {}
         # An asset without a schema, run without a prefix, leaves the same receipt in its connection's own schema.
         real = {str(expand(each.written["schema"])) for each in self.config.connections if "schema" in each.written}
@@ -67,8 +82,10 @@ class PrefixCleaner:
             with self._noting_errors(connection.name):
                 is_missing = connection.type == "duckdb" and not Path(connection.require("path")).exists()
                 if not (is_missing or connection.fields.get("read_only")):
+                    vouched = copies.without_receipts(connection) if copies else ()
                     with self._opened(connection) as db:
-                        found[connection.name] = Clearing.find(db, self.prefix, catalogs.get(connection.name, ()), real)
+                        named = catalogs.get(connection.name, ())
+                        found[connection.name] = Clearing.find(db, self.prefix, named, real, vouched)
         return found
 
     def _catalogs(self) -> dict[str, set[str]]:
@@ -96,7 +113,7 @@ class PrefixCleaner:
     def _list(self, connection: str, clearing: Clearing) -> None:
         lines = [("drop", item, "") for item in (*sorted(clearing.relations, key=str), *clearing.schemas)]
         lines += [("keep", item, reason) for item, reason in clearing.refused.items()]
-        lines += [("keep", item, "it has no receipt of this prefix") for item in clearing.strangers]
+        lines += [("keep", item, "nothing shows that Ursid built it") for item in clearing.strangers]
         if lines:
             self.display.say(f"Under `{self.prefix}` on {connection}, in the environment {self.environment.name}:")
         for verb, item, reason in lines:

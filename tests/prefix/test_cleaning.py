@@ -3,7 +3,9 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
+import uuid
 
 import pytest
 
@@ -75,10 +77,9 @@ def test_a_schema_that_production_shares_loses_only_the_copies(project):
         file.unlink()
     project.sql("tools.copy", "select 1 as n")
     project.sql("tools.both", "select 1 as n")
-    build(project, "dev_")
+    before = build(project, "dev_").tables("dev_tools")
     project.ursid("clean --prefix dev_ --force")
-    assert db.tables("dev_tools") == {"dev_tools.real", "dev_tools.both", "dev_tools._ursid_commits"}
-    assert set(db.column("select asset from dev_tools._ursid_commits")) >= {"dev_tools.real", "dev_tools.both"}
+    assert db.tables("dev_tools") == before - {"dev_tools.copy"}
     db.sql("create table dev_tools.copy as select 1 as n")
     project.ursid("clean --prefix dev_ --force")
     assert db.has("dev_tools.copy")
@@ -111,8 +112,57 @@ def test_odd_names_stay_names_and_a_sequence_keeps_its_schema(project):
     db = build(project, "dev_")
     db.sql("create sequence dev_mart.theirs")
     assert "nothing to drop" in project.ursid('clean --prefix "de%\' or 1=1 --" --force')
-    assert "keep sequence dev_mart.theirs" in project.ursid("clean --prefix dev_ --force")
+    assert "keep sequence dev_mart.theirs" in project.ursid("clean --prefix dev_ --force").lower()
     assert ({name.lower() for name in schemas(db)}, db.tables("dev_mart")) == ({"dev_mart"}, set())
+
+
+@pytest.mark.needs("transactions")
+def test_the_receipts_are_enough_when_the_run_store_is_gone(shop):
+    db = build(shop, "dev_")
+    shutil.rmtree(shop.root / ".ursid")
+    shop.ursid("clean --prefix dev_ --force")
+    assert not schemas(db)
+
+
+def test_the_run_store_forgets_the_copies_and_not_the_real_tables(shop):
+    def states():
+        return {each["state"] for each in json.loads(shop.ursid("assets -o json"))}
+
+    build(shop, "")
+    build(shop, "dev_")
+    assert states() == {"fresh"}
+    shop.ursid("clean --prefix dev_ --force")
+    assert states() == {"missing"}
+    shop.configure()
+    assert states() == {"fresh"}
+
+
+@pytest.mark.needs("standard_sql")
+def test_a_scripts_table_goes_only_if_the_script_surely_made_it(project):
+    project.warehouse.sql("create schema dev_s; create table dev_s.found (n int); create table dev_s.checked (n int)")
+    project.sql("s.made", "create table {{ this }} as select 1 as n", False)
+    project.sql("s.found", "create table if not exists s.found (n int)", False)
+    project.sql("s.other", "select 1 as n")
+    db = build(project, "dev_")
+    file = project.sql("s.checked", "select 1 as n", columns=[{"name": "n", "checks": ["not_null"]}])
+    project.run(f"{file} --only checks")
+    (project.root / "assets/s.made.sql").unlink()
+    project.ursid("clean --prefix dev_ --force")
+    assert db.tables("dev_s") == {"dev_s.found", "dev_s.checked"}
+    db.sql("create table dev_s.made (n int)")
+    assert "nothing to drop" in project.ursid("clean --prefix dev_ --force")
+
+
+def test_nothing_is_dropped_while_a_run_builds_under_the_prefix(pg, gate):
+    pg.sql("s.a", "select 1 as n")
+    pg.script("held", gate.code, depends="s.a")
+    pg.configure(schema_prefix="dev_")
+    with pg.started("run") as run:
+        gate.await_arrival()
+        assert "still building" in pg.ursid("clean --prefix dev_ --force", 1)
+        gate.open()
+        run.ends()
+    assert pg.warehouse.has("dev_s.a")
 
 
 def test_on_postgres_partitions_and_foreign_keys_of_others_are_respected(pg):
@@ -129,6 +179,18 @@ def test_on_postgres_partitions_and_foreign_keys_of_others_are_respected(pg):
     db.sql("drop table part, child; drop function f")
     pg.ursid("clean --prefix dev_ --force")
     assert not schemas(db)
+
+
+def test_a_schema_that_the_role_may_not_read_is_passed_over(pg):
+    pg.sql("s.a", "select 1 as n")
+    db, role = build(pg, "dev_alice_"), f"r{uuid.uuid4().hex}"
+    db.sql(f"create role {role} login password '{db.connection['password']}'")
+    db.sql(f"grant create on database {db.connection['database']} to {role}")
+    pg.configure(schema_prefix="dev_", more={"postgres": [{**db.connection, "name": "mine", "username": role}]})
+    pg.pipeline(default_connections={"postgres": "mine"})
+    pg.run()
+    assert "dev_alice_s is passed over" in pg.ursid("clean --prefix dev_ --force -c mine")
+    assert (db.has("dev_s.a"), db.has("dev_alice_s.a")) == (False, True)
 
 
 def test_a_connections_own_schema_is_never_taken_for_a_copy(pg):

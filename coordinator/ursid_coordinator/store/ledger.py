@@ -63,6 +63,12 @@ class LedgerCopy:
             _replace(db, rows, changed)
         return _folded(tables, rows | {key: dict(enumerate(entries)) for key, entries in changed.items()})
 
+    def forget(self, tables: Collection[TrackedTable]) -> None:
+        """For tables that were dropped together with their receipts."""
+        with self._database.transaction(exclusive=True) as db:
+            for some in _batches(list(_keys(tables))):
+                db.execute(delete(ledger).where(ledger.c.name.in_(some)))
+
     def compact(self, keys: Collection[str] | None = None) -> None:
         now = time.time()
         with self._database.transaction(exclusive=True) as db:

@@ -12,9 +12,11 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple, Self
 
 from ursid.errors import UrsidError, listing
+from ursid.ledger.entries import WRITES, Mark
 from ursid.names import TableName
+from ursid_worker.warehouses.errors import QueryError
 from ursid_worker.warehouses.warehouse import Warehouse
-from ursid_worker.writing.receipt_table import RECEIPTS
+from ursid_worker.writing.receipt_table import RECEIPTS, ReceiptTable
 
 # The receipts, and whatever a write that was cut short has left.
 _OWN = "_ursid_"
@@ -69,13 +71,20 @@ class Clearing:
     dropped: list[Item] = field(default_factory=list)
 
     @classmethod
-    def find(cls, db: Warehouse, prefix: str, catalogs: Collection[str], real_schemas: Collection[str]) -> Self:
-        """`real_schemas` are known to be no copies, whatever their names."""
+    def find(
+        cls,
+        db: Warehouse,
+        prefix: str,
+        catalogs: Collection[str],
+        real_schemas: Collection[str],
+        vouched: Collection[str],
+    ) -> Self:
+        """`real_schemas` are no copies, whatever their names. `vouched` assets made copies without receipts."""
         assert prefix
         inspector, real = db.inspector(), {name.lower() for name in real_schemas}
         names = {each for catalog in {"", *catalogs} for each in inspector.schemas(catalog)}
         schemas = [
-            _examined(db, name, prefix, [Item(replace(name, name=own), kind) for own, kind in inspector.contents(name)])
+            _examined(db, name, prefix, vouched)
             for name in sorted(names, key=str)
             if name.schema.lower().startswith(prefix.lower()) and name.schema.lower() not in real
         ]
@@ -100,7 +109,7 @@ class Clearing:
 
     @property
     def strangers(self) -> list[Item]:
-        """What lies in the same schemas, and has no receipt of this prefix."""
+        """What lies in the same schemas, and is not known to be built under this prefix."""
         return [item for each in self._schemas for item in self._left_in(each) if item not in self.refused]
 
     @property
@@ -136,7 +145,7 @@ class Clearing:
             with db.transaction(item.name):
                 db.drop(*item)
         except UrsidError as error:
-            self.refused[item] = " ".join(error.problems[0].cause.split()).rstrip(".")
+            self.refused[item] = _reason(error)
             return False
         if not item.name.name.startswith(_OWN):
             self.dropped.append(item)
@@ -144,28 +153,36 @@ class Clearing:
 
     def _delete_receipts(self, db: Warehouse, schema: _Schema) -> None:
         """Or else a table that someone makes under one of those names would be taken for Ursid's."""
-        if gone := [db.dialect.text(asset) for asset, table in self.assets if replace(table, name="") == schema.name]:
-            receipts = db.dialect.table(replace(schema.name, name=RECEIPTS))
-            db.execute(f"DELETE FROM {receipts} WHERE asset IN ({', '.join(gone)})")
+        gone = [db.dialect.text(asset) for asset, table in self.assets if replace(table, name="") == schema.name]
+        if gone and (receipts := ReceiptTable.beside(schema.name, db)).exists:
+            db.execute(f"DELETE FROM {receipts.sql} WHERE asset IN ({', '.join(gone)})")
 
 
-def _examined(db: Warehouse, schema: TableName, prefix: str, contents: list[Item]) -> _Schema:
+def _examined(db: Warehouse, schema: TableName, prefix: str, vouched: Collection[str]) -> _Schema:
+    def is_a_copy_here(table: TableName) -> bool:
+        return table.built_under(prefix, db.default_schema).schema.lower() == schema.schema.lower()
+
+    try:
+        rows = ReceiptTable.beside(schema, db).unmerged()
+    except QueryError as error:
+        # Most likely it is someone else's.
+        db.access.say(
+            f"The schema {schema.schema} is passed over, since its receipts cannot be read: {_reason(error)}."
+        )
+        return _Schema(schema, [], {}, is_shared=True)
+    # A receipt can also be a hook's, or say what a check found in a table that was there before.
+    written = {row.asset for row in rows if row.entry and row.entry.mark in (*WRITES, Mark.CLEARED)}
     ours, others = defaultdict[str, set[str]](set), set[str]()
-    receipts = replace(schema, name=RECEIPTS)
-    for asset in _assets_written(db, receipts) if Item(receipts, "table") in contents else ():
-        with suppress(ValueError):
+    for asset in (*written, *vouched):
+        with suppress(ValueError, UrsidError):
             table = TableName.parse(asset)
-            if f"{prefix}{table.schema or db.default_schema}".lower() == schema.schema.lower():
-                ours[table.name.lower()].add(asset)
-            else:
+            if asset in written and not is_a_copy_here(table):
                 others.add(table.name.lower())
+            elif is_a_copy_here(table) and db.locate(table).catalog.lower() == schema.catalog.lower():
+                ours[table.name.lower()].add(asset)
+    contents = [Item(replace(schema, name=name), kind) for name, kind in db.inspector().contents(schema)]
     # A table that was also written without the prefix, or under another, is not this one's to drop.
     return _Schema(schema, contents, {name: each for name, each in ours.items() if name not in others}, bool(others))
-
-
-def _assets_written(db: Warehouse, receipts: TableName) -> list[str]:
-    query = f"SELECT DISTINCT asset FROM {db.dialect.table(receipts)} WHERE run_window NOT LIKE '% hook %'"
-    return [asset for (asset,) in db.rows(query)]
 
 
 def _in_order(names: Collection[TableName], dependents: dict[TableName, set[TableName]]) -> list[TableName]:
@@ -174,3 +191,7 @@ def _in_order(names: Collection[TableName], dependents: dict[TableName, set[Tabl
     except CycleError:
         # The warehouse says which of them cannot go.
         return list(names)
+
+
+def _reason(error: UrsidError) -> str:
+    return " ".join(error.problems[0].cause.split()).rstrip(".")
