@@ -2,13 +2,16 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
 
 from ursid.ledger.entries import Entry, Mark
+from ursid.ledger.spans import Span
 from ursid.messages import Step, StepKind
 from ursid.windows import Window
 from ursid_coordinator.commands import Moved
 from ursid_coordinator.events import Entered
+from ursid_coordinator.ledger.states import Ledger
 from ursid_coordinator.ledger.tables import Shape, TrackedTable
 from ursid_coordinator.planning.plan import Plan, Unfolded
 from ursid_coordinator.states import ENDED, State
@@ -17,8 +20,8 @@ _AFTER_THE_COMMIT = (StepKind.CHECK, StepKind.METADATA)
 
 
 class Bookkeeper:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._tables = plan, plan.catalog.tables
+    def __init__(self, plan: Plan, read: Callable[[Collection[TrackedTable]], Ledger]) -> None:
+        self._plan, self._tables, self._read = plan, plan.catalog.tables, read
         self._drafts: dict[str, Entry] = {}
         self._open_checks = Counter[tuple[str, Window]]()
         # Whose checks have all passed before the write is heard of, since that ran them.
@@ -38,8 +41,32 @@ class Bookkeeper:
         draft = (table := self._tables[step.asset]).draft(step.window, self._now())
         if table.shape is Shape.ONE_WINDOW and self._plan.agenda:
             draft = draft._replace(is_refill=True)
+        for source in self._outside_sources.get(table, ()):
+            if self._outside.misleads(source, Span.of(step.window)):
+                draft = draft._replace(misled_by=source.name)
         self._drafts[step.id] = draft
         return draft
+
+    @cached_property
+    def _outside_sources(self) -> dict[TrackedTable, list[TrackedTable]]:
+        """For each table that uses the window: its sources that keep no windows apart, and are no part of the run."""
+        catalog, inside = self._plan.catalog, set(self._plan.written_tables)
+        if len(catalog.with_their_sources(self._plan.written_assets)) == len(inside):
+            return {}
+        readers = (each for each in inside if each.shape in (Shape.WINDOWS, Shape.ONE_WINDOW))
+        return {
+            table: [each for each in catalog.sources(table) if each not in inside and each.shape is not Shape.WINDOWS]
+            for table in readers
+        }
+
+    @cached_property
+    def _outside(self) -> Ledger:
+        sources = {each for found in self._outside_sources.values() for each in found}
+        return self._read(sources.union(*map(self._plan.catalog.sources, sources)))
+
+    def look_again(self) -> None:
+        """For when an asset has waited for another run."""
+        vars(self).pop("_outside", None)
 
     def observe(self, decisions: Sequence[object]) -> list[Entered]:
         entered = list[Entered]()

@@ -68,7 +68,7 @@ class Coordinator:
         self._is_cancelled = False
         self._time_out_at = self._leave_at = math.inf
         self._surveyor = replace(surveyor, say=self._say, is_stopping=self._is_told_to_stop)
-        self._pacing, self._books = Pacing(()), Bookkeeper(plan)
+        self._pacing, self._books = Pacing(()), Bookkeeper(plan, surveyor.copied)
         self._waits: Waits | None = None
 
     @property
@@ -195,6 +195,9 @@ class Coordinator:
         machine = self._machine
         if isinstance(news, Notice):
             return [news]
+        if isinstance(news, Held):
+            self._books.look_again()
+            return machine.handle(news, now)
         if isinstance(news, Capacity):
             self._slots = max(1, news.slots)
         elif isinstance(news, HandOver):

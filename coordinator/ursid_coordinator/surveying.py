@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
+from ursid.errors import with_retries
 from ursid.ledger.entries import Entry
 from ursid.messages import Attempt, Found, Outcome, Printed, Started, Step, StepKind, Survey
 from ursid.runs import RunSpec
@@ -49,7 +50,7 @@ class Surveyor:
     is_stopping: Callable[[], bool] = lambda: False
 
     def copied(self, tables: Collection[TrackedTable]) -> Ledger:
-        return Ledger(self.catalog, self.copy.read(tables))
+        return Ledger(self.catalog, with_retries(lambda: self.copy.read(tables), is_urgent=self.is_stopping))
 
     def confirmed(
         self,
@@ -65,7 +66,7 @@ class Surveyor:
             by_connection[table.connection].append(table)
         if not by_connection:
             return self.copied(tables), {}
-        before, verdicts = self.copy.rows(tables), verdicts or {}
+        before, verdicts = with_retries(lambda: self.copy.rows(tables), is_urgent=self.is_stopping), verdicts or {}
         asked = {
             name: Survey(
                 name,
@@ -83,7 +84,8 @@ class Surveyor:
         unknown = {
             table: survey.errors.get(table.connection, survey.delay) for table, answers in surveyed if answers is None
         }
-        return Ledger(self.catalog, self.copy.confirm(tables, found, before)), unknown
+        entries = with_retries(lambda: self.copy.confirm(tables, found, before), is_urgent=self.is_stopping)
+        return Ledger(self.catalog, entries), unknown
 
     def _carry_out(
         self, survey: _Survey, asked: Mapping[str, Survey], placements: Mapping[str, Placement], patience: float

@@ -34,6 +34,7 @@ class Cause(Enum):
     NEW_CODE = BuildState.STALE, "{} has new code"
     REBUILT = BuildState.STALE, "{} was rebuilt"
     NEW_ROWS = BuildState.STALE, "{} has new rows"
+    MISLED = BuildState.STALE, "{} was not ready for it when it was built"
     OUT_OF_ORDER = BuildState.STALE, "an earlier window was built after it"
     OLDER_WINDOW = BuildState.STALE, "it holds an older window"
     UNCHECKED = BuildState.STALE, "its checks have not run"
@@ -149,6 +150,8 @@ class Ledger:
             return
         if has_other_code(table, latest):
             yield Stretch(*span, Cause.CODE, "", latest)
+        if latest.misled_by:
+            yield Stretch(*span, Cause.MISLED, latest.misled_by, latest)
         if table.shape is Shape.ONE_WINDOW and latest.stop < span.stop:
             yield Stretch(*span, Cause.OLDER_WINDOW, "", latest)
         if table.shape is Shape.ONE_WINDOW and not latest.is_complete:
@@ -164,6 +167,8 @@ class Ledger:
                 yield Stretch(max(entry.start, entry.unended_from), entry.stop, Cause.NOT_ENDED)
             if has_other_code(table, entry):
                 yield Stretch(*entry.span, Cause.CODE)
+            if entry.misled_by:
+                yield Stretch(*entry.span, Cause.MISLED, entry.misled_by)
         for source in self.catalog.sources(table) if writes else ():
             record = self.record(source)
             if source.shape is not Shape.WINDOWS and record.latest and (at := record.latest.new_code_at):
@@ -176,6 +181,24 @@ class Ledger:
                         yield Stretch(start, stop, Cause.REBUILT, source.name)
         if self.is_ordered(table):
             yield from _overtaken(self.record(table).writes)
+
+    def misleads(self, table: TrackedTable, span: Span) -> bool:
+        """For one that keeps no windows apart: whether a reader of that span finds other rows in it than it should.
+
+        Building the table later would not tell that the reader is stale, so its entry has to.
+        """
+        if not (latest := self.record(table).latest):
+            return False
+        if table.shape is Shape.ONE_WINDOW and not (latest.start <= span.start and span.stop <= latest.stop):
+            return True
+        for source in self.catalog.sources(table) if table.asset.materialization.type != "view" else ():
+            record = self.record(source)
+            writes = [each for each in record.writes if overlap(each, span)] if source.shape is not Shape.WHOLE else []
+            changes = [each.written for each in writes]
+            changes += [record.latest.new_code_at] if record.latest and source.shape is not Shape.WINDOWS else []
+            if max(changes, default=0) > latest.began:
+                return True
+        return False
 
     def lacks(self, table: TrackedTable, span: Span) -> list[Span]:
         """What a reader of that span would not find in the table, built and checked."""

@@ -51,6 +51,8 @@ class Entry(NamedTuple):
     is_ordered: bool = False
     # It filled a table that holds one window at a time again, which tells that table's readers nothing new.
     is_refill: bool = False
+    # An upstream that was not part of the run, and held another window or was behind its own upstream.
+    misled_by: str = ""
     # No warehouse holds it, so none can confirm it.
     is_local: bool = False
     # The table had this span, or a later one, when it was written.

@@ -104,7 +104,7 @@ def _merged(pieces: list[Entry], settled_before: float) -> list[Entry]:
 
 
 def _traits(entry: Entry) -> tuple[object, ...]:
-    return entry.mark, entry.fingerprint, entry.new_code_at, entry.is_local
+    return entry.mark, entry.fingerprint, entry.new_code_at, entry.misled_by, entry.is_local
 
 
 def last_write(entries: Iterable[Entry]) -> Entry | None:
