@@ -17,14 +17,30 @@ DAYS = [date(2024, 3, 1) + timedelta(days=each) for each in range(6)]
 WHOLE_SPAN = f"--start-date {DAYS[0]} --end-date {DAYS[-1]}"
 IN_WINDOW = "dt between '{{ start_date }}' and '{{ end_date }}'"
 BY_DAY = table("time_interval", incremental_key="dt", time_granularity="date")
-KEYED = [{"name": "id", "primary_key": True}, {"name": "dt", "update_on_merge": True}, {"name": "v", "update_on_merge": True}]
+KEYED = [
+    {"name": "id", "primary_key": True},
+    {"name": "dt", "update_on_merge": True},
+    {"name": "v", "update_on_merge": True},
+]
 # Each query has the columns `dt` and `v`, and its code's version goes into `v`.
 ASSETS = {
     "rates": ("select date '2024-01-01' as dt, VERSION as v", table(), []),
     "factors": ("select dt, v + VERSION as v from s.rates", table(), ["rates"]),
-    "daily": (f"select * from (select feed.dt, id, feed.v * f.v + VERSION as v from feed, s.factors f) where {IN_WINDOW}", BY_DAY, ["factors"]),
-    "sums": (f"select dt, sum(v) + VERSION as v from s.daily where {IN_WINDOW} group by dt", table("delete+insert", incremental_key="dt"), ["daily"]),
-    "latest": (f"select id, max(dt) as dt, arg_max(v, dt) + VERSION as v from s.daily where {IN_WINDOW} group by id", table("merge"), ["daily"]),
+    "daily": (
+        f"select * from (select feed.dt, id, feed.v * f.v + VERSION as v from feed, s.factors f) where {IN_WINDOW}",
+        BY_DAY,
+        ["factors"],
+    ),
+    "sums": (
+        f"select dt, sum(v) + VERSION as v from s.daily where {IN_WINDOW} group by dt",
+        table("delete+insert", incremental_key="dt"),
+        ["daily"],
+    ),
+    "latest": (
+        f"select id, max(dt) as dt, arg_max(v, dt) + VERSION as v from s.daily where {IN_WINDOW} group by id",
+        table("merge"),
+        ["daily"],
+    ),
     "today": (f"select dt, v + VERSION as v from s.sums where {IN_WINDOW}", table(), ["sums"]),
     "doubled": ("select dt, 2 * v + VERSION as v from s.today", table(), ["today"]),
     "kept": (f"select dt, v + VERSION as v from s.doubled where {IN_WINDOW}", BY_DAY, ["doubled"]),
@@ -41,8 +57,12 @@ class Operator:
         self.project, self.random = Project(folder / "project", DuckDB(folder)), random.Random(seed)
         self.db, self.history, self.unfinished = self.project.warehouse, [], []
         self.versions = dict.fromkeys(ASSETS, 1)
-        rows = ", ".join(f"(date '{day}', {id}, {at * 7 + id})" for at, day in enumerate(DAYS) for id in (at % 2, 2 + at // 3))
-        self.db.sql(f"create table feed as from (values {rows}) t (dt, id, v); create table faults (asset text, dt date)")
+        rows = ", ".join(
+            f"(date '{day}', {id}, {at * 7 + id})" for at, day in enumerate(DAYS) for id in (at % 2, 2 + at // 3)
+        )
+        self.db.sql(
+            f"create table feed as from (values {rows}) t (dt, id, v); create table faults (asset text, dt date)"
+        )
         self.project.pipeline(start_date=str(DAYS[0]))
         for name in ASSETS:
             self.write(name)
@@ -54,7 +74,13 @@ class Operator:
             day = IN_WINDOW if IN_WINDOW in query else "true"
             fault = f"select case when count(*) > 0 then error('planned') else true end from faults where asset = '{name}' and {day}"
             query = f"select * from ({query}) where ({fault})"
-        self.project.sql(f"s.{name}", query, how, depends=[f"s.{each}" for each in depends], columns=KEYED if name == "latest" else [])
+        self.project.sql(
+            f"s.{name}",
+            query,
+            how,
+            depends=[f"s.{each}" for each in depends],
+            columns=KEYED if name == "latest" else [],
+        )
 
     def rows(self, name):
         return self.db.sql(f"select dt, v from s.{name} order by all")
@@ -79,7 +105,9 @@ class Operator:
         return f"--start-date {first} --end-date {last}"
 
     def selection(self):
-        return self.random.choice(["", "", f"--selector s.{self.name()}", f"--selector s.{self.name()}+", f"--selector +s.{self.name()}"])
+        return self.random.choice(
+            ["", "", f"--selector s.{self.name()}", f"--selector s.{self.name()}+", f"--selector +s.{self.name()}"]
+        )
 
     def name(self):
         return self.random.choice(list(ASSETS))
@@ -104,7 +132,9 @@ class Operator:
         self.write(name)
 
     def refreshes(self):
-        self.type(f"run --full-refresh --start-date {DAYS[0]} --end-date {self.random.choice(DAYS[1:])} {self.selection()}")
+        self.type(
+            f"run --full-refresh --start-date {DAYS[0]} --end-date {self.random.choice(DAYS[1:])} {self.selection()}"
+        )
 
     def drops_a_table(self):
         self.sql(f"drop {'view' if (name := self.name()) == 'shown' else 'table'} if exists s.{name}")
