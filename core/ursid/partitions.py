@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
 from itertools import count, islice, pairwise, takewhile
@@ -81,6 +81,10 @@ class Period:
             elif edge > latest:
                 yield latest
                 latest = edge
+
+    def last_edge(self, moment: datetime, zone: ZoneInfo) -> datetime:
+        """The last that is not after the moment. A length without an origin counts from 1970."""
+        return next(replace(self, origin=self.origin or _EPOCH).edges_from(moment, zone))
 
     def _edges_around(self, start: datetime, zone: ZoneInfo) -> Iterator[datetime]:
         name = self.rule.lower()

@@ -1,9 +1,7 @@
 """From dates as people type them to the request for a run or a backfill."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from ursid.errors import UsageError
 from ursid.partitions import Period, partition
@@ -78,11 +76,11 @@ def history_span(pipeline: PipelineFile, start_date: str, end_date: str, zone_na
         if end_date:
             stop = (parse_time(end_date, zone) + timedelta(days=is_bare_date(end_date))).astimezone(UTC)
         else:
-            stop = _last_edge(period, datetime.now(UTC), zone)
+            stop = period.last_edge(datetime.now(UTC), zone)
         if start_date:
             start = parse_time(start_date, zone).astimezone(UTC)
         else:
-            start = _last_edge(period, stop - TICK, zone)
+            start = period.last_edge(stop - TICK, zone)
             start = min(start, parse_time(pipeline.start_date, zone).astimezone(UTC)) if pipeline.start_date else start
     except (ValueError, OverflowError) as error:
         raise UsageError(str(error), "Check --start-date, --end-date, --timezone and --partition.") from None
@@ -90,8 +88,3 @@ def history_span(pipeline: PipelineFile, start_date: str, end_date: str, zone_na
         cause = f"There is no time from {start_date} to {end_date or 'the end of the last window'}."
         raise UsageError(cause, "Give an --end-date that follows the start.")
     return Window(start, stop)
-
-
-def _last_edge(period: Period, moment: datetime, zone: ZoneInfo) -> datetime:
-    """A length that has no origin counts from 1970."""
-    return next(replace(period, origin=period.origin or "1970-01-01").edges_from(moment, zone))

@@ -44,6 +44,7 @@ ASSETS = {
     "today": (f"select dt, v + VERSION as v from s.sums where {IN_WINDOW}", table(), ["sums"]),
     "doubled": ("select dt, 2 * v + VERSION as v from s.today", table(), ["today"]),
     "kept": (f"select dt, v + VERSION as v from s.doubled where {IN_WINDOW}", BY_DAY, ["doubled"]),
+    "merged": ("select dt, v + VERSION as v from s.today", table("delete+insert", incremental_key="dt"), ["today"]),
     "shown": ("select dt, v + VERSION as v from s.daily", {"type": "view"}, ["daily"]),
     "all_days": ("select dt, sum(v) + VERSION as v from s.shown group by dt", table(), ["shown"]),
     "shares": (f"select dt, v + VERSION as v from s.all_days where {IN_WINDOW}", BY_DAY, ["all_days"]),
@@ -72,7 +73,8 @@ class Operator:
         query = query.replace("VERSION", str(self.versions[name]))
         if how["type"] == "table":
             day = IN_WINDOW if IN_WINDOW in query else "true"
-            fault = f"select case when count(*) > 0 then error('planned') else true end from faults where asset = '{name}' and {day}"
+            verdict = "case when count(*) > 0 then error('planned') else true end"
+            fault = f"select {verdict} from faults where asset = '{name}' and {day}"
             query = f"select * from ({query}) where ({fault})"
         self.project.sql(
             f"s.{name}",

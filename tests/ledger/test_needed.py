@@ -40,7 +40,7 @@ def test_a_dry_run_says_why_for_each(duck):
 
 def test_a_table_of_one_window_is_filled_for_each_reader_and_ends_with_the_newest(duck):
     duck.sql("s.day", A_DAY)
-    duck.sql("s.kept", "select * from s.day where dt = '{{ start_date }}'", table("append"), depends="s.day")
+    duck.sql("s.kept", "select * from s.day", table("append"), depends="s.day")
     for day in (1, 3, 9):
         duck.run(days(day))
     duck.ursid(f"backfill --needed {days(1, 4)} --selector s.kept")

@@ -1,6 +1,7 @@
 """When to build an asset that keeps no windows apart: it has none, or holds one at a time."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 
 from ursid.ledger.entries import Mark
@@ -73,20 +74,20 @@ class AsAWhole:
             if bisect_right(ordered, built) < bisect_right(ordered, place):
                 places.add(built := place)
         if situation.is_needed or not self._occasion.is_resumed:
-            situation.decide(table, self._action, reason, places)
+            self._build(reason, places)
             return
         due = situation.due(table)
         # What it has yet to do in any case is soon enough.
         places = {due[at] if (at := bisect_left(due, each)) < len(due) else each for each in places}
-        situation.decide(table, self._action, reason, places)
+        self._build(reason, places)
 
-    @property
-    def _action(self) -> Action:
+    def _build(self, reason: str, places: Iterable[int]) -> None:
         situation, latest = self._situation, self._latest
         may_have_committed = situation.was_cleared(self.table) or (latest and situation.is_since(latest))
         is_unasked = self._is_own and not (self._occasion.is_continued or situation.is_needed)
-        is_redo = self._occasion.is_resumed and may_have_committed and not is_unasked
-        return Action.REDO if is_redo else Action.BUILD
+        afresh = bool(self._occasion.is_resumed and may_have_committed and not is_unasked)
+        action = Action.REDO if afresh and self._is_own and self._is_wanted else Action.BUILD
+        situation.decide(self.table, action, reason, places, afresh=afresh)
 
     @cached_property
     def _held(self) -> int | None:
@@ -118,7 +119,7 @@ class AsAWhole:
             cause = (
                 f"A reader needs this window, but {latest.run} has since put {latest.span} in its place.\n{PUT_BACK}"
             )
-            situation.decide(table, Action.REFUSE, cause, older)
+            situation.decide(table, Action.REFUSE, cause, older, afresh=True)
             needed -= older
         if self._holds_a_later_window and not (situation.is_needed or (needed and situation.may_put_back)):
             return
@@ -126,8 +127,8 @@ class AsAWhole:
             is_put_back = self._final > self._last and (needed or not reason)
             why = "it held this window before" if is_put_back else reason or situation.why(table, self._stretch)
             why = "it is to end with the last window" if why == BuildState.FRESH else why
-            situation.decide(table, self._action, why, [self._final])
-            situation.decide(table, self._action, "a reader needs it in each window", needed)
+            self._build(why, [self._final])
+            self._build("a reader needs it in each window", needed)
 
     def _explain_the_rest(self) -> None:
         table, situation, latest = self.table, self._situation, self._latest

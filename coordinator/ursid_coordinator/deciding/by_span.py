@@ -137,13 +137,15 @@ class BySpan:
                 situation.decide(table, Action.LEAVE, f"it has a part of it already. {self._obstacle}", places & had)
             elif self._obstacle and not is_lack:
                 situation.decide(table, Action.LEAVE, f"{reason}. {self._obstacle}", places & had)
-            situation.decide(table, Action.REDO, GONE if is_gone else reason, places if is_gone else places & own)
-            situation.decide(table, Action.BUILD, reason, places)
+            situation.decide(table, Action.REDO, reason, places & own)
+            situation.decide(
+                table, Action.BUILD, GONE if is_gone and not self._writes else reason, places, afresh=is_gone
+            )
 
     def _refuse_to_read_a_later_window(self, wanted: Places) -> None:
         """A run cannot put an earlier window back into another pipeline's table that holds one at a time."""
         situation, catalog = self._situation, self._situation.ledger.catalog
-        for source in catalog.sources(self._table) if situation.is_needed or situation.request.series else ():
+        for source in catalog.sources(self._table) if situation.may_put_back or situation.request.series else ():
             if catalog.is_foreign(source) and source.shape is Shape.ONE_WINDOW:
                 held = situation.ledger.record(source).latest
                 if held and (earlier := {each for each in wanted if self._duties[each].stop <= held.start}):

@@ -19,7 +19,7 @@ from ursid_coordinator.planning.plan import Plan
 Places = set[int]
 PUT_BACK = "`ursid backfill --needed` builds it, and then the later one again."
 DUE = "due"
-GONE = "the table has lost it"
+GONE = "the table is gone"
 _FURTHEST_AHEAD = 366 * 86_400
 
 
@@ -130,7 +130,14 @@ class Situation:
         )
 
     def decide(
-        self, table: TrackedTable, action: Action, reason: str, places: Iterable[int], *, quietly: bool = False
+        self,
+        table: TrackedTable,
+        action: Action,
+        reason: str,
+        places: Iterable[int],
+        *,
+        afresh: bool = False,
+        quietly: bool = False,
     ) -> None:
         """For those of the places that have no decision yet."""
         chosen = self.chosen[table.name]
@@ -138,7 +145,7 @@ class Situation:
             return
         has_spans = table.shape in (Shape.WINDOWS, Shape.ONE_WINDOW)
         spans = joined(map(self.duties(table).__getitem__, places)) if has_spans else []
-        decision = Decision(table.name, action, reason, spans, len(places))
+        decision = Decision(table.name, action, reason, spans, len(places), afresh or action is Action.REDO)
         self.decisions += [] if quietly else [decision]
         chosen.update(dict.fromkeys(places, decision))
         if action.builds:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ursid.config import Connection
+from ursid.project.asset import Asset
 from ursid.project.graph import Graph
 from ursid.project.project_graph import AssetId, ProjectGraph, outside_uris
 from ursid.runs import RunSpec
@@ -18,10 +19,17 @@ class Catalog:
         """The project's other pipelines are read when they are first needed, unless the `project` is given."""
         self.run, self._root, self._connections, self._given = run, root, connections, project
         self._graph = Graph(run.pipeline)
-        self.tables = {name: TrackedTable(run, each, root, connections) for name, each in run.pipeline.by_name.items()}
+        self.tables = {name: self._tracked(run, each) for name, each in run.pipeline.by_name.items()}
         self._foreign: dict[AssetId, TrackedTable] = {}
         self._upstream: dict[TrackedTable, list[TrackedTable]] = {}
         self._sources: dict[TrackedTable, list[TrackedTable]] = {}
+
+    def _tracked(self, run: RunSpec, asset: Asset) -> TrackedTable:
+        return TrackedTable(run, asset, self._root, self._connections, self._is_fed_by_a_window)
+
+    def _is_fed_by_a_window(self, table: TrackedTable) -> bool:
+        shown = self._beyond(table, lambda each: each.own_shape is not Shape.WINDOWS and not each.accumulates)
+        return any(each.own_shape is Shape.ONE_WINDOW for each in shown)
 
     @cached_property
     def _project(self) -> ProjectGraph:
@@ -36,7 +44,7 @@ class Catalog:
             return self.tables[id.asset]
         if id not in self._foreign:
             run = self.run.model_copy(update={"pipeline": self._project.pipelines[id.pipeline]})
-            self._foreign[id] = TrackedTable(run, self._project.asset(id), self._root, self._connections)
+            self._foreign[id] = self._tracked(run, self._project.asset(id))
         return self._foreign[id]
 
     def is_foreign(self, table: TrackedTable) -> bool:
@@ -67,7 +75,7 @@ class Catalog:
                 if each not in seen:
                     seen.add(each)
                     pending += [each] if is_clear(each) else []
-                    if each.shape is not Shape.NONE:
+                    if each.own_shape is not Shape.NONE:
                         yield each
 
     def foreign_upstream(self, table: TrackedTable) -> list[TrackedTable]:

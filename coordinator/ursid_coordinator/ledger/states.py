@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 from typing import NamedTuple
 
 from ursid.ledger.entries import WRITES, Entry, Mark
 from ursid.ledger.folding import lay_over
-from ursid.ledger.spans import Span, joined, overlap, places_touching
+from ursid.ledger.spans import Span, joined, moment_of, overlap, places_touching
+from ursid.partitions import Period
 from ursid.project.asset import Kind
 from ursid_coordinator.ledger.catalog import Catalog
 from ursid_coordinator.ledger.tables import Shape, TrackedTable
@@ -189,7 +191,9 @@ class Ledger:
         """
         if not (latest := self.record(table).latest):
             return False
-        if table.shape is Shape.ONE_WINDOW and not (latest.start <= span.start and span.stop <= latest.stop):
+        # Another pipeline can have shorter windows, and then its last is all that there is to read.
+        start = span.stop - 1e-3 if self.catalog.is_foreign(table) else span.start
+        if table.shape is Shape.ONE_WINDOW and not (latest.start <= start and span.stop <= latest.stop):
             return True
         for source in self.catalog.sources(table) if table.asset.materialization.type != "view" else ():
             record = self.record(source)
@@ -209,8 +213,18 @@ class Ledger:
             return joined(each for each in found if not _is_usable(each.entry, each.stop))
         if table.asset.kind is Kind.MARKER or (table.shape is Shape.NONE and not settings.period):
             return []
-        # A table that is built by hand alone is as new as it will get.
-        needed_after = span.stop if settings.period else -math.inf
+        if table.shape is Shape.ONE_WINDOW:
+            is_there = (
+                latest and latest.start < span.stop and _is_usable(latest, span.stop) and latest.stop >= span.stop
+            )
+            return [] if is_there else [span]
+        # It can be no newer than its own schedule makes it.
+        needed_after = -math.inf
+        with suppress(ValueError):
+            period = Period.parse(settings.default_partition)
+            needed_after = (
+                period.last_edge(moment_of(span.stop), period.zone()).timestamp() if settings.period else needed_after
+            )
         return [] if latest and latest.mark is Mark.BUILT and latest.began >= needed_after else [span]
 
 

@@ -1,7 +1,7 @@
 """An asset as the ledger knows it: its table, its code, and how its rows lie in time."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -53,6 +53,8 @@ class TrackedTable:
     asset: Asset
     root: Path
     connections: Mapping[str, Connection]
+    # Tells whether a table reads one that holds a window at a time, and so uses the window without naming it.
+    is_fed_by_a_window: Callable[["TrackedTable"], bool] = lambda _: False
 
     @property
     def name(self) -> str:
@@ -109,12 +111,24 @@ class TrackedTable:
 
     @cached_property
     def shape(self) -> Shape:
+        is_fed = (
+            self.own_shape is Shape.WHOLE and (self.accumulates or self.is_script) and self.is_fed_by_a_window(self)
+        )
+        return Shape.WINDOWS if is_fed else self.own_shape
+
+    @property
+    def accumulates(self) -> bool:
+        return bool(self._strategy and self._strategy.is_incremental) and not self._always_rebuilds
+
+    @cached_property
+    def own_shape(self) -> Shape:
+        """By its own code alone."""
         asset, strategy = self.asset, self._strategy
         if asset.kind in (*SENSORS, Kind.MARKER, Kind.UNSUPPORTED):
             return Shape.NONE
         if self._always_rebuilds or strategy is Strategy.DDL or not self._uses_window:
             return Shape.WHOLE
-        return Shape.WINDOWS if self.is_script or (strategy and strategy.is_incremental) else Shape.ONE_WINDOW
+        return Shape.WINDOWS if self.is_script or self.accumulates else Shape.ONE_WINDOW
 
     @property
     def _uses_window(self) -> bool:
@@ -184,8 +198,7 @@ class TrackedTable:
     @property
     def is_refreshed(self) -> bool:
         """Whether this run's full refresh replaces all that its windows have left."""
-        is_asked = self.run.request.full_refresh and not self._always_rebuilds
-        return bool(is_asked and self._any.rebuilds and self._strategy and self._strategy.is_incremental)
+        return self.run.request.full_refresh and self._any.rebuilds and self.accumulates
 
     @cached_property
     def uses_only_dates(self) -> bool:

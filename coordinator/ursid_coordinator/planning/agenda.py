@@ -45,6 +45,8 @@ class Decision:
     # Empty for an asset that keeps no windows apart.
     spans: list[Span] = field(default_factory=list)
     windows: int = 1
+    # Set where any commit that this run has made of these windows is void.
+    starts_afresh: bool = False
 
     @property
     def when(self) -> str:

@@ -143,7 +143,7 @@ class Plan:
             decision = self._decision(name, index)
             builds = runs and not (decision and decision.action is Action.CHECK)
             steps = (self.steps_of[name].main if name in quick else self.main_steps(name)) if builds else []
-            is_redone = decision and decision.action is Action.REDO and steps
+            is_redone = decision and decision.starts_afresh and steps
             # Its extract and its checks are void too.
             kept = {} if is_redone and Step(steps[-1].kind, name, unfolded.window).id in done else done
             nodes = self._asset_nodes(name, steps, unfolded, kept, runs=runs)
@@ -288,7 +288,7 @@ def _as_decided(nodes: Iterator[Node], decision: Decision) -> Iterator[Node]:
     failure = decision.reason if decision.action is Action.REFUSE else ""
     for node in nodes:
         if node.step and node.step.kind not in (StepKind.CHECK, StepKind.METADATA):
-            node, failure = replace(node, is_redo=decision.action is Action.REDO, failure=failure), ""
+            node, failure = replace(node, is_redo=decision.starts_afresh, failure=failure), ""
         yield node
 
 
