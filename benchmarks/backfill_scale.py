@@ -16,7 +16,7 @@ from rig import backfill_of, servers
 from ursid.cluster import broker
 from ursid.cluster.lease_table import LeaseTable
 from ursid.cluster.roster import Member, Roster
-from ursid.messages import AttemptId, Envelope, Started, Succeeded
+from ursid.messages import AttemptId, Envelope, Started, StepKind, Succeeded
 
 WORKER = Member(name="simulated", queues=["default"], slots=256)
 
@@ -33,7 +33,7 @@ def write_project(root: Path, assets: int) -> None:
         reads = [f"select day from {each} where day = '{{{{ start_date }}}}'" for each in parents or ["source"]]
         how = "{type: table, strategy: delete+insert, incremental_key: day}"
         header = f"name: s.t{number}\ntype: duckdb.sql\ndepends: {parents}\nmaterialization: {how}"
-        (root / f"assets/t{number}.sql").write_text(f"/* @bruin\n{header}\n@bruin */\n{' union all '.join(reads)}")
+        (root / f"assets/t{number}.sql").write_text(f"/* @bruin\n{header}\n@bruin */\n{' union '.join(reads)}")
 
 
 class SimulatedWorker(threading.Thread):
@@ -54,7 +54,8 @@ class SimulatedWorker(threading.Thread):
                     lease_table, attempt = LeaseTable(batch, envelope.run, envelope.epoch), AttemptId(*envelope[3:])
                     lease_table.claim(Started(attempt, WORKER.name))
                     lease_table.report(Succeeded(attempt, 1))
-                    self.steps, self.first_at = self.steps + 1, self.first_at or time.monotonic()
+                    is_step = not envelope.step.endswith(StepKind.SURVEY)
+                    self.steps, self.first_at = self.steps + is_step, self.first_at or time.monotonic()
                 batch.execute()
 
 
