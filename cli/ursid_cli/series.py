@@ -12,7 +12,7 @@ from ursid_cli.launch import Launcher
 from ursid_cli.signals import stop_requests
 from ursid_cli.terminal.problems import show_problems
 from ursid_cli.terminal.series_report import SeriesReport
-from ursid_coordinator.planning.stages import Leg, legs_of, narrowed
+from ursid_coordinator.planning.stages import Leg, LegOrder, legs_of, narrowed
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun
 from ursid_coordinator.store.series import unfinished_assets
 
@@ -35,9 +35,7 @@ class SeriesLauncher:
         # For --continue: its flags, and what new code has outdated since it was built.
         self._resumed: RunRequest | None = None
         self._outdated: set[AssetId] = set()
-        # The runs of each stage's latest leg, and of the latest leg of all that go in lockstep.
-        self._latest: dict[int, list[str]] = {}
-        self._latest_in_group: dict[int | None, list[str]] = {}
+        self._order = LegOrder(series.stages)
 
     def explain(self) -> int:
         self._report.begin(self._ids, self._legs)
@@ -102,7 +100,7 @@ class SeriesLauncher:
         self._hold_back(unclaimed & self._behind)
         if (free := unclaimed - self._behind) and not self._report.is_cancelled:
             self._attend(number, free, store, None, self._request(number, free))
-        self._latest[at] = self._latest_in_group[self._series.stages[at].lockstep] = [r.id for r in self._runs[number]]
+        self._order.note(self._legs[number], [run.id for run in self._runs[number]])
 
     def _halt_groups(self) -> None:
         """A table that went on to the next window would be of no use to the reader that has yet to see this one."""
@@ -120,14 +118,8 @@ class SeriesLauncher:
     def _request(self, number: int, assets: set[AssetId]) -> RunRequest:
         leg: Leg = self._legs[number]
         stage = self._series.stages[leg.stage]
-        after = [id for other in stage.needs for id in self._latest.get(other, [])]
-        if stage.lockstep is not None:
-            after += self._latest_in_group.get(stage.lockstep, [])
-        after += [run.id for run in self._runs[number]]
-        # A table that goes by dates has the whole day from its first turn, which a new backfill would refuse.
-        is_mid_day = leg.span.start != stage.request.window.start and not leg.span.is_whole_days
-        goes_on = (bool(self._resumed) or is_mid_day) and not stage.request.needed
-        series = self._series.model_copy(update={"leg": number, "after": after, "goes_on": goes_on})
+        after = [*self._order.runs_before(leg), *(run.id for run in self._runs[number])]
+        series = leg.place_in(self._series, number, after, is_resumed=bool(self._resumed))
         selection = stage.request.selection
         if assets != self._assets[leg.stage]:
             selection = narrowed(selection, [each.asset for each in assets])

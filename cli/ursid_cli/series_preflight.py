@@ -1,12 +1,11 @@
 """What is looked into before the first run of a series starts or is continued."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ursid.errors import Problem, ProjectError, UrsidError
-from ursid.ledger.spans import Span, joined
 from ursid.runs import RunRequest, Stage
 from ursid.windows import Window
 from ursid.workspace import Workspace
@@ -18,7 +17,7 @@ from ursid_coordinator.ledger.states import has_other_code
 from ursid_coordinator.opening import GLANCE_SECONDS, foresee, with_its_history
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
-from ursid_coordinator.planning.stages import stages_of
+from ursid_coordinator.planning.stages import busy_spans, stages_of
 from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.surveying import Surveyor
 
@@ -39,7 +38,7 @@ class SeriesPreflight:
         stages = stages_of(choice.graph, plans)
         stepping = {each.pipeline_file for each in stages if each.lockstep is not None}
         if stepping and stages[0].request.needed:
-            busy = self._busy(plan for plan in plans.values() if plan.run.pipeline.file in stepping)
+            busy = self._busy([plan for plan in plans.values() if plan.run.pipeline.file in stepping])
             return [each.model_copy(update={"busy": busy}) for each in stages]
         return stages
 
@@ -72,16 +71,10 @@ class SeriesPreflight:
             refuse_to_append_twice(plan, ledger, time.time())
         return plan
 
-    def _busy(self, plans: Iterable[Plan]) -> list[Window] | None:
+    def _busy(self, plans: Sequence[Plan]) -> list[Window] | None:
         """The spans in which `--needed` has something to build. None if the warehouse has not confirmed that."""
-        spans, is_at_the_end = list[Span](), True
-        for plan in plans:
-            if foresee(plan, self._surveyor(plan), Occasion()):
-                return None
-            spans += map(Span.of, plan.windows)
-            is_at_the_end &= all(each.stop >= plan.run.request.window.stop for each in plan.windows)
-        # With nothing to do before the last window, one turn will do.
-        return [] if is_at_the_end else [each.window for each in joined(spans)]
+        is_in_doubt = any(foresee(plan, self._surveyor(plan), Occasion()) for plan in plans)
+        return None if is_in_doubt else busy_spans(plans)
 
 
 @contextmanager

@@ -1,19 +1,19 @@
 """What `ursid assets` prints."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import typer
 
-from ursid.ledger.spans import Span, Spanning, in_words, moment_of
+from ursid.ledger.spans import Span, Spanning, moment_of
 from ursid.runs import RunSpec
 from ursid_cli.terminal.problems import colour
 from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import plain
 from ursid_coordinator.ledger.overview import Overview
-from ursid_coordinator.ledger.states import BuildState, Stretch
+from ursid_coordinator.ledger.states import BuildState
 
 _COLOURS = {BuildState.FRESH: "green", BuildState.STALE: "yellow", BuildState.MISSING: "blue", BuildState.FAILED: "red"}
 _MOST_SPANS = 6
@@ -54,7 +54,7 @@ def _lines(pipeline: PipelineOverview) -> Iterator[str]:
             else state.ljust(widths[1])
         )
         line = f"{name:{widths[0]}}  {shown}  {built:{widths[2]}}  {count:>{widths[3]}}"
-        first, *more = (asset and list(_notes(asset))) or [""]
+        first, *more = (asset and list(asset.notes(_MOST_SPANS))) or [""]
         yield f"{line}  {first}".rstrip() if asset else typer.style(line, dim=True)
         yield from (indent + each for each in more)
     counts = Counter(each.state for each in pipeline.assets)
@@ -72,18 +72,6 @@ def _cells(asset: Overview) -> tuple[str, str, str, str]:
     return plain(asset.table.name), state, built, "" if asset.rows is None else f"{asset.rows:,}"
 
 
-def _notes(asset: Overview) -> Iterator[str]:
-    if not asset.has_spans:
-        notes = [each.reason for each in asset.faults if each.reason]
-        yield from [*notes, *([f"holds {asset.holds}"] if asset.holds else [])]
-        return
-    alike = defaultdict[tuple[BuildState, str], list[Stretch]](list)
-    for each in asset.faults:
-        alike[each.state, each.reason].append(each)
-    for (state, reason), found in alike.items():
-        yield f"{state} {in_words(found, _MOST_SPANS)}{f': {reason}' if reason else ''}"
-
-
 def _as_json(asset: Overview, pipeline: PipelineOverview) -> dict[str, object]:
     latest, spans = asset.latest, asset.stretches if asset.has_spans else []
     return {
@@ -91,7 +79,7 @@ def _as_json(asset: Overview, pipeline: PipelineOverview) -> dict[str, object]:
         "variant": pipeline.run.pipeline.variant,
         "name": asset.table.name,
         "state": asset.state,
-        "reason": next((each.reason for each in asset.faults if each.state is asset.state), ""),
+        "reason": asset.reason,
         "shape": asset.table.shape,
         "last_build": latest and moment_of(latest.written).isoformat(timespec="seconds"),
         "run": latest and latest.run,

@@ -1,10 +1,11 @@
 """Each asset's state over a span, as the terminal and the page show it."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ursid.ledger.entries import Entry
-from ursid.ledger.spans import BEGINNING, Span
+from ursid.ledger.spans import BEGINNING, Span, in_words
 from ursid_coordinator.ledger.states import BuildState, Ledger, Stretch
 from ursid_coordinator.ledger.tables import Shape, TrackedTable
 
@@ -28,6 +29,24 @@ class Overview:
     @property
     def faults(self) -> list[Stretch]:
         return [each for each in self.stretches if each.state is not BuildState.FRESH]
+
+    @property
+    def reason(self) -> str:
+        """Why it is in its state."""
+        state = self.state
+        return next((each.reason for each in self.faults if each.state is state), "")
+
+    def notes(self, most_spans: int) -> Iterator[str]:
+        """What is wrong with it, with a line for each reason."""
+        if not self.has_spans:
+            notes = [each.reason for each in self.faults if each.reason]
+            yield from [*notes, *([f"holds {self.holds}"] if self.holds else [])]
+            return
+        alike = defaultdict[tuple[BuildState, str], list[Stretch]](list)
+        for each in self.faults:
+            alike[each.state, each.reason].append(each)
+        for (state, reason), found in alike.items():
+            yield f"{state} {in_words(found, most_spans)}{f': {reason}' if reason else ''}"
 
     @property
     def rows(self) -> int | None:

@@ -83,3 +83,7 @@ def account(decisions: Sequence[Decision], *, needs_another_pass: bool) -> list[
         verb = "skip" if action is Action.KEEP else action
         lines.append(f"Will {verb} {names}{f' ({when})' if when else ''}: {reason}.")
     return [*lines, *([ANOTHER_PASS] if needs_another_pass else [])]
+
+
+def is_of_an_account(line: str) -> bool:
+    return line.startswith("Will ") or line == ANOTHER_PASS

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
 
+from ursid.ledger.spans import Span, joined
 from ursid.project.graph import Dependencies, reach
 from ursid.project.project_graph import AssetId, ProjectGraph
 from ursid.project.selection import Selection
-from ursid.runs import Stage
+from ursid.runs import Series, Stage
 from ursid.windows import TICK, Window
 from ursid_coordinator.planning.plan import Plan
 
@@ -20,6 +21,32 @@ class Leg:
 
     stage: int
     span: Window
+
+    def place_in(self, series: Series, number: int, after: list[str], *, is_resumed: bool = False) -> Series:
+        """The series as this leg's run keeps it."""
+        request = series.stages[self.stage].request
+        # A table that goes by dates has the whole day from its first turn, which a new backfill would refuse.
+        is_mid_day = self.span.start != request.window.start and not self.span.is_whole_days
+        goes_on = (is_resumed or is_mid_day) and not request.needed
+        return series.model_copy(update={"leg": number, "after": after, "goes_on": goes_on})
+
+
+class LegOrder:
+    """Which runs must succeed before a leg's may start. It is told of the legs in their order."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self._stages = stages
+        # The runs of each stage's latest leg, and of the latest leg of all that go in lockstep.
+        self._latest: dict[int, list[str]] = {}
+        self._latest_in_group: dict[int | None, list[str]] = {}
+
+    def note(self, leg: Leg, runs: list[str]) -> None:
+        self._latest[leg.stage] = self._latest_in_group[self._stages[leg.stage].lockstep] = runs
+
+    def runs_before(self, leg: Leg) -> list[str]:
+        stage = self._stages[leg.stage]
+        in_step = [] if stage.lockstep is None else self._latest_in_group.get(stage.lockstep, [])
+        return [*(id for other in stage.needs for id in self._latest.get(other, [])), *in_step]
 
 
 def stages_of(graph: ProjectGraph, plans: Mapping[str, Plan]) -> list[Stage]:
@@ -45,6 +72,14 @@ def stages_of(graph: ProjectGraph, plans: Mapping[str, Plan]) -> list[Stage]:
         file = plan.run.pipeline.file
         stages.append(Stage(pipeline_file=file, request=request, needs=needs[at], lockstep=groups.get(at)))
     return stages
+
+
+def busy_spans(plans: Sequence[Plan]) -> list[Window]:
+    """Where plans that follow their agendas have something to build."""
+    # With nothing to do before the last window, one turn will do.
+    if all(each.stop >= plan.run.request.window.stop for plan in plans for each in plan.windows):
+        return []
+    return [each.window for each in joined(Span.of(window) for plan in plans for window in plan.windows)]
 
 
 def narrowed(selection: Selection, assets: Collection[str]) -> Selection:

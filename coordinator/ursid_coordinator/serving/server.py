@@ -10,6 +10,8 @@ from queue import Empty, SimpleQueue
 from ursid.errors import Problem, UrsidError, errors_in
 from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.serving.admission import Admission
+from ursid_coordinator.serving.confirming import Confirmer
+from ursid_coordinator.serving.inventory import Inventories
 from ursid_coordinator.serving.notifications import Notifier
 from ursid_coordinator.serving.presence import Presence
 from ursid_coordinator.serving.scheduler import Scheduler
@@ -38,6 +40,8 @@ class Server:
         self._notifier = Notifier(pipelines, store, url)
         self._last_round = time.monotonic()
         self._stop_by: float | None = None
+        self.inventories = Inventories(pipelines)
+        self.confirmer = Confirmer(self.inventories, runtime, store.database, lambda: self._stop_by is not None)
         # What has been said to be wrong, so that it is said once.
         self._troubles: dict[str, str] = {}
         self._errors: dict[str, list[Problem]] = {}
@@ -62,6 +66,7 @@ class Server:
     def serve(self, clean: Callable[[], None]) -> None:
         threading.Thread(target=self._repeat, args=[self._look_at_project, 1], name="pipelines", daemon=True).start()
         threading.Thread(target=self._repeat, args=[clean, DAY], name="clean", daemon=True).start()
+        threading.Thread(target=self._repeat, args=[self.confirmer.confirm_due, 5], name="ledger", daemon=True).start()
         scheduling = [self._fire_due] if self._schedules else []
         while self._stop_by is None:
             self._round(self._presence.announce, *scheduling, self._take_up, self._notifier.send_due)
@@ -73,6 +78,7 @@ class Server:
         while (self._supervisor.busy or self._notifier.busy) and (left := self._stop_by - time.monotonic()) > -3:
             self._supervisor.hand_over(max(0, left))
             self._round(self._notifier.send_due)
+        self.confirmer.await_rest()
 
     def _round(self, *duties: Callable[[], None]) -> None:
         was_stopping = self._stop_by is not None

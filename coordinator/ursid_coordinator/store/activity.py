@@ -1,16 +1,17 @@
 """What the run store can tell of work at large: attempts over time, steps by window, and what waits."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, case, func, select
 
 from ursid.messages import StepKind
+from ursid_coordinator.planning.agenda import is_of_an_account
 from ursid_coordinator.states import ENDED, LEFT_OVER, MOST_TELLING_FIRST, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun, is_alive
-from ursid_coordinator.store.schema import attempts, runs, steps
+from ursid_coordinator.store.schema import attempts, logs, runs, steps
 from ursid_coordinator.store.servers import live_offers
 
 _WITH_STEP = attempts.outerjoin(steps, (steps.c.run == attempts.c.run) & (steps.c.id == attempts.c.step))
@@ -97,3 +98,23 @@ def attempts_ended(database: Database, after: float, until: float) -> Iterator[t
     lately = attempts.c.run.in_(select(runs.c.id).where(runs.c.heartbeat_at > after).correlate(None))
     with database.transaction() as db:
         yield from db.execute(query.where(lately, attempts.c.ended_at > after, attempts.c.ended_at <= until))
+
+
+def running_steps(database: Database, run_ids: Collection[str]) -> list[tuple[str, str, str]]:
+    """The run, asset and window of each that a worker has."""
+    held = attempts.c.run.in_(run_ids), attempts.c.started_at.is_not(None), attempts.c.ended_at.is_(None)
+    query = select(*steps.c["run", "asset", "window"]).select_from(_WITH_STEP)
+    with database.transaction() as db:
+        rows = db.execute(query.where(*held, steps.c.state == State.RUNNING)) if run_ids else ()
+        return [(run, asset, window) for run, asset, window in rows]
+
+
+def decisions_of(database: Database, run: str) -> list[str]:
+    """What it said that it would build and skip, when it last went by the ledger."""
+    query = select(logs.c.number, logs.c.text).where(logs.c.run == run, logs.c.asset == "").order_by(logs.c.number)
+    found, last = list[str](), 0
+    with database.transaction() as db:
+        for number, text in db.execute(query):
+            if is_of_an_account(text):
+                found, last = [*found, text] if number == last + 1 else [text], number
+    return found

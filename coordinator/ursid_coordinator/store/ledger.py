@@ -37,11 +37,11 @@ class LedgerCopy:
         with self._database.transaction() as db:
             return _rows(db, _keys(tables))
 
-    def version(self) -> tuple[int, int]:
-        """Changes whenever any entry does."""
+    def versions(self) -> dict[str, tuple[int, int]]:
+        """For each key, a value that changes whenever one of its entries does."""
+        query = select(ledger.c.name, func.max(ledger.c.id), func.count()).group_by(ledger.c.name)
         with self._database.transaction() as db:
-            last, count = db.execute(select(func.max(ledger.c.id), func.count())).one()
-        return last or 0, count
+            return {key: (last, count) for key, last, count in db.execute(query)}
 
     def confirm(
         self, tables: Collection[TrackedTable], found: Mapping[TrackedTable, Found], before: Rows

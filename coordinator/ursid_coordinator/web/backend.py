@@ -6,6 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from ursid.errors import UrsidError, did_you_mean
+from ursid.project.project_graph import AssetId
+from ursid_coordinator.serving.inventory import Inventory
 from ursid_coordinator.serving.served_pipelines import ServedPipeline
 from ursid_coordinator.serving.server import Server
 from ursid_coordinator.store.runs import RunStore, StoredRun
@@ -32,6 +34,16 @@ class Backend:
         if id not in pipelines:
             raise NotFound(f"There is no pipeline `{id}`.", did_you_mean(id, pipelines))
         return pipelines[id]
+
+    def inventory(self, environment: str) -> Inventory:
+        if environment and environment not in (known := self.server.inventories.environments):
+            raise NotFound(f"There is no environment `{environment}`.", did_you_mean(environment, known))
+        return self.server.inventories.of(environment)
+
+    def asset(self, inventory: Inventory, id: str) -> AssetId:
+        if not (found := inventory.ids.get(id)):
+            raise NotFound(f"There is no asset `{id}`.", did_you_mean(id, inventory.ids, "Write `PIPELINE:ASSET`."))
+        return found
 
 
 async def _backend(request: Request) -> Backend:

@@ -65,7 +65,7 @@ def graph_of(pipeline: project.Pipeline, chosen: Collection[str]) -> list[AssetN
             type=asset.type,
             file=asset.origin.file,
             description=asset.description,
-            strategy=_strategy(asset),
+            strategy=strategy_of(asset),
             checks=len(checks_of(asset)),
             upstream=upstream[name],
             chosen=name in chosen,
@@ -74,7 +74,7 @@ def graph_of(pipeline: project.Pipeline, chosen: Collection[str]) -> list[AssetN
     ]
 
 
-def _strategy(asset: Asset) -> str:
+def strategy_of(asset: Asset) -> str:
     if asset.materialization.type == "view":
         return "view"
     return asset.materialization.strategy if asset.is_materialized else ""

@@ -1,27 +1,22 @@
 """The API's runs: listing, starting, cancelling and continuing them."""
 
-import json
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from ursid.errors import ProjectError, errors_in
-from ursid.project.selection import Selection
-from ursid.requesting import new_backfill, new_request
-from ursid.runs import RunRequest
 from ursid_coordinator.deciding.situation import Occasion
-from ursid_coordinator.opening import foresee, with_its_history
-from ursid_coordinator.planning.preflight import checked_plan
-from ursid_coordinator.serving.served_pipelines import ELSEWHERE, ServedPipeline, is_meant_for, served_pipeline_of
+from ursid_coordinator.opening import foresee
+from ursid_coordinator.serving.served_pipelines import ELSEWHERE, is_meant_for, served_pipeline_of
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.epochs import epochs_of
 from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.runs import Status, StoredRun, Trigger
 from ursid_coordinator.web.backend import Backend, Conflict, TheBackend, TheRun
+from ursid_coordinator.web.ledger_models import RunPlan
 from ursid_coordinator.web.models import NewRun, Run, RunDetail
+from ursid_coordinator.web.proposals import Proposal, request_of
 
 _STOPPED_SHORT = (Status.FAILED, Status.CANCELLED, Status.ABANDONED)
-_PASSED_ON = {"needed", "again", "full_refresh", "apply_interval_modifiers", "sensor_mode", "one_worker", "retries"}
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -43,22 +38,14 @@ def list_runs(
 def start_run(asked: NewRun, backend: TheBackend) -> RunDetail:
     """Checks the request and the pipeline, and queues the run."""
     served = backend.pipeline(asked.pipeline)
-    if not served.settings:
-        raise ProjectError(errors_in(served.problems))
-    flags = asked.model_dump(include=_PASSED_ON) | {
-        "variant": served.variant,
-        "environment": asked.environment or served.environment,
-        "overrides": [json.dumps(asked.variables)] if asked.variables else [],
-        "selection": Selection(selector=asked.selector, downstream=asked.downstream),
-    }
-    if asked.kind == "backfill":
-        flags |= asked.model_dump(include={"max_parallel", "on_failure"})
-        request = new_backfill(
-            served.settings, asked.start_date, asked.end_date, asked.partition, asked.timezone, **flags
-        )
-    else:
-        request = new_request(asked.start_date, asked.end_date, **flags)
-    return _queue(served, request, None, backend)
+    return _queue(Proposal.of(served, request_of(asked, served), backend), None, backend)
+
+
+@router.post("/plan")
+def plan_run(asked: NewRun, backend: TheBackend) -> RunPlan:
+    """What the same request to /api/runs would do now, or its refusal. Nothing is run."""
+    served = backend.pipeline(asked.pipeline)
+    return Proposal.of(served, request_of(asked, served), backend).foreseen()
 
 
 @router.get("/{id}")
@@ -95,17 +82,13 @@ def continue_run(run: TheRun, backend: TheBackend) -> RunDetail:
         raise Conflict(f"This server cannot read a pipeline `{run.pipeline}`.")
     if not is_meant_for(run, served, backend.server.runtime):
         raise Conflict(ELSEWHERE, "Continue it from where it was started.")
-    return _queue(served, run.request.model_copy(update={"timeout": None}), run, backend)
+    return _queue(Proposal.of(served, run.request.model_copy(update={"timeout": None}), backend, run), run, backend)
 
 
-def _queue(served: ServedPipeline, request: RunRequest, earlier: StoredRun | None, backend: Backend) -> RunDetail:
-    server = backend.server
-    plan, _ = checked_plan(workspace := server.pipelines.workspace(served), request, server.runtime.settings, earlier)
-    surveyor = server.runtime.surveyor(plan.catalog, workspace.config, backend.store.database)
-    if (request := with_its_history(plan, surveyor)) != plan.run.request:
-        plan, _ = checked_plan(workspace, request, server.runtime.settings, earlier)
-    if not (earlier or request.needed):
-        foresee(plan, surveyor, Occasion())
+def _queue(proposal: Proposal, earlier: StoredRun | None, backend: Backend) -> RunDetail:
+    plan = proposal.plan
+    if not (earlier or plan.run.request.needed):
+        foresee(plan, proposal.surveyor, Occasion())
     QueuedRun.of(plan, Trigger.API, earlier.destination if earlier else None).enqueue(backend.store.database)
-    server.wake()
+    backend.server.wake()
     return show_run(backend.store.find(plan.run.id), backend)

@@ -35,6 +35,12 @@ def show_graph(run: TheRun, backend: TheBackend) -> list[AssetNode]:
     return graph_of(spec.pipeline, set(run.assets)) if spec else []
 
 
+@router.get("/decisions")
+def list_decisions(run: TheRun, backend: TheBackend) -> list[str]:
+    """What it builds and skips because of the ledger, and why. Empty for a run that does as it is told."""
+    return activity.decisions_of(backend.store.database, run.id)
+
+
 @router.get("/steps")
 def list_steps(
     run: TheRun, backend: TheBackend, window: str = "", asset: str = "", state: State | None = None, limit: Limit = 5000

@@ -3,11 +3,11 @@
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, field_validator, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
 from ursid.errors import Problem, did_you_mean, listing
 from ursid.platforms import BY_NAME, BY_PREFIX, Platform
-from ursid.project.definition import Definition, Lowered, OneOrMany, Seconds, TimeText
+from ursid.project.definition import Definition, Lowered, OneOrMany, Seconds, TimeText, as_list
 from ursid.project.documents import KeyPath, line_of
 
 
@@ -207,6 +207,7 @@ class Asset(Definition):
     type: Annotated[str, Lowered]
     uri: str = ""
     description: str = ""
+    owner: Annotated[str, BeforeValidator(lambda given: ", ".join(map(str, as_list(given))))] = ""
     connection: str = ""
     enabled: Any = True
     tags: Annotated[list[str], OneOrMany] = []

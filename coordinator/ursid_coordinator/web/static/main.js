@@ -1,6 +1,7 @@
 // The frame around every page, and the choice of page.
 
 import { connection, keepToken } from "./api.js";
+import { Assets } from "./assets/assets.js";
 import { Pipeline } from "./pages/pipeline.js";
 import { Pipelines } from "./pages/pipelines.js";
 import { Reference } from "./pages/reference.js";
@@ -16,6 +17,7 @@ import { Run } from "./run/run.js";
 
 const SECTIONS = [
   { name: "pipelines", title: "Pipelines", all: Pipelines, one: Pipeline },
+  { name: "assets", title: "Assets", all: Assets },
   { name: "runs", title: "Runs", all: Runs, one: Run },
   { name: "workers", title: "Workers", all: Workers },
   { name: "api", title: "API", all: Reference },

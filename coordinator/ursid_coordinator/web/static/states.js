@@ -3,6 +3,9 @@
 /** The most telling first: many steps together are shown as the first of these that one of them is in. */
 export const STATES = "failed running sleeping queued ready cancelled blocked waiting succeeded".split(" ");
 
+/** The states of an asset or of its windows, the worst first. */
+export const BUILD_STATES = ["failed", "missing", "stale", "fresh"];
+
 export const RUN_STATUSES = "queued waiting running succeeded failed cancelled abandoned".split(" ");
 
 /** The grid's letters, in the order of STATES. A cell is partial if `--only` left out its write or its checks. */
@@ -32,6 +35,10 @@ export const GLYPHS = {
   cancelled: "M5.3 10.7l5.4-5.4",
   warning: "M8 4.8v3.6M8 11h.01",
   abandoned: "M8 4.8v3.6M8 11h.01",
+  fresh: "M5 8.2l2.1 2.1L11 6",
+  stale: "M4.8 8.8c1-2.2 2.2-1.8 3.2-.8s2.2 1.4 3.2-.8",
+  missing: "",
+  planned: "M6.7 5.7v4.6L10.4 8z",
 };
 
 export const mostTelling = (steps) =>

@@ -30,7 +30,7 @@ function useLayout(assets) {
 }
 
 function Asset({ asset, box, progress, selected, dimmed, onFocus }) {
-  const { name, type, strategy, checks, chosen } = asset;
+  const { name, label = name, type, strategy, checks, chosen } = asset;
   const idle = !chosen ? "Not in this run" : checks ? count(checks, "check") : "No checks";
   // While one is selected, Tab passes over the others and goes on to its panel.
   const tabIndex = selected && selected !== name ? -1 : 0;
@@ -38,10 +38,10 @@ function Asset({ asset, box, progress, selected, dimmed, onFocus }) {
     <a class="asset" style=${box} href=${here({ asset: name, window: progress?.window, step: "" })} draggable=${false}
       title=${name} data-state=${progress?.state} data-dimmed=${dimmed || !chosen} aria-current=${selected === name}
       tabindex=${tabIndex} onFocus=${onFocus}>
-      <strong>${name}</strong>
+      <strong>${label}</strong>
       <small>${[type, strategy].filter(Boolean).join(" · ")}</small>
       <footer>
-        ${progress && html`<${StateIcon} state=${progress.state} />`}
+        ${progress?.state && html`<${StateIcon} state=${progress.state} />`}
         <span>${progress?.note ?? idle}</span>
         ${progress?.aside && html`<span>${progress.aside}</span>`}
       </footer>
@@ -49,10 +49,10 @@ function Asset({ asset, box, progress, selected, dimmed, onFocus }) {
   `;
 }
 
-function Drawing({ assets, layout, progress, selected }) {
+function Drawing({ assets, layout, progress, selected, found: given }) {
   const [frame, sheet, camera] = [useRef(), useRef(), useRef()];
   const [search, setSearch] = useState("");
-  const found = assets.map(({ name }) => name).filter((name) => matches(name, search));
+  const found = given ?? assets.map(({ name }) => name).filter((name) => matches(name, search));
   const reveal = (name) => layout.boxes.has(name) && camera.current.reveal(layout.boxes.get(name));
 
   useLayoutEffect(() => void (camera.current = new Camera(frame.current, sheet.current)), []);
@@ -74,7 +74,7 @@ function Drawing({ assets, layout, progress, selected }) {
   return html`
     <div class="graph">
       <div class="overlay">
-        <${Search} label="Find an asset" value=${search} onSearch=${setSearch} onKeyDown=${selectNext} />
+        ${!given && html`<${Search} label="Find an asset" value=${search} onSearch=${setSearch} onKeyDown=${selectNext} />`}
         ${
           search &&
           html`
@@ -96,7 +96,7 @@ function Drawing({ assets, layout, progress, selected }) {
           ${assets.map(
             (asset) => html`
             <${Asset} key=${asset.name} asset=${asset} box=${layout.boxes.get(asset.name)}
-              progress=${progress?.get(asset.name)} selected=${selected} dimmed=${!matches(asset.name, search)}
+              progress=${progress?.get(asset.name)} selected=${selected} dimmed=${!found.includes(asset.name)}
               onFocus=${(event) => event.target.matches(":focus-visible") && reveal(asset.name)} />
           `,
           )}
@@ -106,7 +106,10 @@ function Drawing({ assets, layout, progress, selected }) {
   `;
 }
 
-/** `progress` maps an asset's name to its `{state, note, aside, window}` in a run. */
+/**
+ * `progress` maps an asset's name to its `{state, note, aside, window}`. With the names that are `found`, the
+ * graph has no search of its own.
+ */
 export function Graph(props) {
   const { layout, failed } = useLayout(props.assets);
   if (layout) return html`<${Drawing} layout=${layout} ...${props} />`;

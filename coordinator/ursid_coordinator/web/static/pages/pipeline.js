@@ -7,13 +7,14 @@ import { Launch } from "../parts/launch.js";
 import { RunList } from "../parts/run-list.js";
 import { usePolled } from "../polling.js";
 import { html } from "../preact.js";
-import { here, useTitle } from "../routes.js";
+import { here, link, useTitle } from "../routes.js";
 
 const Neighbours = (names) => names.length > 0 && names.map((asset) => html`<a href=${here({ asset })}>${asset}</a>`);
 
 function AssetPanel({ pipeline, asset }) {
   const downstream = pipeline.graph.filter(({ upstream }) => upstream.includes(asset.name)).map(({ name }) => name);
   const facts = {
+    State: html`<a href=${link("assets", "", { asset: `${pipeline.id}:${asset.name}` })}>See what is built</a>`,
     Type: asset.type,
     Strategy: asset.strategy,
     Checks: asset.checks,

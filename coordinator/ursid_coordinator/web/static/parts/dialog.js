@@ -3,7 +3,7 @@ import { html, useLayoutEffect, useRef, useState } from "../preact.js";
 import { Callout, Problems } from "./feedback.js";
 
 /** A form over the page. It closes when `onSubmit` has succeeded, and otherwise shows why that was refused. */
-export function Dialog({ title, action, danger, onSubmit, onClose, children }) {
+export function Dialog({ title, action, danger, wide, disabled, onSubmit, onClose, onInput, children }) {
   const dialog = useRef();
   const [{ busy, problems = [] }, setOutcome] = useState({});
   useLayoutEffect(() => dialog.current.showModal(), []);
@@ -20,14 +20,14 @@ export function Dialog({ title, action, danger, onSubmit, onClose, children }) {
   }
 
   return html`
-    <dialog ref=${dialog} aria-label=${title} onclose=${onClose}>
-      <form onSubmit=${submit}>
+    <dialog ref=${dialog} class=${wide && "wide"} aria-label=${title} onclose=${onClose}>
+      <form onSubmit=${submit} onInput=${onInput}>
         <h2>${title}</h2>
         <div class="fields">${children}</div>
         <div role="alert"><${Problems} problems=${problems} /></div>
         <footer>
           <button type="button" onClick=${() => dialog.current.close()}>Close</button>
-          <button class=${danger ? "danger" : "primary"} disabled=${busy}>${action}</button>
+          <button class=${danger ? "danger" : "primary"} disabled=${busy || disabled}>${action}</button>
         </footer>
       </form>
     </dialog>

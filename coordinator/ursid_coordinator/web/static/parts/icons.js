@@ -4,6 +4,7 @@ import { GLYPHS } from "../states.js";
 
 const STROKES = {
   pipelines: "M1.5 6h4v4h-4zM10.5 2h4v4h-4zM10.5 10h4v4h-4zM5.5 8H8m2.5-4H8v8h2.5",
+  assets: "M2.5 4c0-2.7 11-2.7 11 0s-11 2.7-11 0v8c0 2.7 11 2.7 11 0V4M2.5 8c0 2.7 11 2.7 11 0",
   runs: "M8 1.8a6.2 6.2 0 1 0 .01 0zM6.7 5.7v4.6L10.4 8z",
   workers: "M2 2.5h12V7H2zM2 9h12v4.5H2zM4.5 4.75h.01M4.5 11.25h.01",
   api: "M5 4.5L1.5 8 5 11.5m6-7L14.5 8 11 11.5M9 3l-2 10",

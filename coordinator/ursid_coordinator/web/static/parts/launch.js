@@ -1,10 +1,11 @@
 // The buttons and dialogs that start a run or a backfill.
 
 import { post, Refusal } from "../api.js";
-import { html, useState } from "../preact.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../preact.js";
 import { link } from "../routes.js";
 import { Dialog, ProductionCheck } from "./dialog.js";
 import { Icon } from "./icons.js";
+import { Plans, usePlans } from "./plan.js";
 
 const PARTITIONS = ["hourly", "daily", "weekly", "monthly", "yearly"];
 
@@ -58,6 +59,8 @@ const newRun = (pipeline, kind, form) => ({
   variables: variablesOf(form, pipeline.variables),
   selector: form.selector,
   downstream: "downstream" in form,
+  needed: "needed" in form,
+  again: "again" in form,
   full_refresh: "full_refresh" in form,
   apply_interval_modifiers: "apply_interval_modifiers" in form,
   one_worker: "one_worker" in form,
@@ -95,21 +98,49 @@ const MoreOptions = ({ backfill }) => html`
       <${Check} name="downstream" label="With downstream assets" />
       <${Check} name="apply_interval_modifiers" label="Apply interval modifiers" checked />
       <${Check} name="one_worker" label="Keep to one worker" />
-      ${!backfill && html`<${Check} name="full_refresh" label="Full refresh" />`}
+      ${
+        backfill
+          ? html`<${Check} name="again" label="Append windows a second time" />`
+          : html`<${Check} name="full_refresh" label="Full refresh" />`
+      }
     </div>
   </details>
 `;
 
+/** The plan for the form as it stands, once that is asked for. */
+function Preview({ bodyOf, edits }) {
+  const box = useRef();
+  const [asked, setAsked] = useState({});
+  const plans = usePlans("runs/plan", asked.body);
+  useLayoutEffect(() => setAsked({}), [edits]);
+  useEffect(() => void (plans.data && box.current.scrollIntoView({ block: "nearest" })), [plans.data]);
+  function ask({ target }) {
+    try {
+      setAsked({ body: bodyOf(Object.fromEntries(new FormData(target.form))) });
+    } catch (error) {
+      setAsked({ error });
+    }
+  }
+  return html`
+    <div class="plans" ref=${box}>
+      <p><button type="button" class="plain" onClick=${ask}>Show the plan</button></p>
+      ${(asked.body || asked.error) && html`<${Plans} from=${asked.error ? asked : plans} />`}
+    </div>
+  `;
+}
+
 function LaunchDialog({ pipeline, kind, selector, onClose }) {
   const [environment, setEnvironment] = useState(pipeline.environments[0] ?? "");
+  const [{ edits, needed }, setForm] = useState({ edits: 0 });
+  const edited = ({ target }) => setForm({ edits: edits + 1, needed: target.form.elements.needed.checked });
   const backfill = kind === "backfill";
   const variables = Object.entries(pipeline.variables);
   const start = async (form) => location.assign(link("runs", (await post("runs", newRun(pipeline, kind, form))).id));
   return html`
     <${Dialog} title="${backfill ? "Backfill" : "Run"} ${pipeline.id}" action="Start ${kind}"
-      onSubmit=${start} onClose=${onClose}>
-      <${Moment} name="start" label="Start" required=${backfill} />
-      <${Moment} name="end" label="End" required=${backfill} />
+      onSubmit=${start} onInput=${edited} onClose=${onClose}>
+      <${Moment} name="start" label="Start" required=${backfill && !needed} />
+      <${Moment} name="end" label="End" required=${backfill && !needed} />
       <p class="hint">
         ${
           backfill
@@ -117,9 +148,12 @@ function LaunchDialog({ pipeline, kind, selector, onClose }) {
             : "In UTC, and yesterday if left empty. A date without a time is that day's midnight, for the end too."
         }
       </p>
+      <div class="options">
+        <${Check} name="needed" label="Only what is missing, failed or stale${backfill ? " (dates are optional)" : ""}" />
+      </div>
       ${backfill && html`<${BackfillFields} />`}
       <${Choice} label="Environment" name="environment" options=${pipeline.environments} value=${environment}
-        onChange=${(event) => setEnvironment(event.target.value)} />
+        onInput=${(event) => setEnvironment(event.target.value)} />
       <${Field} label="Selector">
         <input name="selector" defaultValue=${selector} placeholder="All assets, or tag:daily, +mart.*" />
       <//>
@@ -131,6 +165,7 @@ function LaunchDialog({ pipeline, kind, selector, onClose }) {
       `,
       )}
       <${MoreOptions} backfill=${backfill} />
+      <${Preview} bodyOf=${(form) => newRun(pipeline, kind, form)} edits=${edits} />
     <//>
   `;
 }

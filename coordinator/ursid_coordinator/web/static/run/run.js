@@ -8,6 +8,7 @@ import { usePolled } from "../polling.js";
 import { html, useMemo, useState } from "../preact.js";
 import { useTitle } from "../routes.js";
 import { isLive, pace } from "../states.js";
+import { Decisions, hadNothingToDo, NothingToDo, useDecisions } from "./decisions.js";
 import { Grid } from "./grid.js";
 import { Causes, Summary, Tally } from "./heading.js";
 import { Inspector } from "./inspector.js";
@@ -30,7 +31,8 @@ function RunGraph({ run, assets, grid, selected }) {
   return html`<${Graph} assets=${assets} progress=${progress} selected=${selected} />`;
 }
 
-function View({ view, run, graph, grid, query }) {
+function View({ view, run, graph, grid, decisions, query }) {
+  if (hadNothingToDo(run) && view !== "log") return html`<${NothingToDo} run=${run} decisions=${decisions} />`;
   if (view === "timeline") return html`<${Timeline} run=${run} query=${query} />`;
   if (view === "steps") return html`<${Steps} run=${run} query=${query} />`;
   if (view === "log") return html`<${Log} run=${run} />`;
@@ -52,6 +54,7 @@ function RunView({ run, query, onChange }) {
     every: (assets) => (assets.length ? 0 : pace(run).every),
   });
   const grid = useGrid(run);
+  const decisions = useDecisions(run);
   const asset = graph.data?.find(({ name }) => name === query.asset);
   return html`
     <div class="stage">
@@ -59,9 +62,10 @@ function RunView({ run, query, onChange }) {
         <header class="heading">
           <${Summary} run=${run} onChange=${onChange} />
           <${Causes} run=${run} />
+          ${!hadNothingToDo(run) && html`<${Decisions} decisions=${decisions} />`}
           <div class="bar"><${Tabs} parameter="view" tabs=${tabs} current=${view} /><${Tally} run=${run} /></div>
         </header>
-        <${View} view=${view} run=${run} graph=${graph} grid=${grid} query=${query} />
+        <${View} view=${view} run=${run} graph=${graph} grid=${grid} decisions=${decisions} query=${query} />
       </section>
       ${asset && html`<${Inspector} run=${run} asset=${asset} query=${query} />`}
     </div>

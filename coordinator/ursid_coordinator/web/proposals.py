@@ -1,0 +1,98 @@
+"""From what a request asks for to a checked plan, and what that plan would do."""
+
+import json
+from dataclasses import dataclass
+from typing import Self
+
+from ursid.errors import Problem, ProjectError, errors_in
+from ursid.ledger.spans import Span
+from ursid.project.selection import Selection
+from ursid.requesting import new_backfill, new_request
+from ursid.runs import RunRequest
+from ursid_coordinator.deciding.situation import Occasion
+from ursid_coordinator.opening import foresee, with_its_history
+from ursid_coordinator.planning.agenda import ANOTHER_PASS, Action, Decision
+from ursid_coordinator.planning.explaining import explain
+from ursid_coordinator.planning.plan import Plan
+from ursid_coordinator.planning.preflight import checked_plan
+from ursid_coordinator.serving.served_pipelines import ServedPipeline
+from ursid_coordinator.store.runs import StoredRun
+from ursid_coordinator.surveying import Surveyor
+from ursid_coordinator.web.backend import Backend
+from ursid_coordinator.web.ledger_models import PlannedAsset, RunPlan, TimeSpan
+from ursid_coordinator.web.models import NewRun
+
+_PASSED_ON = {"needed", "again", "full_refresh", "apply_interval_modifiers", "sensor_mode", "one_worker", "retries"}
+
+
+def request_of(asked: NewRun, served: ServedPipeline) -> RunRequest:
+    if not served.settings:
+        raise ProjectError(errors_in(served.problems))
+    flags = asked.model_dump(include=_PASSED_ON) | {
+        "variant": served.variant,
+        "environment": asked.environment or served.environment,
+        "overrides": [json.dumps(asked.variables)] if asked.variables else [],
+        "selection": Selection(selector=asked.selector, downstream=asked.downstream),
+    }
+    if asked.kind == "run":
+        return new_request(asked.start_date, asked.end_date, **flags)
+    flags |= asked.model_dump(include={"max_parallel", "on_failure"})
+    return new_backfill(served.settings, asked.start_date, asked.end_date, asked.partition, asked.timezone, **flags)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    served: ServedPipeline
+    plan: Plan
+    surveyor: Surveyor
+
+    @classmethod
+    def of(
+        cls, served: ServedPipeline, request: RunRequest, backend: Backend, earlier: StoredRun | None = None
+    ) -> Self:
+        runtime, workspace = backend.server.runtime, backend.server.pipelines.workspace(served)
+        plan, _ = checked_plan(workspace, request, runtime.settings, earlier)
+        surveyor = runtime.surveyor(plan.catalog, workspace.config, backend.store.database)
+        if (request := with_its_history(plan, surveyor)) != plan.run.request:
+            plan, _ = checked_plan(workspace, request, runtime.settings, earlier)
+            surveyor = runtime.surveyor(plan.catalog, workspace.config, backend.store.database)
+        return cls(served, plan, surveyor)
+
+    def foreseen(self) -> RunPlan:
+        """Raises as the run would. Afterwards the plan has its agenda, and is not one to queue."""
+        plan, request = self.plan, self.plan.run.request
+        doubts = foresee(plan, self.surveyor, Occasion())
+        causes = [f"The warehouse has not confirmed the ledger, so the run may differ: {each}" for each in doubts]
+        causes += [ANOTHER_PASS] if plan.agenda and plan.agenda.needs_another_pass else []
+        decisions = plan.agenda.decisions if plan.agenda else _as_told(plan)
+        return RunPlan.of(
+            Span.of(request.window),
+            pipeline=self.served.id,
+            environment=request.environment,
+            timezone=request.timezone,
+            windows=len(plan.windows),
+            decisions=[_planned(each) for each in decisions],
+            has_work=any(each.action.has_steps for each in decisions),
+            warnings=[Problem(each, severity="warning") for each in causes],
+        )
+
+
+def _as_told(plan: Plan) -> list[Decision]:
+    windows, written = len(plan.windows), set(plan.written_assets)
+    return [
+        Decision(each.asset, Action.BUILD, each.runs if windows > 1 else "", [], 1 if "once" in each.runs else windows)
+        if each.asset in written
+        else Decision(each.asset, Action.SKIP, "it has nothing to run", [], 0)
+        for each in explain(plan)
+    ]
+
+
+def _planned(decision: Decision) -> PlannedAsset:
+    return PlannedAsset(
+        asset=decision.asset,
+        action=decision.action,
+        reason=decision.reason,
+        when=decision.when,
+        spans=[TimeSpan.of(each) for each in decision.spans],
+        windows=decision.windows,
+    )

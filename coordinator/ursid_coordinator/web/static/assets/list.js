@@ -1,0 +1,83 @@
+// The assets as a table, pipeline by pipeline.
+
+import { capital, number, relative, span } from "../format.js";
+import { When } from "../parts/controls.js";
+import { Badge } from "../parts/icons.js";
+import { html, useEffect, useMemo, useRef, useState } from "../preact.js";
+import { here } from "../routes.js";
+import { Strip } from "./strip.js";
+
+const LETTERS = { f: "fresh", s: "stale", m: "missing", x: "failed" };
+/** More than a screen holds. The others are drawn once these can be seen. */
+const FIRST_ROWS = 50;
+
+export const assetLink = (asset) => here({ asset, window: "" });
+
+export function AssetBadge({ asset: { state, running, enabled } }) {
+  if (running) return html`<${Badge} state="running" label="Building" />`;
+  return state ? html`<${Badge} state=${state} />` : html`<span class="tag">${enabled ? "Not tracked" : "Disabled"}</span>`;
+}
+
+function Row({ asset, isSelected }) {
+  const { id, name, notes, history, last_build: built, rows, state, shape } = asset;
+  const href = assetLink(id);
+  const note = capital(notes.join("; "));
+  // Most rows stay as they are from one answer to the next.
+  return useMemo(
+    () => html`
+      <tr aria-current=${isSelected}>
+        <td class="asset-name"><a class="row-link" href=${href} title=${name}>${name}</a></td>
+        <td class="asset-state"><${AssetBadge} asset=${asset} /></td>
+        <td class="asset-history">
+          ${
+            history
+              ? html`<${Strip} states=${[...history].map((letter) => LETTERS[letter])} />`
+              : state && html`<small>${shape === "one window" ? "One window at a time" : "Built as a whole"}</small>`
+          }
+        </td>
+        <td class="asset-note muted" title=${note}>${note}</td>
+        <td class="asset-built muted">${built ? html`<${When} time=${built} />` : state && "Never"}</td>
+        <td class="asset-rows muted">${rows !== null && number(rows)}</td>
+      </tr>
+    `,
+    [JSON.stringify(asset), href, isSelected, built && relative(built)],
+  );
+}
+
+export function AssetList({ assets, pipelines, selected }) {
+  const box = useRef();
+  const [most, setMost] = useState(FIRST_ROWS);
+  useEffect(() => setMost(Infinity), []);
+  useEffect(
+    () => void box.current.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" }),
+    [selected, most],
+  );
+  const byPipeline = Map.groupBy(assets.slice(0, most), ({ pipeline }) => pipeline);
+  const Group = ([id, own]) => html`
+    <tbody key=${id}>
+      <tr class="group">
+        <th scope="rowgroup" colspan="2">${id}</th>
+        <td class="asset-history">${span(pipelines.find((each) => each.id === id))}</td>
+        <td class="asset-note" /><td class="asset-built" /><td class="asset-rows" />
+      </tr>
+      ${own.map((asset) => html`<${Row} key=${asset.id} asset=${asset} isSelected=${asset.id === selected} />`)}
+    </tbody>
+  `;
+  return html`
+    <div class="scrolls asset-list" ref=${box}>
+      <table>
+        <thead>
+          <tr>
+            <th scope="col" class="asset-name">Asset</th>
+            <th scope="col" class="asset-state">State</th>
+            <th scope="col" class="asset-history">Windows</th>
+            <th scope="col" class="asset-note">Details</th>
+            <th scope="col" class="asset-built">Last build</th>
+            <th scope="col" class="asset-rows">Rows</th>
+          </tr>
+        </thead>
+        ${[...byPipeline].map(Group)}
+      </table>
+    </div>
+  `;
+}

@@ -1,0 +1,86 @@
+// What a run would do, asset by asset, and why.
+
+import { post, problemsOf } from "../api.js";
+import { capital, count, number, span } from "../format.js";
+import { usePolled } from "../polling.js";
+import { html, useState } from "../preact.js";
+import { Callout, Loading, Problems, Prose } from "./feedback.js";
+import { Badge } from "./icons.js";
+
+/** The sign of each action, in the order in which they are listed. */
+const SIGNS = {
+  refuse: "failed",
+  leave: "warning",
+  build: "planned",
+  "build again": "planned",
+  check: "planned",
+  keep: "cancelled",
+  skip: "cancelled",
+};
+const NAMES_SHOWN = 4;
+
+/** Asks once for each body. The answer is always a list. */
+export const usePlans = (path, body) =>
+  usePolled(body && `${path} ${JSON.stringify(body)}`, { load: async () => [await post(path, body)].flat() });
+
+function Decisions({ alike }) {
+  const [{ action, when, reason, windows }] = alike;
+  const [most, setMost] = useState(NAMES_SHOWN);
+  const more = alike.length - most;
+  return html`
+    <li>
+      <span><${Badge} state=${SIGNS[action]} label=${capital(action)} /></span>
+      <div>
+        <b>${alike.slice(0, most).map(({ asset }) => asset).join(", ")}</b>
+        ${more > 0 && html` <button type="button" class="plain" onClick=${() => setMost(Infinity)}>and ${number(more)} more</button>`}
+        <p class="muted"><${Prose} text=${[when, reason].filter(Boolean).join(": ")} /></p>
+      </div>
+      <small>${(when || windows > 1) && count(windows, "window")}</small>
+    </li>
+  `;
+}
+
+function Plan({ plan }) {
+  const order = Object.keys(SIGNS);
+  const decisions = plan.decisions.toSorted((a, b) => order.indexOf(a.action) - order.indexOf(b.action));
+  const groups = [...Map.groupBy(decisions, ({ action, when, reason }) => [action, when, reason].join("\n"))];
+  const isIdle = ([, [{ action }]]) => SIGNS[action] === "cancelled";
+  const list = (groups) => html`<ul>${groups.map(([key, alike]) => html`<${Decisions} key=${key} alike=${alike} />`)}</ul>`;
+  const idle = groups.filter(isIdle);
+  const busy = new Set(decisions.filter(({ action }) => SIGNS[action] === "planned").map(({ asset }) => asset));
+  return html`
+    <section class="plan" aria-label=${plan.pipeline}>
+      <header>
+        <h3>${plan.pipeline}</h3>
+        <small>
+          ${plan.has_work ? `${count(busy.size, "asset")} in ${count(plan.windows, "window")} of ${span(plan)}` : "Nothing to build now"}
+        </small>
+      </header>
+      ${list(groups.filter((group) => !isIdle(group)))}
+      ${
+        plan.after.length > 0 &&
+        html`<p class="muted">It runs after ${plan.after.join(" and ")}, and also builds what that makes stale.</p>`
+      }
+      ${idle.length > 0 && html`<details><summary>What is skipped</summary>${list(idle)}</details>`}
+    </section>
+  `;
+}
+
+/** Shows what `usePlans` gave. */
+export function Plans({ from: { data: plans, error } }) {
+  if (error) return html`<div class="plans" role="alert"><${Problems} problems=${problemsOf(error)} /></div>`;
+  if (!plans) return html`<div class="plans"><${Loading}>Drawing up the plan<//></div>`;
+  const isLeft = (plan) => plan.decisions.some(({ action }) => action === "leave");
+  const told = plans.filter((plan) => plan.has_work || plan.after.length || isLeft(plan));
+  const warnings = new Map(plans.flatMap((plan) => plan.warnings).map((each) => [each.cause, each]));
+  const [state, title, why] = plans.some(isLeft)
+    ? ["warning", "Nothing can be built.", "What is not fresh cannot be put right by building it."]
+    : ["fresh", "Nothing is needed.", "All of it is fresh."];
+  return html`
+    <div class="plans" role="status" aria-label="Plan">
+      ${!plans.some((plan) => plan.has_work) && html`<${Callout} state=${state}><p><b>${title}</b> ${why}</p><//>`}
+      ${told.map((plan) => html`<${Plan} plan=${plan} />`)}
+      <${Problems} problems=${[...warnings.values()]} />
+    </div>
+  `;
+}
