@@ -151,7 +151,7 @@ def _state(id: AssetId, found: Overview, inventory: Inventory, running: _Running
         shape=found.table.shape,
         enabled=asset.enabled is not False,
         state=found.state,
-        notes=list(found.notes(_MOST_SPANS)),
+        notes=sorted(found.notes(_MOST_SPANS), key=lambda note: not note.startswith(str(found.state))),
         history=history_of(found, inventory.pipelines[id.pipeline].span),
         last_build=moment_of(found.latest.written) if found.latest else None,
         rows=found.rows,

@@ -44,7 +44,7 @@ class AssetState(Model):
     state: BuildState | None
     """The first of failed, missing, stale and fresh that any of its windows is in. Null if it has nothing to build."""
     notes: list[str]
-    """What is wrong with it, in words."""
+    """What is wrong with it, in words, with times in UTC."""
     history: str
     """Its pipeline's history in 60 equal parts, each the worst state in it:
     `x` failed, `m` missing, `s` stale, `f` fresh, `.` before its start. Empty unless it has windows."""
@@ -135,8 +135,6 @@ class PlannedAsset(Model):
     asset: str
     action: Action
     reason: str
-    when: str
-    """The spans, in words."""
     spans: list[TimeSpan]
     """Empty for an asset that keeps no windows apart, and in a run that does as it is told."""
     windows: int

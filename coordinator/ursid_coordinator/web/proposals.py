@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ursid.errors import Problem, ProjectError, errors_in
-from ursid.ledger.spans import Span
+from ursid.ledger.spans import Span, joined
 from ursid.project.selection import Selection
 from ursid.requesting import new_backfill, new_request
 from ursid.runs import RunRequest
@@ -92,7 +92,6 @@ def _planned(decision: Decision) -> PlannedAsset:
         asset=decision.asset,
         action=decision.action,
         reason=decision.reason,
-        when=decision.when,
-        spans=[TimeSpan.of(each) for each in decision.spans],
+        spans=[TimeSpan.of(each) for each in joined(decision.spans)],
         windows=decision.windows,
     )

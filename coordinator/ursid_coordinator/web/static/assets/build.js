@@ -44,7 +44,11 @@ export function BuildDialog({ all, asset, span, assets, name, onStarted, onClose
         onChange=${(event) => setOptions({ ...options, [name]: event.target.checked })} />${label}
     </label>
   `;
-  const title = span ? `Build ${asset.name}` : (asset ?? name) ? `Build what ${asset?.name ?? name} needs` : "Build what is needed";
+  const title = span
+    ? `Build ${asset.name}`
+    : (asset ?? name)
+      ? `Build what ${asset?.name ?? name} needs`
+      : "Build what is needed";
   return html`
     <${Dialog} title=${title} action="Start build" wide disabled=${!hasWork} onClose=${onClose}
       onSubmit=${() => post("builds", body).then(onStarted)}>

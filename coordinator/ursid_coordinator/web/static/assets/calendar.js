@@ -101,7 +101,10 @@ function Cell({ windows, wall, label, selection, isCursor }) {
 /** It opens on the latest windows that are not fresh. */
 function opening(windows) {
   const fault = windows.spans.findLast(({ state }) => state !== "fresh");
-  return fault ? windows.wallOf(fault.stop - 1) : windows.lastWall;
+  if (!fault) return windows.lastWall;
+  // A span that has only just reached a new page is better seen on the one before.
+  const earlier = startOf(LAYOUTS[windows.unit].row, windows.wallOf(fault.stop - 1), -2);
+  return Math.max(windows.wallOf(fault.first), earlier);
 }
 
 /** `selection` is a range of windows, or null. Enter asks for it to be built. */
@@ -157,7 +160,8 @@ export function Calendar({ windows, selection, onSelect, onEnter }) {
   function type(event) {
     const inAnother = (larger, later) => {
       const start = startOf(larger, cursor, later);
-      const same = larger === "year" ? new Date(cursor).setUTCFullYear(yearOf(start)) : start + cursor - startOf(larger, cursor);
+      const same =
+        larger === "year" ? new Date(cursor).setUTCFullYear(yearOf(start)) : start + cursor - startOf(larger, cursor);
       return Math.min(same, startOf(larger, start, 1) - 1);
     };
     const wall = {

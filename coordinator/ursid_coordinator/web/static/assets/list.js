@@ -8,20 +8,22 @@ import { here } from "../routes.js";
 import { Strip } from "./strip.js";
 
 const LETTERS = { f: "fresh", s: "stale", m: "missing", x: "failed" };
-/** More than a screen holds. The others are drawn once these can be seen. */
-const FIRST_ROWS = 50;
+/** More than a screen holds. A long list is drawn in such pieces, so that its top shows at once. */
+const ROWS_AT_ONCE = 50;
 
 export const assetLink = (asset) => here({ asset, window: "" });
 
 export function AssetBadge({ asset: { state, running, enabled } }) {
   if (running) return html`<${Badge} state="running" label="Building" />`;
-  return state ? html`<${Badge} state=${state} />` : html`<span class="tag">${enabled ? "Not tracked" : "Disabled"}</span>`;
+  return state
+    ? html`<${Badge} state=${state} />`
+    : html`<span class="tag">${enabled ? "Not tracked" : "Disabled"}</span>`;
 }
 
-function Row({ asset, isSelected }) {
+function Row({ asset, timezone, isSelected }) {
   const { id, name, notes, history, last_build: built, rows, state, shape } = asset;
   const href = assetLink(id);
-  const note = capital(notes.join("; "));
+  const note = capital(notes.join("; ")) + (history && notes.length && timezone !== "UTC" ? " (UTC)" : "");
   // Most rows stay as they are from one answer to the next.
   return useMemo(
     () => html`
@@ -46,21 +48,25 @@ function Row({ asset, isSelected }) {
 
 export function AssetList({ assets, pipelines, selected }) {
   const box = useRef();
-  const [most, setMost] = useState(FIRST_ROWS);
-  useEffect(() => setMost(Infinity), []);
+  const [most, setMost] = useState(ROWS_AT_ONCE);
+  useEffect(() => void (most < assets.length && setMost(2 * most)), [most, assets.length]);
   useEffect(
     () => void box.current.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" }),
-    [selected, most],
+    [selected, assets.findIndex(({ id }) => id === selected) < most],
   );
   const byPipeline = Map.groupBy(assets.slice(0, most), ({ pipeline }) => pipeline);
+  const histories = new Map(pipelines.map((each) => [each.id, each]));
   const Group = ([id, own]) => html`
     <tbody key=${id}>
       <tr class="group">
         <th scope="rowgroup" colspan="2">${id}</th>
-        <td class="asset-history">${span(pipelines.find((each) => each.id === id))}</td>
+        <td class="asset-history">${span(histories.get(id)).replace(/ \d\d:\d\d/g, "")}</td>
         <td class="asset-note" /><td class="asset-built" /><td class="asset-rows" />
       </tr>
-      ${own.map((asset) => html`<${Row} key=${asset.id} asset=${asset} isSelected=${asset.id === selected} />`)}
+      ${own.map(
+        (asset) => html`<${Row} key=${asset.id} asset=${asset} timezone=${histories.get(id).timezone}
+          isSelected=${asset.id === selected} />`,
+      )}
     </tbody>
   `;
   return html`

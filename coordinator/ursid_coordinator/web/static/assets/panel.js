@@ -2,7 +2,7 @@
 
 import { withQuery } from "../api.js";
 import { capital, count, number, plain } from "../format.js";
-import { Facts, Panel, Tabs, When } from "../parts/controls.js";
+import { Facts, Panel, Tabs, Tool, When } from "../parts/controls.js";
 import { Callout, Empty, Loaded } from "../parts/feedback.js";
 import { Icon, StateIcon } from "../parts/icons.js";
 import { usePolled } from "../polling.js";
@@ -77,7 +77,9 @@ function ByWindow({ asset, query, onBuild }) {
     onBuild({ asset, span: { ends: windows.ends(selection), name: windows.name(selection), isFresh } });
   };
   const summary = () =>
-    many === 1 ? inWords(windows.worst(selection)) : counts.map(([state, many]) => `${number(many)} ${state}`).join(", ");
+    many === 1
+      ? inWords(windows.worst(selection))
+      : counts.map(([state, many]) => `${number(many)} ${state}`).join(", ");
   return html`
     <div class="windows">
       <div class="key">
@@ -85,16 +87,18 @@ function ByWindow({ asset, query, onBuild }) {
         <small>${calendar.partition.replace(/^\w*TZ=\S+ | from .*/g, "")} · ${calendar.timezone}</small>
       </div>
       <${Calendar} windows=${windows} selection=${selection} onSelect=${select} onEnter=${build} />
-      <${Faults} windows=${windows} selection=${selection} onSelect=${select} />
       <${Failure} asset=${asset} />
+      <${Faults} windows=${windows} selection=${selection} onSelect=${select} />
     </div>
     ${
       selection
         ? html`
           <footer class="build-bar">
             <p role="status" aria-label="Selection"><b>${windows.name(selection)}</b><small>${summary()}</small></p>
-            <button onClick=${() => select(null)}>Clear</button>
-            <button class="primary" onClick=${build}><${Icon} name="play" />Build ${count(many, "window")}</button>
+            <${Tool} icon="close" label="Clear the selection" onClick=${() => select(null)} />
+            <button class="primary" aria-label="Build ${count(many, "window")}" onClick=${build}>
+              <${Icon} name="play" /><span>Build<span class="amount"> ${count(many, "window")}</span></span>
+            </button>
           </footer>
         `
         : html`
@@ -153,11 +157,12 @@ function Details({ asset, all, query, onBuild }) {
   const badge = html`<${AssetBadge} asset=${asset} />`;
   const facts = {
     State: asset.running ? html`<a href=${link("runs", asset.running)}>${badge}</a>` : badge,
-    "Last build": asset.run ? html`<a href=${link("runs", asset.run)}>${built}</a>` : (built ?? (asset.state && "Never")),
+    "Last build": asset.run
+      ? html`<a href=${link("runs", asset.run)}>${built}</a>`
+      : (built ?? (asset.state && "Never")),
     "Rows written": asset.rows !== null && number(asset.rows),
     Owner: asset.owner,
     Type: [asset.type, asset.strategy].filter(Boolean).join(" · "),
-    Tags: asset.tags.join(", "),
   };
   return html`
     <div class="summary">${asset.description && html`<p>${asset.description.trim()}</p>`}<${Facts} facts=${facts} /></div>
@@ -183,6 +188,7 @@ export function AssetPanel({ asset, all, query, onBuild }) {
   const subtitle = html`
     <a href=${link("pipelines", asset.pipeline, { asset: asset.name })}>${asset.pipeline}</a>
     ${detail.data && ` · ${detail.data.file}`}
+    ${asset.tags.map((tag) => html`<span class="tag">${tag}</span>`)}
   `;
   const show = (asset) => html`<${Details} asset=${asset} all=${all} query=${query} onBuild=${onBuild} />`;
   return html`<${Panel} title=${asset.name} subtitle=${subtitle}><${Loaded} from=${detail}>${show}<//><//>`;

@@ -15,7 +15,10 @@ export function startOf(unit, wall, later = 0) {
   const length = { hour: HOUR, day: DAY }[unit];
   if (length) return (Math.floor(wall / length) + later) * length;
   const date = new Date(wall);
-  return date.setUTCHours(0, 0, 0, 0), date.setUTCMonth((Math.floor(date.getUTCMonth() / MONTHS[unit]) + later) * MONTHS[unit], 1);
+  return (
+    date.setUTCHours(0, 0, 0, 0),
+    date.setUTCMonth((Math.floor(date.getUTCMonth() / MONTHS[unit]) + later) * MONTHS[unit], 1)
+  );
 }
 
 /** The starts of all that the wall times from `first` through `last` touch. */
@@ -28,7 +31,9 @@ export function startsOf(unit, first, last) {
 export class Windows {
   constructor({ windows, spans, shift, timezone, running }) {
     this.timezone = timezone;
-    this.edges = windows.flatMap(([start, seconds, many]) => Array.from({ length: many }, (_, at) => (start + at * seconds) * 1000));
+    this.edges = windows.flatMap(([start, seconds, many]) =>
+      Array.from({ length: many }, (_, at) => (start + at * seconds) * 1000),
+    );
     const [start, seconds, many] = windows.at(-1);
     this.edges.push((start + seconds * many) * 1000);
     this.all = { first: 0, stop: this.edges.length - 1 };
@@ -37,11 +42,17 @@ export class Windows {
     /** What a cell of the calendar stands for. */
     this.unit = usual < 20 * HOUR ? "hour" : usual < 27 * DAY ? "day" : "month";
     this.firstWall = this.wallOf(0);
-    this.lastWall = this.#wall(this.edges.at(-1) - Math.min(seconds * 1000, { hour: HOUR, day: DAY, month: 28 * DAY }[this.unit]));
+    this.lastWall = this.#wall(
+      this.edges.at(-1) - Math.min(seconds * 1000, { hour: HOUR, day: DAY, month: 28 * DAY }[this.unit]),
+    );
     this.lastWall = Math.max(this.lastWall, this.firstWall);
 
     const moved = (time) => new Date(time) - shift * 1000;
-    this.spans = spans.map(({ start, end, state, reason }) => ({ state, reason, ...this.touching(moved(start), moved(end)) }));
+    this.spans = spans.map(({ start, end, state, reason }) => ({
+      state,
+      reason,
+      ...this.touching(moved(start), moved(end)),
+    }));
     // A window is in the worst state of any part of it.
     this.spanOf = new Array(this.all.stop).fill({ state: "missing", reason: "" });
     for (const state of BUILD_STATES.toReversed()) {

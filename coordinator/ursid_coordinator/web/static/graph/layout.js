@@ -1,4 +1,4 @@
-// Places a graph's assets, from left to right. It is a web worker, since a large graph takes dagre seconds.
+// Places a graph's assets, from left to right. It is a web worker, since a tangled graph takes a while.
 
 import { Graph, layout } from "../vendor/dagre/dagre.esm.js";
 
@@ -7,6 +7,29 @@ const BETWEEN_ASSETS = 22;
 const BETWEEN_EDGES = 10;
 /** A graph up to this tall stays as dagre has it. */
 const SCREENFUL = 1000;
+/** Beyond this many assets, dagre takes seconds. */
+const LARGE = 120;
+const SWEEPS = 8;
+
+const room = (place) => (place.height ? place.height + BETWEEN_ASSETS : BETWEEN_EDGES);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const heightOf = (columns) => Math.max(SCREENFUL, ...columns.map((column) => sum(column.map(room))));
+const widening = (height) => Math.min((height - SCREENFUL) / 12, 260);
+
+/** Overlaps are pushed down in one pass and up in another. Halfway between the two there is none either. */
+function spread(column) {
+  column.sort((a, b) => a.y - b.y);
+  const push = (ordered, sign) => {
+    let free = -Infinity;
+    return ordered.map((place) => {
+      const y = Math.max(sign * place.y, free + room(place) / 2);
+      free = y + room(place) / 2;
+      return sign * y;
+    });
+  };
+  const [down, up] = [push(column, 1), push(column.toReversed(), -1).reverse()];
+  column.forEach((place, index) => (place.y = (down[index] + up[index]) / 2));
+}
 
 /**
  * Dagre straightens edges at any cost in height, so a large graph comes out as a sparse, thin strip. This draws each
@@ -14,25 +37,14 @@ const SCREENFUL = 1000;
  */
 function reshape(places, height) {
   const columns = [...Map.groupBy(places, ({ x }) => x)].sort(([a], [b]) => a - b).map(([, column]) => column);
-  const room = (place) => (place.height ? place.height + BETWEEN_ASSETS : BETWEEN_EDGES);
-  const needed = Math.max(SCREENFUL, ...columns.map((column) => column.reduce((sum, place) => sum + room(place), 0)));
+  const needed = heightOf(columns);
   if (needed >= height) return;
   columns.forEach((column, rank) => {
-    column.sort((a, b) => a.y - b.y);
-    // Overlaps are pushed down in one pass and up in another. Halfway between the two there is none either.
-    const push = (ordered, sign) => {
-      let free = -Infinity;
-      return ordered.map((place) => {
-        const y = Math.max((sign * place.y * needed) / height, free + room(place) / 2);
-        free = y + room(place) / 2;
-        return sign * y;
-      });
-    };
-    const [down, up] = [push(column, 1), push(column.toReversed(), -1).reverse()];
-    column.forEach((place, index) => {
-      place.x += rank * Math.min((needed - SCREENFUL) / 12, 260);
-      place.y = (down[index] + up[index]) / 2;
-    });
+    for (const place of column) {
+      place.x += rank * widening(needed);
+      place.y *= needed / height;
+    }
+    spread(column);
   });
 }
 
@@ -49,7 +61,7 @@ function route([source, ...stops], width) {
   return path;
 }
 
-onmessage = ({ data: { assets, width, height } }) => {
+function byDagre(assets, width, height) {
   const graph = new Graph().setGraph({
     rankdir: "LR",
     nodesep: BETWEEN_ASSETS,
@@ -71,8 +83,68 @@ onmessage = ({ data: { assets, width, height } }) => {
     const gaps = points.slice(1, -1).filter((_, index) => index % 2);
     return { from, to, stops: [graph.node(edge.v), ...gaps, graph.node(edge.w)] };
   });
-  const places = [...new Set([...graph.nodes().map((id) => graph.node(id)), ...edges.flatMap(({ stops }) => stops)])];
-  reshape(places, graph.graph().height);
+  const nodes = new Map([...ids].map(([name, id]) => [name, graph.node(id)]));
+  reshape(placesOf({ nodes, edges }), graph.graph().height);
+  return { nodes, edges };
+}
+
+/** Puts each asset a column after its upstream, and then moves it level with its neighbours a few times over. */
+function bySweeps(assets, width, height) {
+  const place = (more) => ({ before: [], after: [], ...more });
+  const nodes = new Map(assets.map(([name, upstream], at) => [name, place({ upstream, height, y: at })]));
+  const rankOf = (node) => {
+    if (node.rank === undefined) {
+      // Set first, so that a cycle ends.
+      node.rank = 0;
+      node.rank =
+        Math.max(-1, ...node.upstream.filter((name) => nodes.has(name)).map((name) => rankOf(nodes.get(name)))) + 1;
+    }
+    return node.rank;
+  };
+  nodes.forEach(rankOf);
+  const links = assets.flatMap(([to, upstream]) =>
+    upstream.filter((from) => nodes.has(from) && from !== to).map((from) => ({ from, to })),
+  );
+  for (const [from, own] of Map.groupBy(links, ({ from }) => from)) {
+    const node = nodes.get(from);
+    if (!node.rank) node.rank = Math.max(0, Math.min(...own.map(({ to }) => nodes.get(to).rank)) - 1);
+  }
+  // An asset's edges share one gap in each column that they pass.
+  const gaps = new Map([...nodes.keys()].map((name) => [name, []]));
+  const edges = links.map(({ from, to }) => {
+    const [source, target] = [nodes.get(from), nodes.get(to)];
+    const gap = (_, at) => (gaps.get(from)[at] ??= place({ rank: source.rank + at + 1, y: source.y }));
+    const stops = [source, ...Array.from({ length: target.rank - source.rank - 1 }, gap), target];
+    stops.slice(1).forEach((stop, at) => (stop.before.push(stops[at]), stops[at].after.push(stop)));
+    return { from, to, stops };
+  });
+  const byRank = Map.groupBy(placesOf({ nodes, edges }), ({ rank }) => rank);
+  const columns = [...byRank].sort(([a], [b]) => a - b).map(([, column]) => column);
+  const needed = heightOf(columns);
+  columns.forEach((column, at) => {
+    for (const each of column)
+      Object.assign(each, {
+        x: width / 2 + at * (width + GUTTER + widening(needed)),
+        y: (each.y * needed) / nodes.size,
+      });
+  });
+  for (let sweep = 0; sweep < SWEEPS; sweep++) {
+    for (const column of sweep % 2 ? columns.toReversed() : columns) {
+      for (const each of column) {
+        const near = sweep % 2 ? each.after : each.before;
+        if (near.length) each.y = sum(near.map(({ y }) => y)) / near.length;
+      }
+      spread(column);
+    }
+  }
+  return { nodes, edges };
+}
+
+const placesOf = ({ nodes, edges }) => [...new Set([...nodes.values(), ...edges.flatMap(({ stops }) => stops)])];
+
+onmessage = ({ data: { assets, width, height } }) => {
+  const { nodes, edges } = (assets.length > LARGE ? bySweeps : byDagre)(assets, width, height);
+  const places = placesOf({ nodes, edges });
   const top = Math.min(...places.map(({ y }) => y)) - height / 2;
   for (const place of places) place.y -= top;
 
@@ -80,7 +152,7 @@ onmessage = ({ data: { assets, width, height } }) => {
   postMessage({
     width: Math.max(...places.map(({ x }) => x)) + width / 2,
     height: Math.max(...places.map(({ y }) => y)) + height / 2,
-    boxes: new Map([...ids].map(([name, id]) => [name, box(graph.node(id))])),
+    boxes: new Map([...nodes].map(([name, node]) => [name, box(node)])),
     edges: edges.map(({ from, to, stops }) => ({ from, to, path: route(stops, width) })),
   });
 };

@@ -18,10 +18,17 @@ const SIGNS = {
   skip: "cancelled",
 };
 const NAMES_SHOWN = 4;
+const SPANS_SHOWN = 3;
 
 /** Asks once for each body. The answer is always a list. */
 export const usePlans = (path, body) =>
   usePolled(body && `${path} ${JSON.stringify(body)}`, { load: async () => [await post(path, body)].flat() });
+
+function inWords(spans, timezone) {
+  const more = spans.length - SPANS_SHOWN;
+  const named = spans.slice(0, SPANS_SHOWN).map((each) => span({ ...each, timezone }));
+  return more > 0 ? [...named, `and ${number(more)} more`] : named;
+}
 
 function Decisions({ alike }) {
   const [{ action, when, reason, windows }] = alike;
@@ -31,30 +38,39 @@ function Decisions({ alike }) {
     <li>
       <span><${Badge} state=${SIGNS[action]} label=${capital(action)} /></span>
       <div>
-        <b>${alike.slice(0, most).map(({ asset }) => asset).join(", ")}</b>
+        <b>${alike
+          .slice(0, most)
+          .map(({ asset }) => asset)
+          .join(", ")}</b>
         ${more > 0 && html` <button type="button" class="plain" onClick=${() => setMost(Infinity)}>and ${number(more)} more</button>`}
-        <p class="muted"><${Prose} text=${[when, reason].filter(Boolean).join(": ")} /></p>
+        <p class="muted phrases"><span><${Prose} text=${reason} /></span>${when.map((each) => html`<time>${each}</time>`)}</p>
       </div>
-      <small>${(when || windows > 1) && count(windows, "window")}</small>
+      <small>${(when.length > 0 || windows > 1) && count(windows, "window")}</small>
     </li>
   `;
 }
 
 function Plan({ plan }) {
   const order = Object.keys(SIGNS);
-  const decisions = plan.decisions.toSorted((a, b) => order.indexOf(a.action) - order.indexOf(b.action));
-  const groups = [...Map.groupBy(decisions, ({ action, when, reason }) => [action, when, reason].join("\n"))];
+  const decisions = plan.decisions
+    .map((each) => ({ ...each, when: inWords(each.spans, plan.timezone) }))
+    .sort((a, b) => order.indexOf(a.action) - order.indexOf(b.action));
+  const groups = [
+    ...Map.groupBy(decisions, ({ action, when, reason, windows }) => [action, when, reason, windows].join("\n")),
+  ];
   const isIdle = ([, [{ action }]]) => SIGNS[action] === "cancelled";
-  const list = (groups) => html`<ul>${groups.map(([key, alike]) => html`<${Decisions} key=${key} alike=${alike} />`)}</ul>`;
+  const list = (groups) =>
+    html`<ul>${groups.map(([key, alike]) => html`<${Decisions} key=${key} alike=${alike} />`)}</ul>`;
   const idle = groups.filter(isIdle);
   const busy = new Set(decisions.filter(({ action }) => SIGNS[action] === "planned").map(({ asset }) => asset));
+  const summary = plan.has_work
+    ? [count(busy.size, "asset"), count(plan.windows, "window"), span(plan)]
+    : ["Nothing to build now"];
   return html`
     <section class="plan" aria-label=${plan.pipeline}>
       <header>
         <h3>${plan.pipeline}</h3>
-        <small>
-          ${plan.has_work ? `${count(busy.size, "asset")} in ${count(plan.windows, "window")} of ${span(plan)}` : "Nothing to build now"}
-        </small>
+        <small class="phrases">${summary.map((each) => html`<span>${each}</span>`)}</small>
       </header>
       ${list(groups.filter((group) => !isIdle(group)))}
       ${
