@@ -75,7 +75,7 @@ def test_ten_years_are_crossed_and_built_by_keyboard_and_a_second_append_must_be
     duck.pipeline(schedule="daily", start_date="2016-01-01")
     duck.sql("raw.log", EACH_DAY, table("append"))
     duck.run("--start-date 2016-02-01 --end-date 2016-02-01")
-    with visit("/assets?asset=sample:raw.log"):
+    with visit("/assets?asset=sample:raw.log", expected=["422"]):
         page.get_by_role("grid").focus()
         for key in ("Home", "Shift+PageDown"):
             page.keyboard.press(key)

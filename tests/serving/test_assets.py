@@ -88,7 +88,7 @@ def test_a_build_keeps_the_order_of_pipelines_and_leaves_out_those_without_work(
         server.reaches(runs[1]["id"], "succeeded")
         assert set(states(server).values()) == {"fresh"}
         assert server.post("/builds", 201) == []
-    assert duck.warehouse.rows("select count(*) from mart.days") == [(3,)]
+    assert duck.warehouse.column("select count(*) from mart.days") == [3]
 
 
 def test_a_build_takes_pipelines_in_turns_where_one_holds_a_single_window(duck):
@@ -97,9 +97,12 @@ def test_a_build_takes_pipelines_in_turns_where_one_holds_a_single_window(duck):
         each.pipeline(name=each.root.name, schedule="daily", start_date=ago(3))
     sources.sql("raw.day", EACH_DAY, uri="x://day")
     reports.sql("mart.days", "select * from raw.day where '{{ start_date }}' > ''", BY_DAY, depends=on("x://day"))
+    build(duck, 2, 2)
     with served(duck, "--no-schedules") as server:
-        server.reaches(server.post("/builds", 201)[-1]["id"], "succeeded")
-    assert duck.warehouse.rows("select count(distinct day) from mart.days") == [(3,)]
+        for run in server.post("/builds", 201):
+            server.reaches(run["id"], "succeeded")
+        assert set(states(server).values()) == {"fresh"}
+    assert duck.warehouse.column("select day::text from mart.days order by 1") == [ago(3), ago(2), ago(1)]
 
 
 def test_a_broken_pipeline_is_named_and_hides_no_other(duck):

@@ -82,7 +82,7 @@ class Inventory:
             try:
                 self._add(served, environment)
             except UrsidError as error:
-                self.problems += error.problems
+                self.problems += [] if served.is_broken else error.problems
         self.ids = {str(id): id for id in self.graph.upstream if id.pipeline in self.pipelines}
         self._listed_at, self._stamps = time.monotonic(), {file: stamp_of(file) for file in self._files()}
         self._versions: dict[str, tuple[int, int]] | None = None

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from fastapi import APIRouter
 
 from ursid.errors import UsageError
-from ursid.ledger.spans import Span, joined, places_touching
 from ursid.project.project_graph import ProjectGraph, has_links, with_the_others
 from ursid.project.selection import Selection
 from ursid.runs import Series, Stage, new_run_id
@@ -95,15 +94,12 @@ def _runs(stages: list[Stage], parts: list[Proposal], plans: list[RunPlan]) -> l
         return []
     files = sorted({each.pipeline_file for each in stages})
     series = Series(id=new_run_id(stages[0].request), pipeline_files=files, stages=stages)
-    busy = [
-        joined(map(Span.of, part.plan.windows)) if plan.has_work else []
-        for part, plan in zip(parts, plans, strict=True)
-    ]
+    # A table that holds one window at a time has work wherever its readers have.
+    busy_groups = {stage.lockstep for stage, plan in zip(stages, plans, strict=True) if plan.has_work} - {None}
     order, runs = LegOrder(stages), list[QueuedRun]()
     for number, leg in enumerate(legs_of(stages)):
         stage, after = stages[leg.stage], order.runs_before(leg)
-        is_whole = leg.span == stage.request.window
-        if not (after or (busy[leg.stage] if is_whole else places_touching(busy[leg.stage], Span.of(leg.span)))):
+        if not (after or plans[leg.stage].has_work or stage.lockstep in busy_groups):
             continue
         if len(runs) == _MOST_RUNS:
             cause = f"These pipelines must take turns, window by window, which makes more than {_MOST_RUNS} runs."

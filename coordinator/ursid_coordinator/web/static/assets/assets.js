@@ -68,7 +68,8 @@ function AssetGraph({ assets, found, isOfSeveral, selected }) {
     aside: built && relative(built),
   });
   const progress = new Map(assets.map((asset) => [asset.id, progressOf(asset)]));
-  return html`<${Graph} assets=${nodes} progress=${progress} selected=${selected} found=${found.map(({ id }) => id)} />`;
+  return html`<${Graph} assets=${nodes} progress=${progress} selected=${selected}
+    found=${found.map(({ id }) => id)} />`;
 }
 
 const doubtsOf = (pipelines) =>

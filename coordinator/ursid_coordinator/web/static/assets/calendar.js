@@ -68,7 +68,9 @@ function Years({ windows, unit, page, onTurn }) {
   const turning = (wall) => ({ "aria-pressed": wall === page, onClick: () => onTurn(wall) });
   const Month = ({ wall, states }) =>
     unit === "month" && states.some(Boolean)
-      ? html`<button aria-label=${monthInFull(wall)} title=${monthInFull(wall)} ...${turning(wall)}><${Strip} states=${states} /></button>`
+      ? html`<button aria-label=${monthInFull(wall)} title=${monthInFull(wall)} ...${turning(wall)}>
+          <${Strip} states=${states} />
+        </button>`
       : html`<span><${Strip} states=${states} /></span>`;
   const Year = ({ wall, months, faults }) => html`
     <${unit === "year" ? "button" : "div"} key=${wall} class="year" ...${unit === "year" && turning(wall)}>
@@ -78,7 +80,9 @@ function Years({ windows, unit, page, onTurn }) {
   `;
   return html`
     <div class="years" role="group" aria-label="Years">
-      <div class="year scale" aria-hidden="true"><span />${MONTH_NAMES.map((name) => html`<span>${name[0]}</span>`)}</div>
+      <div class="year scale" aria-hidden="true">
+        <span />${MONTH_NAMES.map((name) => html`<span>${name[0]}</span>`)}
+      </div>
       ${years.map(Year)}
     </div>
   `;
@@ -207,7 +211,8 @@ export function Calendar({ windows, selection, onSelect, onEnter }) {
     ${isPaged && html`<${Years} windows=${windows} unit=${layout.page} page=${page} onTurn=${setPlace} />`}
     <div class="calendar" role="grid" tabindex="0" aria-multiselectable="true" aria-activedescendant="cell-${cursor}"
       aria-label="Windows. Arrows select, with Shift a span, and Enter shows the plan to build it."
-      data-unit=${unit} data-paged=${isPaged} data-selecting=${Boolean(shown)} style=${{ "--columns": layout.columns.length }}
+      data-unit=${unit} data-paged=${isPaged} data-selecting=${Boolean(shown)}
+      style=${{ "--columns": layout.columns.length }}
       onPointerDown=${press} onPointerOver=${drag} onClick=${tap} onKeyDown=${type}>
       <div class="scale" aria-hidden="true">
         <b>${isPaged && layout.title(page)}</b>

@@ -4,7 +4,7 @@ import { withQuery } from "../api.js";
 import { capital, count, number, plain } from "../format.js";
 import { Facts, Panel, Tabs, Tool, When } from "../parts/controls.js";
 import { Callout, Empty, Loaded } from "../parts/feedback.js";
-import { Icon, StateIcon } from "../parts/icons.js";
+import { Badge, Icon, StateIcon } from "../parts/icons.js";
 import { usePolled } from "../polling.js";
 import { html, useMemo, useState } from "../preact.js";
 import { adjust, link } from "../routes.js";
@@ -24,7 +24,8 @@ function Faults({ windows, selection, onSelect }) {
   const faults = windows.spans.filter(({ state }) => state !== "fresh").reverse();
   const Fault = (span) => html`
     <li>
-      <button aria-pressed=${span.first === selection?.first && span.stop === selection.stop} onClick=${() => onSelect(span)}>
+      <button aria-pressed=${span.first === selection?.first && span.stop === selection.stop}
+        onClick=${() => onSelect(span)}>
         <span aria-hidden="true"><${StateIcon} state=${span.state} /></span>
         <b>${windows.name(span)}</b><span>${inWords(span)}</span>
         <small>${count(span.stop - span.first, "window")}</small>
@@ -38,7 +39,11 @@ function Faults({ windows, selection, onSelect }) {
         ${faults.slice(0, most).map(Fault)}
         ${
           faults.length > most &&
-          html`<li><button class="muted" onClick=${() => setMost(most + 100)}>${count(faults.length - most, "earlier span")}</button></li>`
+          html`<li>
+            <button class="muted" onClick=${() => setMost(most + 100)}>
+              ${count(faults.length - most, "earlier span")}
+            </button>
+          </li>`
         }
       </ul>
     `
@@ -51,7 +56,9 @@ const Failure = ({ asset: { name, failure } }) =>
     <${Callout} state="failed">
       <div class="cause">
         <p class="mono">${plain(failure.detail)}</p>
-        <a href=${link("runs", failure.run, { asset: name, window: failure.window, step: failure.step })}>See the step</a>
+        <a href=${link("runs", failure.run, { asset: name, window: failure.window, step: failure.step })}>
+          See the step
+        </a>
       </div>
     <//>
   `;
@@ -116,11 +123,13 @@ function AsAWhole({ asset, onBuild }) {
   if (!enabled) return html`<${Empty} title="It is disabled">No run builds it.<//>`;
   if (!state && shape === "windows") return html`<${Empty} title="None of its windows has ended yet" />`;
   if (!state) return html`<${Empty} title="It has nothing to build">It waits for something, or stands for it.<//>`;
+  // A note may begin with an asset's name, which keeps its case.
+  const why = notes.join("; ").replace(/^(it|its|the|holds) /, capital);
   const otherwise = state === "missing" ? "It has not been built" : "Nothing has changed since it was built";
   return html`
     <div class="windows">
       <${Callout} state=${state}>
-        <p><b>${capital(state)}.</b> ${notes.length ? notes.join("; ").replace(/^(it|its|the|holds) /, capital) : otherwise}.</p>
+        <p><b>${capital(state)}.</b> ${why || otherwise}.</p>
         <p class="muted">${SHAPES[shape]}</p>
       <//>
       <${Failure} asset=${asset} />
@@ -133,7 +142,7 @@ function Neighbours({ title, ids, asset, all }) {
   const Neighbour = ({ id, name, pipeline, state }) => html`
     <li>
       <a href=${assetLink(id)}>${name}</a>${pipeline !== asset.pipeline && html`<span class="tag">${pipeline}</span>`}
-      ${state && html`<span class="count"><span aria-hidden="true"><${StateIcon} state=${state} /></span>${state}</span>`}
+      ${state && html`<${Badge} state=${state} />`}
     </li>
   `;
   const found = all.assets.filter(({ id }) => ids.includes(id));
@@ -153,6 +162,7 @@ function Details({ asset, all, query, onBuild }) {
     { name: "dependencies", title: "Dependencies" },
   ];
   const tab = (tabs.find(({ name }) => name === query.tab) ?? tabs[0]).name;
+  const State = asset.calendar ? ByWindow : AsAWhole;
   const built = asset.last_build && html`<${When} time=${asset.last_build} />`;
   const badge = html`<${AssetBadge} asset=${asset} />`;
   const facts = {
@@ -165,9 +175,11 @@ function Details({ asset, all, query, onBuild }) {
     Type: [asset.type, asset.strategy].filter(Boolean).join(" · "),
   };
   return html`
-    <div class="summary">${asset.description && html`<p>${asset.description.trim()}</p>`}<${Facts} facts=${facts} /></div>
+    <div class="summary">
+      ${asset.description && html`<p>${asset.description.trim()}</p>`}<${Facts} facts=${facts} />
+    </div>
     <${Tabs} parameter="tab" tabs=${tabs} current=${tab} />
-    ${tab === "state" && html`<${asset.calendar ? ByWindow : AsAWhole} asset=${asset} query=${query} onBuild=${onBuild} />`}
+    ${tab === "state" && html`<${State} asset=${asset} query=${query} onBuild=${onBuild} />`}
     ${tab === "columns" && html`<${Columns} id=${asset.id} />`}
     ${tab === "checks" && html`<${Checks} checks=${asset.checks} />`}
     ${

@@ -7,6 +7,8 @@ import { usePolled } from "../polling.js";
 import { html } from "../preact.js";
 import { assetLink } from "./list.js";
 
+const VERDICTS = { succeeded: "Passed", failed: "Failed" };
+
 function Links({ title, columns }) {
   const Link = ({ asset, table, column }) =>
     html`<${asset ? "a" : "span"} class="mono" href=${asset ? assetLink(asset) : null}>${table}.<b>${column}</b><//>`;
@@ -41,7 +43,7 @@ const Check = ({ name, column, blocking, state, detail }) => html`
       ${column && html`<span class="muted">on <span class="mono">${column}</span></span>`}
       ${!blocking && html`<span class="tag">not blocking</span>`}
       <span class="verdict">
-        ${state ? html`<${Badge} state=${state} label=${state === "failed" ? "Failed" : "Passed"} />` : html`<small>No result</small>`}
+        ${state ? html`<${Badge} state=${state} label=${VERDICTS[state]} />` : html`<small>No result</small>`}
       </span>
     </div>
     ${detail && html`<pre>${plain(detail)}</pre>`}

@@ -74,7 +74,8 @@ function Drawing({ assets, layout, progress, selected, found: given }) {
   return html`
     <div class="graph">
       <div class="overlay">
-        ${!given && html`<${Search} label="Find an asset" value=${search} onSearch=${setSearch} onKeyDown=${selectNext} />`}
+        ${!given && html`<${Search} label="Find an asset" value=${search} onSearch=${setSearch}
+          onKeyDown=${selectNext} />`}
         ${
           search &&
           html`

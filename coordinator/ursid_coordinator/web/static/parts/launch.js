@@ -149,7 +149,8 @@ function LaunchDialog({ pipeline, kind, selector, onClose }) {
         }
       </p>
       <div class="options">
-        <${Check} name="needed" label="Only what is missing, failed or stale${backfill ? " (dates are optional)" : ""}" />
+        <${Check} name="needed"
+          label="Only what is missing, failed or stale${backfill ? " (dates are optional)" : ""}" />
       </div>
       ${backfill && html`<${BackfillFields} />`}
       <${Choice} label="Environment" name="environment" options=${pipeline.environments} value=${environment}

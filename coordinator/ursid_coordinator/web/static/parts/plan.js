@@ -42,8 +42,11 @@ function Decisions({ alike }) {
           .slice(0, most)
           .map(({ asset }) => asset)
           .join(", ")}</b>
-        ${more > 0 && html` <button type="button" class="plain" onClick=${() => setMost(Infinity)}>and ${number(more)} more</button>`}
-        <p class="muted phrases"><span><${Prose} text=${reason} /></span>${when.map((each) => html`<time>${each}</time>`)}</p>
+        ${more > 0 && html` <button type="button" class="plain"
+          onClick=${() => setMost(Infinity)}>and ${number(more)} more</button>`}
+        <p class="muted phrases">
+          <span><${Prose} text=${reason} /></span>${when.map((each) => html`<time>${each}</time>`)}
+        </p>
       </div>
       <small>${(when.length > 0 || windows > 1) && count(windows, "window")}</small>
     </li>

@@ -10,10 +10,7 @@ const UNENDED = ["waiting", "ready", "queued", "running"];
 
 function Source({ run, step, from }) {
   const [window, ...rest] = from.step.split("/");
-  const check = rest
-    .join("/")
-    .slice(step.asset.length + 1)
-    .match(/^check\/(.*)/s)?.[1];
+  const check = rest.join("/").slice(step.asset.length + 1).match(/^check\/(.*)/s)?.[1];
   const elsewhere = window !== step.window && ` of ${windowName(window, run)}`;
   const sender = html`<a href=${here({ window, step: from.step })}>${check ?? "the write"}${elsewhere}</a>`;
   return html`<p class="sent-by muted">${check ? "In one pass with " : "Run inside "}${sender}.</p>`;
