@@ -97,7 +97,6 @@ def test_a_build_takes_pipelines_in_turns_where_one_holds_a_single_window(duck):
         each.pipeline(name=each.root.name, schedule="daily", start_date=ago(3))
     sources.sql("raw.day", EACH_DAY, uri="x://day")
     reports.sql("mart.days", "select * from raw.day where '{{ start_date }}' > ''", BY_DAY, depends=on("x://day"))
-    build(duck, 2, 2)
     with served(duck, "--no-schedules") as server:
         for run in server.post("/builds", 201):
             server.reaches(run["id"], "succeeded")
