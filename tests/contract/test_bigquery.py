@@ -124,7 +124,7 @@ def test_staging_tables_expire_and_go(watched, proxy):
     watched.run()
     assert any("_ursid_stage" in sql and "expiration_timestamp" in sql for _, sql in proxy.requests)
     assert rows(watched) == [0, 5]
-    assert {each.table_id for each in watched.warehouse.client.list_tables("s")} == {"t"}
+    assert {each.table_id for each in watched.warehouse.client.list_tables("s")} == {"t", "_ursid_commits"}
 
 
 def test_a_hook_that_the_query_needs_runs_first_and_once(bq, db):

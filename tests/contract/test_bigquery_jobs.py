@@ -5,7 +5,7 @@ from google.cloud import bigquery
 
 from support.projects import table
 from support.proxies import error
-from support.watching import publishes, rows, scripts
+from support.watching import publishes, rows, scripts, without_its_receipt
 from ursid_worker.warehouses.bigquery.jobs import pause_after
 
 KEY = [{"name": "n", "primary_key": True}, {"name": "day", "type": "date"}]
@@ -25,7 +25,7 @@ def on(day):
     return f"--start-date 2024-01-{day:02} --end-date 2024-01-{day:02}"
 
 
-def test_a_sql_asset_takes_one_job_and_it_is_the_text_that_render_prints(watched, proxy, emulator):
+def test_a_sql_asset_takes_one_job_and_it_is_the_text_that_render_prints_with_a_receipt(watched, proxy, emulator):
     files = [
         watched.sql(f"{emulator.project}.s.t{at}", DAY, table(strategy, **more), columns=KEY)
         for at, (strategy, more) in enumerate(STRATEGIES.items())
@@ -40,7 +40,9 @@ def test_a_sql_asset_takes_one_job_and_it_is_the_text_that_render_prints(watched
     watched.run(on(1))
     assert len(scripts(proxy)) == len(files)
     assert "1 row" in watched.run(on(2))
-    assert sorted(scripts(proxy)) == sorted(watched.ursid(f"render {file} {on(2)}").strip() for file in files)
+    sent, rendered = scripts(proxy), [watched.ursid(f"render {file} {on(2)}").strip() for file in files]
+    assert sorted(map(without_its_receipt, sent)) == sorted(map(without_its_receipt, rendered))
+    assert all(each.count("_ursid_commits") == 1 for each in sent) and "_ursid_commits" not in str(rendered)
     assert [len(rows(watched, f"s.t{at}")) for at in range(len(STRATEGIES))] == [1, 2, 1, 2, 2, 1, 2]
 
 
@@ -53,7 +55,7 @@ def test_staged_rows_take_two_jobs(watched, proxy):
     for _ in range(2):
         watched.run()
         assert len(scripts(proxy)) == 2 * len(strategies)
-    assert {each.table_id for each in watched.warehouse.client.list_tables("s")} == {"t", "t0", "t1", "t2", "t3"}
+    assert watched.warehouse.tables("s") == {"s.t", "s.t0", "s.t1", "s.t2", "s.t3", "s._ursid_commits"}
 
 
 def test_a_query_that_needs_a_variable_takes_two_jobs_and_runs_once_whatever_its_keys(watched, proxy):
@@ -77,6 +79,7 @@ def test_tables_views_seeds_and_checks_need_no_dml(bq, sandbox):
     bq.sql("s.t", "select n + 1 as n from s.seed", depends="s.seed")
     bq.run("--continue")
     assert rows(bq, "s.v") == [2]
+    assert "3 fresh" in bq.ursid("assets")
 
 
 @pytest.mark.parametrize(

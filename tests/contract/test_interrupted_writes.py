@@ -1,4 +1,4 @@
-"""A write is stopped after each of its statements in turn. No reader sees a part of it, and its rows land once."""
+"""A write is stopped after each of its statements in turn. Its rows land whole, once, and with their entry."""
 
 from collections import Counter
 from contextlib import contextmanager
@@ -83,6 +83,12 @@ def contents(db, names):
     return {name: rows and sorted(rows) for name, rows in found.items()}
 
 
+def recorded(db):
+    """How many entries each asset has in the ledger."""
+    query = "select asset from s._ursid_commits where run_id <> '' and entry <> ''"
+    return Counter(db.column(query) if db.has("s._ursid_commits") else ())
+
+
 @pytest.mark.parametrize(
     ("strategy", "is_staged", "error"),
     [
@@ -115,9 +121,12 @@ def test_a_write_that_is_stopped_after_any_statement_lands_whole_and_once(
     for v, before, after in ((1, None, FIRST), (2, FIRST, sorted(STRATEGIES[strategy]))):
         said = run(v)
         assert said.count(str(error)) > 2
-        assert all(rows in (before, after) for rows in contents(db, names).values())
+        found, counts = contents(db, names), recorded(db)
+        assert all(rows in (before, after) for rows in found.values())
+        assert {name: counts[name] for name in names} == {name: v - (found[name] == before) for name in names}
         if "--continue" in said:
             project.run("--continue")
         assert contents(db, names) == dict.fromkeys(names, after)
+        assert recorded(db) - Counter({"s.t0": 2}) == dict.fromkeys(names, v)
         hooked = db.column(f"select name from s.log where v = {v} and name <> 's.t0'")
         assert sorted(hooked) == ([] if is_staged else sorted(names))

@@ -64,7 +64,8 @@ class StrictBigQuery(BigQueryProxy):
         with suppress(urllib.error.HTTPError), urllib.request.urlopen(self.target + path) as reply:
             found = json.load(reply)
             # The emulator is slow to answer, and these never change.
-            self._staging |= {parts: found} if name.startswith("_ursid_stage_") else {}
+            is_final = name == "_ursid_commits" and found["schema"]["fields"][-1]["name"] == "entry"
+            self._staging |= {parts: found} if is_final or name.startswith("_ursid_stage_") else {}
             return found
 
 

@@ -110,7 +110,7 @@ class Ledger:
                 lay_over(failures, entry)
             else:
                 # Release 0.1.0 recorded the run's window, whatever the asset made of it.
-                if not entry.writer and table.uses_only_dates:
+                if not entry.writer and table.sees_whole_days:
                     days = Span.of(entry.span.window.whole_days())
                     entry = entry._replace(start=days.start, stop=days.stop)
                 lay_over(writes, latest := entry)

@@ -206,6 +206,10 @@ class TrackedTable:
         by_time = self._strategy is Strategy.TIME_INTERVAL or self.asset.kind is Kind.INGESTR
         return bool(used) and not by_time and all(each.endswith(("_date", "_nodash")) for each in used)
 
+    @property
+    def sees_whole_days(self) -> bool:
+        return self.uses_only_dates or self._any.replaces_whole_days
+
     @cached_property
     def history_start(self) -> float:
         """Where its own `start_date`, or its pipeline's, says that it begins."""

@@ -104,10 +104,13 @@ def _keys(tables: Iterable[TrackedTable]) -> set[str]:
 
 def _folded(tables: Iterable[TrackedTable], rows: Rows) -> dict[str, list[Entry]]:
     now = time.time()
-    return {
-        each.key: fold(chain(rows.get(each.former_key, {}).values(), rows.get(each.key, {}).values()), now)
-        for each in tables
-    }
+    return {each.key: fold(_with_the_former(each, rows), now) for each in tables}
+
+
+def _with_the_former(table: TrackedTable, rows: Rows) -> Iterable[Entry]:
+    """Release 0.1.0 recorded no clearing, so any comes after all that it built, whatever the clocks said."""
+    own, former = rows.get(table.key, {}).values(), rows.get(table.former_key)
+    return [*former.values(), *own] if former and not any(each.mark is Mark.CLEARED for each in own) else own
 
 
 def _rows(db: Connection, keys: Collection[str]) -> Rows:

@@ -18,7 +18,9 @@ def fold(entries: Iterable[Entry], now: float) -> list[Entry]:
     clearing: list[Entry] = []
     latest: dict[str, Entry] = {}
     verdicts = []
-    for entry in sorted(entries, key=lambda each: (each.written, each.mark is not Mark.CLEARED, each.start)):
+    for entry in sorted(
+        dict.fromkeys(entries), key=lambda each: (each.written, each.mark is not Mark.CLEARED, each.start)
+    ):
         if entry.mark in VERDICTS:
             verdicts.append(entry)
             continue

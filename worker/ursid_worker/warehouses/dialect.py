@@ -26,6 +26,8 @@ class Dialect(ABC):
     type_of_null = TEXT
     # What must follow PRIMARY KEY (…).
     key_options = ""
+    # In characters, for the statements whose size is Ursid's to choose.
+    longest_statement = 8_000_000
     # Names of types that other dialects have and this one lacks.
     foreign_types: ClassVar[frozenset[str]]
 

@@ -20,6 +20,12 @@ class QueryError(UrsidError):
         )
 
 
+class NoRowWrites(QueryError):
+    """The account can make and replace tables, and never change a row."""
+
+    is_obstacle = True
+
+
 class NotReadOnly(UrsidError):
     def __init__(self) -> None:
         super().__init__("Only one SELECT that writes nothing is allowed here.")

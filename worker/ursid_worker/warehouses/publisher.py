@@ -1,7 +1,7 @@
 """What the one-statement protocol asks of a warehouse that cannot keep a transaction open between calls."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ursid.errors import UrsidError
@@ -25,6 +25,20 @@ class Publication:
     """What the warehouse remembers of a write."""
 
     rows: int | None
+    # The entry that was sent with it, where its row may not have followed the change.
+    entry: str = ""
+    # False if the account cannot insert that row.
+    is_recorded: bool = True
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The row of `_ursid_commits` that goes with a write."""
+
+    # One line of text.
+    entry: str
+    # The statement, given an expression for the number of rows.
+    insertion: Callable[[str], str]
 
 
 class HookFailed(UrsidError):
@@ -76,9 +90,12 @@ class Publisher(ABC):
 
     @abstractmethod
     def publish(
-        self, change: Change, schema_change: SchemaChange, after: Sequence[Hook], rows: int | None
+        self, change: Change, schema_change: SchemaChange, after: Sequence[Hook], rows: int | None, recording: Recording
     ) -> Publication:
-        """At most once for all attempts. Raises `HookFailed` for a hook, and `Unassumable`."""
+        """At most once for all attempts. Raises `HookFailed` for a hook, and `Unassumable`.
+
+        The recording commits with the change. Where it cannot, it follows at once, and `earlier` tells its entry.
+        """
 
     @abstractmethod
     def finish(self, before: Sequence[Hook], after: Sequence[Hook]) -> None:

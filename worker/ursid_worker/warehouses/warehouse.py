@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from datetime import datetime
 from enum import Enum, auto
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,15 +12,18 @@ from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid.statements import Statement
 from ursid_worker.changes import Change, Load, Replace, SchemaChange
+from ursid_worker.datatypes import INSTANT
 from ursid_worker.relations import Columns, Layout, Relation, Result, Row
 from ursid_worker.warehouses.access import Access, Fence
 from ursid_worker.warehouses.dialect import Dialect
-from ursid_worker.warehouses.errors import NotReadOnly
+from ursid_worker.warehouses.errors import NotReadOnly, QueryError
 from ursid_worker.warehouses.publisher import Publisher
 
 if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
     from ursid_worker.warehouses.inspection import Inspector
+
+_TABLES_PER_QUERY = 100
 
 
 class CommitProtocol(Enum):
@@ -47,7 +51,7 @@ class Warehouse(ABC):
     default_schema: str
     # Whether a query can see a commit's changes while they can still be rolled back.
     reads_its_own_writes = True
-    # Whether receipts are rows of a table, and not what the warehouse keeps of its jobs.
+    # Whether a receipt is a row. If not, it is what the warehouse keeps of a job, and the row only holds the entry.
     has_receipt_rows = True
 
     def __init__(self, access: Access) -> None:
@@ -76,6 +80,11 @@ class Warehouse(ABC):
     def housekeep(self, sql: str) -> None:
         """For transactions, locks, the session's settings and receipts. It is not recorded."""
         self.send(sql)
+
+    def housekeep_as_one(self, statements: Sequence[str]) -> None:
+        """Inside `transaction`. A warehouse that keeps none open makes one of these statements, if it can."""
+        for statement in statements:
+            self.housekeep(statement)
 
     def record(self, sql: str) -> None:
         """Adds SQL that is about to be sent to what the attempt will say that it ran."""
@@ -135,6 +144,34 @@ class Warehouse(ABC):
 
     def has(self, table: TableName) -> bool:
         return self.describe(table) is not None
+
+    def present_among(self, tables: Sequence[TableName]) -> list[TableName]:
+        """They are in one schema."""
+        return list(filter(self.has, tables))
+
+    def ensure_table(self, table: TableName, columns: Columns, key: Sequence[str]) -> None:
+        """Makes a table of Ursid's own, or adds the columns that it lacks, however many sessions try at once."""
+        found, name = self.describe(table), self.dialect.table(table)
+        lacking = [
+            f"{column} {self.dialect.spell(kind)}"
+            for column, kind in columns.items()
+            if not (found and column in found.columns)
+        ]
+        if not lacking:
+            return
+        self.ensure_schema(table)
+        with self.transaction(table):
+            if not found:
+                lacking.append(f"PRIMARY KEY ({', '.join(key)}){self.dialect.key_options}")
+                self.housekeep(f"CREATE TABLE IF NOT EXISTS {name} ({', '.join(lacking)})")
+            for column in lacking if found else ():
+                try:
+                    self.housekeep(adding := f"ALTER TABLE {name} ADD COLUMN IF NOT EXISTS {column}")
+                except QueryError as error:
+                    if not error.is_obstacle:
+                        raise
+                    cause = f"{table} is from an earlier release of Ursid, and needs another column: {error}"
+                    raise UrsidError(cause, f"Have its owner run this once: {adding}") from None
 
     @abstractmethod
     def ensure_schema(self, table: TableName) -> None:
@@ -215,10 +252,27 @@ class Warehouse(ABC):
         return int(self.rows(f"SELECT count(*) FROM {self.dialect.table(table)}")[0][0])
 
     def empty_among(self, tables: Sequence[TableName]) -> list[TableName]:
-        tests = (
+        """They are in one schema. One of which it cannot be sure is left out."""
+        tests = [
             f"SELECT {at} WHERE NOT EXISTS (SELECT 1 FROM {self.dialect.table(each)})" for at, each in enumerate(tables)
-        )
-        return [tables[at] for (at,) in self.rows(" UNION ALL ".join(tests))]
+        ]
+        found = []
+        for first in range(0, len(tests), _TABLES_PER_QUERY):
+            try:
+                found += self.rows(" UNION ALL ".join(some := tests[first : first + _TABLES_PER_QUERY]))
+            except QueryError:
+                # A role may write to a table that it may not read.
+                found += [row for test in some for row in self._rows_if_allowed(test)]
+        return [tables[at] for (at,) in found]
+
+    def _rows_if_allowed(self, sql: str) -> list[Row]:
+        with suppress(QueryError):
+            return self.rows(sql)
+        return []
+
+    def has_row_before(self, table: TableName, column: str, moment: datetime) -> bool:
+        older = f"{column} < {self.dialect.moment(moment, INSTANT)}"
+        return bool(self.rows(f"SELECT 1 FROM {self.dialect.table(table)} WHERE {older} LIMIT 1"))
 
     def has_never_had_rows(self, table: TableName) -> bool:
         """Whether it was made from no rows, and has got none since. Needed where receipts are not rows."""

@@ -1,12 +1,13 @@
 """Keeps a schema's receipts few: their entries are merged, and receipts that no retry can need are removed."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from itertools import groupby
 
 from ursid.errors import UrsidError
+from ursid.ledger.entries import VERDICTS
 from ursid.ledger.folding import fold
 from ursid.names import TableName
 from ursid.runs import RECEIPT_DAYS
@@ -18,7 +19,8 @@ from ursid_worker.writing.receipt_table import ReceiptRow, ReceiptTable
 _KEPT = timedelta(days=RECEIPT_DAYS + 1)
 # So that it is done once a week, and not by every run.
 _SLACK = timedelta(days=7)
-_KEYS_PER_STATEMENT = 10_000
+# Ample for a row's key and its entry.
+_CHARACTERS_PER_ROW = 800
 _looked_on: dict[tuple[str, str, TableName], date] = {}
 
 
@@ -28,16 +30,14 @@ def compact_daily(receipts: ReceiptTable, context: StepContext) -> bool:
     if _looked_on.get(place) == now.date():
         return False
     _looked_on[place], db = now.date(), receipts.db
-
-    def older_than(age: timedelta) -> str:
-        return f"FROM {receipts.sql} WHERE committed_at < {db.dialect.moment(now - age, INSTANT)}"
-
     # The write has committed, whatever becomes of this.
     with suppress(UrsidError):
-        if db.rows(f"SELECT 1 {older_than(_KEPT + _SLACK)} LIMIT 1"):
+        if db.has_row_before(receipts.name, "committed_at", now - _KEPT - _SLACK):
             limit = (now - _KEPT).timestamp()
             merge_entries(receipts, lambda row: not row.entry or row.entry.written < limit)
-            db.housekeep(f"DELETE {older_than(_KEPT)} AND entry = ''")
+            old = f"committed_at < {db.dialect.moment(now - _KEPT, INSTANT)}"
+            with db.transaction(receipts.name):
+                db.housekeep(f"DELETE FROM {receipts.sql} WHERE {old} AND entry = ''")
     return True
 
 
@@ -46,18 +46,34 @@ def merge_entries(receipts: ReceiptTable, is_chosen: Callable[[ReceiptRow], bool
 
     No writer is kept out. It names each row that it has merged, and to merge one twice does no harm.
     """
-    db, text = receipts.db, receipts.db.dialect.text
+    db = receipts.db
+    size = db.dialect.longest_statement // _CHARACTERS_PER_ROW
     with db.transaction(receipts.name):
-        by_table = defaultdict(list)
-        for row in filter(is_chosen, receipts.unmerged()):
-            by_table[row.table].append(row)
-        merged, keys = [], list[str]()
-        for rows in by_table.values():
-            merged += [(rows[0].asset, each) for each in fold((row.entry for row in rows if row.entry), time.time())]
-            keys += [text(f"{row.run} {row.asset} {row.window}") for row in rows]
-        receipts.record(merged)
-        for at in range(0, len(keys), _KEYS_PER_STATEMENT):
-            named = ", ".join(keys[at : at + _KEYS_PER_STATEMENT])
-            db.housekeep(
-                f"UPDATE {receipts.sql} SET entry = '' WHERE run_id || ' ' || asset || ' ' || run_window IN ({named})"
-            )
+        chosen, carried = sorted(filter(is_chosen, receipts.unmerged()), key=_by_table_and_age), list[ReceiptRow]()
+        for at in range(0, len(chosen), size):
+            rows = [*carried, *chosen[at : at + size]]
+            merged = list(_merged(rows))
+            db.housekeep_as_one([*receipts.insertions(merged), _emptying(receipts, rows)])
+            # The table's next rows may hold the verdicts on these.
+            carried = [row for row in merged for later in chosen[at + size : at + size + 1] if row.table == later.table]
+
+
+def _by_table_and_age(row: ReceiptRow) -> tuple[str, float]:
+    return row.table, row.entry.written if row.entry else 0
+
+
+def _merged(rows: Sequence[ReceiptRow]) -> Iterator[ReceiptRow]:
+    for _, of_a_table in groupby(rows, lambda row: row.table):
+        found = [(row.asset, row.entry) for row in of_a_table if row.entry]
+        entries = fold((entry for _, entry in found), time.time())
+        # Each name that the table was written under stays, since a clean-up goes by those.
+        for asset in {asset for asset, entry in found if entry.mark not in VERDICTS}:
+            yield from (ReceiptRow.apart(asset, each) for each in entries)
+
+
+def _emptying(receipts: ReceiptTable, rows: Sequence[ReceiptRow]) -> str:
+    text = receipts.db.dialect.text
+    assets = ", ".join(map(text, {row.asset for row in rows}))
+    keys = ", ".join(text(f"{row.run} {row.asset} {row.window}") for row in rows)
+    named = f"asset IN ({assets}) AND run_id || ' ' || asset || ' ' || run_window IN ({keys})"
+    return f"UPDATE {receipts.sql} SET entry = '' WHERE {named}"

@@ -43,8 +43,7 @@ def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], P
     published = _once(write)
     if published.earlier:
         context.output.say("An earlier attempt has committed this already.")
-    if db.has_receipt_rows:
-        _after_the_commit(write, is_retry=published.earlier)
+    _after_the_commit(write, is_retry=published.earlier)
     how, rows = context.asset.materialization, published.rows
     is_untold = published.earlier and how.strategy.is_incremental
     if rows is None and not is_untold and how.type != "view" and how.strategy is not Strategy.DDL:
@@ -54,9 +53,10 @@ def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], P
 
 
 def _after_the_commit(write: Write, *, is_retry: bool) -> None:
-    if is_retry:
-        write.hooks.restore_session()
-    write.hooks.run_late(write.receipt, is_retry=is_retry)
+    if write.db.has_receipt_rows:
+        if is_retry:
+            write.hooks.restore_session()
+        write.hooks.run_late(write.receipt, is_retry=is_retry)
     if compact_daily(write.receipt.table, write.context) and write.db.dialect.platform.selects_ahead:
         with suppress(UrsidError):
             drop_abandoned(write.db, write.table)

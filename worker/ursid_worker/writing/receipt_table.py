@@ -25,6 +25,7 @@ _COLUMNS = {
     # JSON. It is empty where the receipt has no entry, or that has been merged, and NULL where 0.1.0 wrote it.
     "entry": TEXT,
 }
+_KEY = ("run_id", "asset", "run_window")
 _ROWS_PER_STATEMENT = 500
 
 
@@ -34,6 +35,11 @@ class ReceiptRow(NamedTuple):
     window: str
     rows: int | None
     entry: Entry | None
+
+    @classmethod
+    def apart(cls, asset: str, entry: Entry) -> Self:
+        """For an entry that belongs to no commit."""
+        return cls("", asset, uuid.uuid4().hex, entry.rows, entry)
 
     @property
     def table(self) -> str:
@@ -63,22 +69,10 @@ class ReceiptTable:
         return self.db.has(self.name)
 
     def ensure(self) -> None:
-        db, dialect = self.db, self.db.dialect
-        if (found := db.describe(self.name)) and "entry" in found.columns:
-            return
-        db.ensure_schema(self.name)
-        columns = ", ".join(f"{column} {dialect.spell(kind)}" for column, kind in _COLUMNS.items())
-        key = f"PRIMARY KEY (run_id, asset, run_window){dialect.key_options}"
-        with db.transaction(self.name):
-            if found:
-                db.housekeep(f"ALTER TABLE {self.sql} ADD COLUMN IF NOT EXISTS entry {dialect.spell(TEXT)}")
-            else:
-                db.housekeep(f"CREATE TABLE IF NOT EXISTS {self.sql} ({columns}, {key})")
+        self.db.ensure_table(self.name, _COLUMNS, _KEY)
 
     def find(self, *key: str) -> ReceiptRow | None:
-        same = " AND ".join(
-            f"{name} = {self.db.dialect.text(value)}" for name, value in zip(_COLUMNS, key, strict=False)
-        )
+        same = " AND ".join(f"{name} = {self.db.dialect.text(value)}" for name, value in zip(_KEY, key, strict=True))
         return next(map(_read, self.db.rows(f"SELECT * FROM {self.sql} WHERE {same}")), None)
 
     def unmerged(self) -> list[ReceiptRow]:
@@ -88,23 +82,23 @@ class ReceiptTable:
         return list(map(_read, self.db.rows(f"SELECT * FROM {self.sql}{condition}")))
 
     def insert(self, rows: Sequence[ReceiptRow]) -> None:
-        for at in range(0, len(rows), _ROWS_PER_STATEMENT):
-            self.db.housekeep(self.insertion(rows[at : at + _ROWS_PER_STATEMENT]))
+        for statement in self.insertions(rows):
+            self.db.housekeep(statement)
 
-    def insertion(self, rows: Sequence[ReceiptRow]) -> str:
+    def insertions(self, rows: Sequence[ReceiptRow]) -> list[str]:
+        return [self.insertion(rows[at : at + _ROWS_PER_STATEMENT]) for at in range(0, len(rows), _ROWS_PER_STATEMENT)]
+
+    def insertion(self, rows: Sequence[ReceiptRow], counting: str = "NULL") -> str:
+        """`counting` is the expression for a number of rows that is not known."""
         text = self.db.dialect.text
 
         def values(row: ReceiptRow) -> str:
-            count, entry = "NULL" if row.rows is None else row.rows, row.entry.to_json() if row.entry else ""
+            count, entry = counting if row.rows is None else row.rows, row.entry.to_json() if row.entry else ""
             return (
                 f"({text(row.run)}, {text(row.asset)}, {text(row.window)}, {count}, CURRENT_TIMESTAMP, {text(entry)})"
             )
 
         return f"INSERT INTO {self.sql} ({', '.join(_COLUMNS)}) VALUES {', '.join(map(values, rows))}"
-
-    def record(self, entries: Sequence[tuple[str, Entry]]) -> None:
-        """Entries that belong to no commit, each with its asset."""
-        self.insert([ReceiptRow("", asset, uuid.uuid4().hex, entry.rows, entry) for asset, entry in entries])
 
 
 def _read(row: Row) -> ReceiptRow:
@@ -112,7 +106,8 @@ def _read(row: Row) -> ReceiptRow:
     rows, text = None if rows is None else int(rows), rest[0] if rest else None
     if text is None:
         return ReceiptRow(run, asset, window, rows, _from_the_first_release(run, window, rows, committed_at))
-    return ReceiptRow(run, asset, window, rows, Entry.from_json(text) if text else None)
+    entry = Entry.from_json(text) if text else None
+    return ReceiptRow(run, asset, window, rows, entry._replace(rows=rows) if entry and entry.rows != rows else entry)
 
 
 def _from_the_first_release(run: str, window: str, rows: int | None, committed_at: datetime) -> Entry | None:

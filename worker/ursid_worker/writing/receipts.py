@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from ursid.ledger.entries import Entry
 from ursid.names import TableName
 from ursid_worker.context import StepContext
+from ursid_worker.warehouses.publisher import Recording
 from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.receipt_table import ReceiptRow, ReceiptTable
 
@@ -36,6 +37,11 @@ class Receipt:
     def find(self) -> Published | None:
         row = self.table.find(self.run, self.asset, self.window)
         return row and Published(row.rows, row.entry, earlier=True)
+
+    def recording(self, entry: Entry | None) -> Recording:
+        """For a job that counts the rows itself."""
+        row = ReceiptRow(self.run, self.asset, self.window, None, entry)
+        return Recording(entry.to_json() if entry else "", lambda count: self.table.insertion([row], count))
 
     def write(self, rows: int | None = None, entry: Entry | None = None) -> None:
         self.table.insert([ReceiptRow(self.run, self.asset, self.window, rows, entry)])

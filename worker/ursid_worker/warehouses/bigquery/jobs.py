@@ -17,7 +17,7 @@ from ursid_worker.lease import Cancelled
 from ursid_worker.relations import Result
 from ursid_worker.warehouses.access import Access
 from ursid_worker.warehouses.bigquery.limits import Limit
-from ursid_worker.warehouses.errors import QueryError
+from ursid_worker.warehouses.errors import NoRowWrites, QueryError
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ class Jobs:
             except (*_OUTAGES, exceptions.GoogleAPICallError, GoogleAuthError) as error:
                 message = re.sub(r"^(GET|POST|PUT|PATCH|DELETE) \S+: ", "", str(getattr(error, "message", error)))
                 if not isinstance(error, _OUTAGES) and not _PASSING.search(f"{error} {getattr(error, 'errors', '')}"):
-                    raise (Denied if isinstance(error, exceptions.Forbidden) else QueryError)(message, sql) from None
+                    raise _refusal(message, sql, is_denial=isinstance(error, exceptions.Forbidden)) from None
                 if delay is None:
                     raise TransientError(f"BigQuery cannot be reached: {message}") from None
                 self._access.lease.sleep(delay)
@@ -108,7 +108,7 @@ class Jobs:
             return self._limit.refusal(message)
         if _PASSING.search(str(failure)):
             return TransientError(message)
-        return (Denied if failure.get("reason") in _DENIALS else QueryError)(message, sql)
+        return _refusal(message, sql, is_denial=failure.get("reason") in _DENIALS)
 
     def _submit(self, sql: str, job_id: str, **settings: Any) -> Any:
         config = bigquery.QueryJobConfig(**settings)
@@ -159,6 +159,12 @@ class Jobs:
     def children(self, job: Any) -> list[Any]:
         """A job for each statement of a script that has begun."""
         return self.call(lambda: list(self.client.list_jobs(parent_job=job.job_id, **ONCE)))
+
+
+def _refusal(message: str, sql: str, *, is_denial: bool) -> QueryError:
+    if "DML queries are not allowed" in message:
+        return NoRowWrites(message, sql)
+    return (Denied if is_denial else QueryError)(message, sql)
 
 
 def pause_after(seconds: float) -> float:

@@ -18,14 +18,31 @@ from ursid_worker.warehouses.bigquery.dialect import DIALECT, columns_in
 from ursid_worker.warehouses.bigquery.history import EVERY_HOOK, History
 from ursid_worker.warehouses.bigquery.jobs import Jobs
 from ursid_worker.warehouses.bigquery.partitions import Partitioning
-from ursid_worker.warehouses.bigquery.progress import PUBLISHED, UNASSUMABLE, Plan, joining, script_of, told_in
+from ursid_worker.warehouses.bigquery.progress import (
+    PUBLISHED,
+    RECORDED,
+    UNASSUMABLE,
+    Plan,
+    entry_in,
+    joining,
+    script_of,
+    told_in,
+)
 from ursid_worker.warehouses.bigquery.replacing import EXPIRY, Replacing
 from ursid_worker.warehouses.bigquery.scripts import script
 from ursid_worker.warehouses.bigquery.sessions import Session, fits_a_transaction
 from ursid_worker.warehouses.bigquery.spelling import GoogleSpelling
 from ursid_worker.warehouses.bigquery.tables import NO_ROWS_YET
-from ursid_worker.warehouses.errors import QueryError
-from ursid_worker.warehouses.publisher import Hook, HookFailed, OutcomeUnknown, Publication, Publisher, Unassumable
+from ursid_worker.warehouses.errors import NoRowWrites, QueryError
+from ursid_worker.warehouses.publisher import (
+    Hook,
+    HookFailed,
+    OutcomeUnknown,
+    Publication,
+    Publisher,
+    Recording,
+    Unassumable,
+)
 from ursid_worker.warehouses.spelling import Staging
 
 if TYPE_CHECKING:
@@ -53,7 +70,7 @@ class JobPublisher(Publisher):
         history = self._history
         history.catch_up()
         if PUBLISHED in history.done:
-            return Publication(history.rows())
+            return Publication(history.rows(), entry_in(history.publishing_job.query))
         if history.doubtful and not may_repeat:
             raise _unknown(history.doubtful[-1])
         return self._left_by_the_first_release() if self._fence.is_retry else None
@@ -178,7 +195,7 @@ class JobPublisher(Publisher):
         return query.replace(self._unstaged.name, f"(\n{self._unstaged.query}\n)") if self._unstaged else query
 
     def publish(
-        self, change: Change, schema_change: SchemaChange, after: Sequence[Hook], rows: int | None
+        self, change: Change, schema_change: SchemaChange, after: Sequence[Hook], rows: int | None, recording: Recording
     ) -> Publication:
         if schema_change and self._may_assume and (self._unstaged or self._assumed):
             raise Unassumable
@@ -192,11 +209,13 @@ class JobPublisher(Publisher):
             statements = self._spelling_for(old).statements(name, change)
         before = self._with_their_session(self._waiting, self._before, [*statements, *_texts(after)])
         plan = replace(DIALECT.spelling.plan(statements, self._unstaged, before, after), assumed=self._assumed)
+        rows = None if isinstance(change, Declare) else self.size if rows is None else rows
+        plan = replace(plan, recording=recording.insertion(self._counting(change, rows)), entry=recording.entry)
         if schema_change:
             self._db.alter_table(self._table, schema_change)
         replacing.make_way()
         try:
-            self._run(plan, None if isinstance(change, Declare) else self.size if rows is None else rows)
+            is_recorded = self._run_as_far_as_allowed(plan, rows)
         except BaseException:
             # The job may have dropped the table, or may yet. Its copy is left to expire.
             if replacing.only_copy:
@@ -204,7 +223,30 @@ class JobPublisher(Publisher):
             raise
         replacing.settle()
         self._note_emptiness(old, change, size := self._history.rows())
-        return Publication(size)
+        return Publication(size, is_recorded=is_recorded)
+
+    def _counting(self, change: Change, rows: int | None) -> str:
+        """A count of all of a table's rows reads none of them."""
+        if rows is not None:
+            return str(rows)
+        if self._unstaged:
+            return f"(SELECT count(*) FROM {self._unstaged.name})"
+        can_count = isinstance(change, Replace) and not change.layout.requires_partition_filter
+        return f"(SELECT count(*) FROM {DIALECT.table(self._table)})" if can_count else "NULL"
+
+    def _run_as_far_as_allowed(self, plan: Plan, rows: int | None) -> bool:
+        """Says whether the entry is recorded. The sandbox takes the DDL of a write, and refuses that."""
+        try:
+            self._run(plan, rows)
+        except NoRowWrites:
+            if plan.is_dml:
+                raise
+            if PUBLISHED in self._history.done:
+                self.finish(self._before, plan.after)
+            else:
+                self._run(replace(plan, before=list(filter(self._is_due, plan.before)), recording=""), rows)
+            return False
+        return True
 
     def _note_emptiness(self, old: Any, change: Change, size: int | None) -> None:
         """Columns that were made from no rows have their types only for the time being."""
@@ -229,7 +271,8 @@ class JobPublisher(Publisher):
 
     def _run(self, plan: Plan, rows: int | None = None, *, is_published: bool = False) -> None:
         history = self._history
-        self._db.record(text := script_of(plan))
+        text = script_of(plan)
+        self._db.record(script_of(replace(plan, recording="")))
         job, is_own = history.run(text, rows)
         if not is_own:
             raise TransientError(f"Another attempt at this write has sent the job {job.job_id}.")
@@ -241,8 +284,10 @@ class JobPublisher(Publisher):
             raise Unassumable
         _, step, message = told_in(message) or (set(), "", message)
         error = self._jobs.error_of(failure | {"message": message}, text)
-        if isinstance(error, QueryError) and step not in ("", PUBLISHED):
+        if isinstance(error, QueryError) and step not in ("", PUBLISHED, RECORDED):
             raise HookFailed(step, error, is_published=is_published or PUBLISHED in history.done)
+        if step == RECORDED and PUBLISHED in history.done and not isinstance(error, NoRowWrites):
+            self._db.access.say("The table is written, and its entry in the ledger is not. Another try adds only that.")
         raise error
 
 

@@ -25,7 +25,7 @@ from ursid_worker.warehouses.bigquery.jobs import ONCE, Jobs, fresh_id
 from ursid_worker.warehouses.bigquery.limits import Limit
 from ursid_worker.warehouses.bigquery.partitions import Partitioning
 from ursid_worker.warehouses.bigquery.publisher import JobPublisher
-from ursid_worker.warehouses.bigquery.scripts import script
+from ursid_worker.warehouses.bigquery.scripts import joined, script
 from ursid_worker.warehouses.bigquery.tables import NO_ROWS_YET, Tables
 from ursid_worker.warehouses.bigquery.widening import copy_name, copying, renaming
 from ursid_worker.warehouses.errors import NotReadOnly, QueryError
@@ -56,6 +56,9 @@ class BigQuery(Warehouse):
 
     def housekeep(self, sql: str) -> None:
         self._jobs.query(sql)
+
+    def housekeep_as_one(self, statements: Sequence[str]) -> None:
+        self.housekeep(joined(["BEGIN TRANSACTION", *statements, "COMMIT TRANSACTION"]))
 
     def run_script(self, texts: Sequence[str]) -> None:
         if texts:
@@ -100,7 +103,17 @@ class BigQuery(Warehouse):
         return int(self.tables.get(table).num_rows or 0)
 
     def empty_among(self, tables: Sequence[TableName]) -> list[TableName]:
-        return [each for each in tables if self.tables.get(each).num_rows == 0]
+        return self.tables.empty_among(tables)
+
+    def present_among(self, tables: Sequence[TableName]) -> list[TableName]:
+        return self.tables.present_among(tables)
+
+    def has_row_before(self, table: TableName, column: str, moment: datetime) -> bool:
+        return self.tables.has_row_before(table, column, moment)
+
+    def ensure_table(self, table: TableName, columns: Columns, key: Sequence[str]) -> None:
+        self.ensure_schema(table)
+        self.tables.ensure(table, [bigquery.SchemaField(name, DIALECT.spell(kind)) for name, kind in columns.items()])
 
     def has_never_had_rows(self, table: TableName) -> bool:
         return NO_ROWS_YET in self.tables.get(table).labels

@@ -1,19 +1,21 @@
 """The staged rows are checked, and then one job or one statement publishes them.
 
-The receipt is what the warehouse keeps of that job, so no row is written but the table's own.
+The receipt is what the warehouse keeps of that job. The job also inserts the row that holds the write's entry.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ursid.errors import UrsidError
+from ursid.ledger.entries import Entry
 from ursid.project.asset import Strategy
 from ursid.statements import Statement
 from ursid_worker.changes import Change, Replace, ReplaceView, ReplaceWhere, keeps_rows
 from ursid_worker.checks.gate import Refused
 from ursid_worker.relations import Relation
 from ursid_worker.warehouses.access import Fence
-from ursid_worker.warehouses.publisher import Hook, HookFailed, Publisher, Unassumable
+from ursid_worker.warehouses.errors import NoRowWrites
+from ursid_worker.warehouses.publisher import Hook, HookFailed, Publication, Publisher, Unassumable
 from ursid_worker.writing.hooks import named
 from ursid_worker.writing.layouts import layout_of
 from ursid_worker.writing.receipts import Published
@@ -37,13 +39,16 @@ def publish(write: Write) -> Published:
 
 def _once(write: Write, publisher: Publisher, fence: Fence, before: list[Hook], after: list[Hook]) -> Published:
     earlier = publisher.earlier(may_repeat=not (before or after) and _is_idempotent(write))
-    # Release 0.1.0 kept its receipts in a table here too.
-    found = earlier or (write.receipt.find() if fence.is_retry and write.receipt.table.exists else None)
+    write.receipt.table.ensure()
+    # A write that changed nothing has only its row, as have some of release 0.1.0.
+    found = write.receipt.find() if earlier or fence.is_retry else None
+    if earlier and not found:
+        found = _recorded_apart(write, earlier.rows, Entry.from_json(earlier.entry) if earlier.entry else None)
     if found:
         ran_before = _rewritten(write, before)
         write.sql.note_built()
         publisher.finish(ran_before, _rewritten(write, after))
-        return Published(found.rows, earlier=True)
+        return found._replace(earlier=True)
     if not write.checks:
         try:
             return _checked_first(write, publisher, before, after, may_assume=True)
@@ -58,7 +63,7 @@ def _checked_first(
     publisher.begin(_rewritten(write, before), may_assume=may_assume)
     prepared, refusal = write.prepare(), None
     if not (change := prepared.change):
-        return _unrecorded(write, prepared, 0)
+        return _recorded_apart(write, 0, write.entry(prepared, 0))
     try:
         change = _checked(write, publisher, prepared, change) if write.checks else change
     except Refused as refused:
@@ -69,16 +74,25 @@ def _checked_first(
     if write.hooks.may_change_rows:
         write.checks.passed.clear()
     write.sql.note_built()
+    recording = write.receipt.recording(entry := write.entry(prepared, None))
     try:
-        rows = publisher.publish(change, prepared.schema_change, _rewritten(write, after), prepared.rows).rows
+        done = publisher.publish(change, prepared.schema_change, _rewritten(write, after), prepared.rows, recording)
     except Unassumable as error:
         raise refusal or error from None
-    return _unrecorded(write, prepared, rows)
+    return _published(done, entry)
 
 
-def _unrecorded(write: Write, prepared: Prepared, rows: int | None) -> Published:
-    entry = write.entry(prepared, rows)
-    return Published(rows, entry and entry._replace(is_local=True))
+def _recorded_apart(write: Write, rows: int | None, entry: Entry | None) -> Published:
+    try:
+        if entry:
+            write.receipt.write(rows, entry)
+    except NoRowWrites:
+        return _published(Publication(rows, is_recorded=False), entry)
+    return _published(Publication(rows), entry)
+
+
+def _published(done: Publication, entry: Entry | None) -> Published:
+    return Published(done.rows, entry and entry._replace(rows=done.rows, is_local=not done.is_recorded))
 
 
 def _checked(write: Write, publisher: Publisher, prepared: Prepared, change: Change) -> Change:
