@@ -118,7 +118,7 @@ def test_receipts_stay_for_thirty_days(pg):
         run.ends()
     for age in (29, 40):
         pg.warehouse.sql(
-            f"insert into s._ursid_commits values ('aged {age}', '', '', 0, now() - interval '{age} days', '')"
+            f"insert into s._ursid_commits values ('aged {age}', '', '', 0, now() - interval '{age} days')"
         )
     with pg.started("run") as run:
         run.ends()

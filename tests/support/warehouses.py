@@ -30,6 +30,9 @@ class Warehouse:
     def column(self, sql):
         return [row[0] for row in self.sql(sql)]
 
+    def remove_rows(self, table):
+        self.sql(f"delete from {table}")
+
     def columns(self, table):
         """Each column's type, in the table's order."""
         schema, name = table.split(".")
@@ -141,6 +144,10 @@ class BigQuery(Warehouse):
         if isinstance(value, list):
             return list(map(self.keeps, value))
         return value.replace(tzinfo=UTC) if isinstance(value, datetime) and not value.tzinfo else value
+
+    def remove_rows(self, table):
+        """The emulator goes on counting rows that were deleted."""
+        self.sql(f"create or replace table {table} as select * from {table} limit 0")
 
     def table(self, name):
         with suppress(NotFound):

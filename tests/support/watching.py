@@ -1,14 +1,6 @@
 """For tests that see and meddle with the requests to BigQuery."""
 
-import json
 import re
-
-
-def entries(db, name="s.t"):
-    """Those of an asset in its schema's receipts, oldest first, each with the receipt's number of rows."""
-    receipts = f"{name.partition('.')[0]}._ursid_commits"
-    found = db.sql(f"select entry, row_count from {receipts} where asset = '{name}' and entry <> ''")
-    return sorted((json.loads(text) | {"rows": rows} for text, rows in found), key=lambda each: each["written"])
 
 
 def without_its_receipt(script):

@@ -110,9 +110,10 @@ class Ledger:
                 lay_over(failures, entry)
             else:
                 # Release 0.1.0 recorded the run's window, whatever the asset made of it.
-                if not entry.writer and table.sees_whole_days:
-                    days = Span.of(entry.span.window.whole_days())
-                    entry = entry._replace(start=days.start, stop=days.stop)
+                if not entry.writer:
+                    window = entry.span.window
+                    seen = Span.of(window.whole_days() if table.sees_whole_days else window)
+                    entry = entry._replace(start=round(seen.start, 3), stop=seen.stop)
                 lay_over(writes, latest := entry)
         return Record(writes, failures, latest, clearing)
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import NamedTuple, Protocol, Self
 
-from ursid.windows import Window
+from ursid.windows import Window, midnight_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A few days inside what a datetime can hold, in any zone.
@@ -34,6 +34,12 @@ class Span(NamedTuple):
         start, stop = (min(max(BEGINNING, each.timestamp()), END) for each in (window.start, window.stop))
         minute = round(stop / 60) * 60
         return cls(start, float(minute) if abs(stop - minute) < 1 and minute > start else stop)
+
+    @classmethod
+    def of_the_first_release(cls, window: Window) -> Self:
+        """It recorded the run's window. One that ends at a midnight gave that day to the assets that use dates."""
+        span = cls.of(window)
+        return span._replace(stop=min(window.stop.timestamp(), END)) if window.end == midnight_of(window.end) else span
 
     @property
     def window(self) -> Window:

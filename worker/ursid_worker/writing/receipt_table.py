@@ -113,6 +113,7 @@ def _read(row: Row) -> ReceiptRow:
 def _from_the_first_release(run: str, window: str, rows: int | None, committed_at: datetime) -> Entry | None:
     """None for the receipt of a hook."""
     with suppress(ValueError, TypeError):
-        span, at = Span.of(Window.through(*map(datetime.fromisoformat, window.split("/")))), committed_at.timestamp()
+        span = Span.of_the_first_release(Window.through(*map(datetime.fromisoformat, window.split("/"))))
+        at = committed_at.timestamp()
         return Entry(Mark.BUILT, *span, at, at, run, rows=rows, unended_from=at if at < span.stop else None)
     return None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from threading import Lock
 from typing import Any
 
 from google.api_core.exceptions import Conflict, GoogleAPIError, NotFound
@@ -17,6 +18,8 @@ from ursid_worker.warehouses.errors import QueryError
 NO_ROWS_YET = "ursid_no_rows_yet"
 # Up to so many tables, it is quicker to ask about each than about their dataset.
 _FEW = 5
+# A table takes five changes of its metadata in ten seconds, and a run's first steps all find the same one lacking.
+_setting_up = Lock()
 
 
 class Tables:
@@ -66,6 +69,12 @@ class Tables:
 
     def ensure(self, table: TableName, fields: list[bigquery.SchemaField]) -> None:
         """It is kept for good, whatever the dataset's default."""
+        found = self.get(table)
+        if not found or found.expires or len(found.schema) < len(fields):
+            with _setting_up:
+                self._set_up(table, fields)
+
+    def _set_up(self, table: TableName, fields: list[bigquery.SchemaField]) -> None:
         if not (found := self.get(table)):
             with suppress(Conflict):
                 self._jobs.call(lambda: self._client.create_table(bigquery.Table(str(table), fields), **ONCE))

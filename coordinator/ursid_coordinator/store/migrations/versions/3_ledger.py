@@ -54,7 +54,7 @@ def upgrade() -> None:
 
 def _entries_of(run: Any, db: Connection) -> Iterator[tuple[str, Entry]]:
     request = RunRequest.model_validate(json.loads(run.request) if isinstance(run.request, str) else run.request)
-    spans = {each.key: Span.of(each) for each in request.windows()}
+    spans = {each.key: Span.of_the_first_release(each) for each in request.windows()}
     refreshed = _refreshed_by(run, db) if request.full_refresh else {}
     for step in db.execute(text(_WRITES), {"run": run.id}):
         if span := spans.get(step.window):
