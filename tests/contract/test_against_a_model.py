@@ -75,7 +75,7 @@ class Case:
             self.project.run(f"--start-date {start:%FT%T} --end-date {last:%FT%T.%f} --apply-interval-modifiers")
         else:
             span = f"--start-date {start:%FT%T} --end-date {edges[-1]:%FT%T}"
-            self.project.ursid(f"backfill {span} --partition '{partition}' --timezone {self.zone.key}")
+            self.project.ursid(f"backfill --again {span} --partition '{partition}' --timezone {self.zone.key}")
         for start, stop in pairwise(edges):
             self.model(start - self.look_back, stop)
 

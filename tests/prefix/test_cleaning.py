@@ -116,7 +116,6 @@ def test_odd_names_stay_names_and_a_sequence_keeps_its_schema(project):
     assert ({name.lower() for name in schemas(db)}, db.tables("dev_mart")) == ({"dev_mart"}, set())
 
 
-@pytest.mark.needs("transactions")
 def test_the_receipts_are_enough_when_the_run_store_is_gone(shop):
     db = build(shop, "dev_")
     shutil.rmtree(shop.root / ".ursid")
