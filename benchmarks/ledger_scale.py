@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 import typer
 from backfill_scale import write_project
 from rig import Project, warehouses
-from support.serving import served
 
+from support.serving import served
 from ursid.ledger.entries import Entry
 from ursid.ledger.folding import fold
 
@@ -71,7 +71,9 @@ def main(assets: int = 500, days: int = 3650, rounds: int = 3) -> None:
 
         def command(arguments: str, expected: str) -> None:
             words = [sys.executable, "-m", "ursid_cli", *arguments.split()]
-            assert expected in subprocess.run(words, cwd=project.root, capture_output=True, text=True, check=True).stdout
+            assert (
+                expected in subprocess.run(words, cwd=project.root, capture_output=True, text=True, check=True).stdout
+            )
 
         print(f"| {assets:,} assets, {days:,} daily windows | time | aim |\n|---|---|---|")
         print(f"| `ursid assets` | {median(lambda: command('assets', f'{assets:,} fresh'), rounds):.2f} s | 2 s |")

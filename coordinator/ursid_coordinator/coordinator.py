@@ -93,6 +93,8 @@ class Coordinator:
             self._dispatcher.close()
         if self._has_work() and not machine.interruption:
             return Status.QUEUED
+        if self._unfinished.since and not (self._is_cancelled or machine.failed):
+            self._journal.drop_left_overs()
         if not self._is_cancelled:
             self._close_the_books()
         return Status.CANCELLED if self._is_cancelled else Status.FAILED if machine.failed else Status.SUCCEEDED

@@ -40,7 +40,7 @@ class RunRequest(BaseModel, frozen=True, defer_build=True):
     validates: bool = True
     # Builds only what is missing, failed or stale.
     needed: bool = False
-    # Lets a backfill append windows that a table has.
+    # Lets a backfill append windows that a table has, and a tick build what is built.
     again: bool = False
     # Set where it goes on past its window, to put back later ones that building an earlier one undoes.
     extended_to: datetime | None = None

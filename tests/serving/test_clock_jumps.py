@@ -26,7 +26,7 @@ class Timeline:
         self.restart()
 
     def restart(self):
-        self.scheduler = Scheduler(self.store, None, ())
+        self.scheduler = Scheduler(self.store, ())
 
     def now(self):
         return (MIDNIGHT + timedelta(hours=self.hours + self.error)).timestamp()
@@ -99,7 +99,7 @@ def test_a_clock_that_was_behind_for_a_while_repeats_nothing_when_it_is_put_righ
 def test_a_server_with_a_tick_in_the_future_runs_yesterday_in_the_schedules_zone(duck):
     duck.pipeline(schedule="CRON_TZ=Asia/Tokyo 0 0 ? * *")
     duck.sql("s.t", "select '{{ start_timestamp }}' as start")
-    duck.run()
+    duck.run("--start-date 2999-01-01 --end-date 2999-01-01")
     with closing(sqlite3.connect(duck.root / ".ursid/runs.sqlite", isolation_level=None)) as db:
         db.execute("insert into ursid_ticks values ('sample', '', 'default', ?, '')", [time.time() + 10**7])
         db.execute("delete from ursid_runs")

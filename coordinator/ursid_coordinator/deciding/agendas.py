@@ -20,7 +20,9 @@ class NotBegun(ProjectError):
 
 def goes_by_the_ledger(request: RunRequest, occasion: Occasion) -> bool:
     """Otherwise it does as it is told."""
-    return "main" in request.parts and (request.needed or occasion.is_tick or occasion.is_resumed)
+    return "main" in request.parts and (
+        request.needed or occasion.is_resumed or (occasion.is_tick and not request.again)
+    )
 
 
 def guarded_appends(plan: Plan) -> list[TrackedTable]:

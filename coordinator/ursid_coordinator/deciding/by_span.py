@@ -64,8 +64,8 @@ class BySpan:
     def _counts(self, entry: Entry) -> bool:
         """A run by hand was asked for with no regard to what had been built by then."""
         request = self._situation.request
-        is_guarded = request.is_backfill and self._table.appends and not request.again
-        return self._occasion.is_tick or request.needed or is_guarded or self._situation.is_since(entry)
+        is_guarded = self._occasion.is_tick or (request.is_backfill and self._table.appends)
+        return request.needed or (is_guarded and not request.again) or self._situation.is_since(entry)
 
     @cached_property
     def _misses_late_rows(self) -> bool:

@@ -179,8 +179,12 @@ class TrackedTable:
         """Then each of its windows is made from those before, unless the user says otherwise."""
         if self.asset.kind is not Kind.SQL or self.is_script or self.asset.parallel_windows:
             return False
-        own = re.escape(self.name.lower().replace(".", " . "))
-        return bool(re.search(rf"\b(from|join) ({own}|\{{ \{{ (- )?this) ", re.sub(r'["`]', "", self._words)))
+        sql = self.asset.origin.sql.lower()
+        if "this" not in sql and self.name.rpartition(".")[2].lower() not in sql:
+            return False
+        words = re.sub(r'["`]', "", self._words)
+        names = (self.name.lower().replace(".", " . "), "{ { this", "{ { - this")
+        return any(f"{verb} {name} " in words for verb in ("from", "join") for name in names)
 
     @cached_property
     def blocking_checks(self) -> set[str]:

@@ -63,7 +63,9 @@ class Scheduler:
         if window.stop > now or (served.schedule.catchup and self._holds_backlog(served)):
             return False
         missed = self._missed(served, fired_to, window.start) if fired_to and fired_to < window.start else ""
-        if (fired := ticks.fire(window.stop, latest, _run_for(served, window, now), missed)) and missed:
+        # What a wrong clock has entered in the ledger must not pass for this interval's rows.
+        run = _run_for(served, window, now, again=ticks.has_fired_too_soon(window))
+        if (fired := ticks.fire(window.stop, latest, run, missed)) and missed:
             log.warning("%s: %s", served.id, missed)
         return fired
 
@@ -109,7 +111,7 @@ def _key(served: ServedPipeline) -> tuple[str, str, Schedule | None]:
     return served.id, served.environment, served.schedule
 
 
-def _run_for(served: ServedPipeline, window: Window, now: datetime) -> QueuedRun:
+def _run_for(served: ServedPipeline, window: Window, now: datetime, *, again: bool) -> QueuedRun:
     assert served.workspace and served.schedule
     request = RunRequest(
         created_at=now,
@@ -117,6 +119,7 @@ def _run_for(served: ServedPipeline, window: Window, now: datetime) -> QueuedRun
         environment=served.environment,
         variant=served.variant,
         apply_interval_modifiers=True,
+        again=again,
         timezone=served.schedule.zone.key,
     )
     prefix = served.workspace.config.environment(served.environment).schema_prefix

@@ -59,6 +59,11 @@ class Journal:
             self._write(lambda db, _: db.execute(reset))
         return unfinished
 
+    def drop_left_overs(self) -> None:
+        """For a run that has succeeded without their windows, which no longer needed anything."""
+        left = delete(steps).where(steps.c.run == self._run.id, steps.c.detail == LEFT_OVER)
+        self._write(lambda db, _: db.execute(left))
+
     def _setbacks(self, db: Connection) -> dict[str, list[str | None]]:
         asked = select(runs.c.asked_epoch).where(runs.c.id == self._run.id).scalar_subquery()
         counted = (

@@ -49,7 +49,7 @@ class LedgerCopy:
         """Takes the warehouses' word for the entries that it had `before` they were asked, and reads the tables."""
         now = time.time()
         with self._database.transaction(exclusive=True) as db:
-            rows, changed = _rows(db, _keys(tables)), {}
+            rows, changed = _rows(db, _keys(tables), before), {}
             for table, theirs in found.items():
                 mine, known = rows.get(table.key, {}), before.get(table.key, {})
                 former = list(rows.get(table.former_key, {}).values())
@@ -113,11 +113,11 @@ def _with_the_former(table: TrackedTable, rows: Rows) -> Iterable[Entry]:
     return [*former.values(), *own] if former and not any(each.mark is Mark.CLEARED for each in own) else own
 
 
-def _rows(db: Connection, keys: Collection[str]) -> Rows:
+def _rows(db: Connection, keys: Collection[str], known: Rows | None = None) -> Rows:
     found: Rows = defaultdict(dict)
     for some in _batches(list(keys)):
         for id, key, text in db.execute(select(ledger).where(ledger.c.name.in_(some)).order_by(ledger.c.id)).all():
-            found[key][id] = Entry.from_json(text)
+            found[key][id] = (known and known.get(key, {}).get(id)) or Entry.from_json(text)
     return dict(found)
 
 

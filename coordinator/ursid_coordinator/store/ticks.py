@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, delete, insert, select
 
+from ursid.windows import Window
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.schema import logs, ticks
@@ -32,6 +33,9 @@ class Ticks:
         with self._database.transaction() as db:
             rows = db.execute(self._own().where(ticks.c.at > moment.timestamp()))
             return {Tick(*row) for row in rows}
+
+    def has_fired_too_soon(self, window: Window) -> bool:
+        return any(each.at > window.start.timestamp() for each in self._premature)
 
     def _own(self) -> Select[float, str]:
         return select(ticks.c.at, ticks.c.run).filter_by(**self._owner)

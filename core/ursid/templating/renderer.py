@@ -25,7 +25,7 @@ def _compiled(source: str, name: str) -> Template:
     return _sandbox().compile_metered(source, name)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _parsed(source: str) -> nodes.Template:
     try:
         return _sandbox().parse(source)
@@ -68,6 +68,8 @@ class Renderer:
 
     def names_used(self, text: str) -> set[str]:
         """Every name that the text mentions, itself or through the macro files."""
+        if not _MARKUP.search(text):
+            return set()
         return {name.name for tree in self._trees_behind(text) for name in tree.find_all(nodes.Name)}
 
     def alternatives(self, text: str) -> str:
