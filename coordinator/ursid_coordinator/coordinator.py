@@ -19,6 +19,7 @@ from ursid_coordinator.events import Capacity, HandOver, Held, Interrupted, Noti
 from ursid_coordinator.machine import Machine
 from ursid_coordinator.nodes import Node
 from ursid_coordinator.opening import Opening
+from ursid_coordinator.planning.agenda import NOTHING_NEEDED
 from ursid_coordinator.planning.pacing import Pacing
 from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded
 from ursid_coordinator.store.claims import Claim
@@ -115,6 +116,8 @@ class Coordinator:
             self._pacing = Pacing(self._plan.selecting_ahead)
             if agenda := self._plan.agenda:
                 self._carry_out([Notice(each) for each in opening.account_of(agenda)])
+                if not agenda.decisions:
+                    self._claim.say(NOTHING_NEEDED)
             self._carry_out(self._outside_news(time.monotonic()))
             self._carry_out([Notice(each) for each in opening.remarks(waits.held)])
 

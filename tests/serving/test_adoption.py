@@ -72,21 +72,26 @@ def test_an_adopted_cluster_run_stays_on_the_code_that_it_began_with(pg, cluster
     assert pg.warehouse.column("select count(*) from s.numbers") == [3]
 
 
-@pytest.mark.parametrize(("how", "reason"), [("again", "has run its assets since"), ("elsewhere", "other connections")])
-def test_a_run_is_not_adopted_where_that_could_double_or_misplace_its_rows(
-    pg, gate, appending, postgres_server, how, reason
-):
+def test_a_run_is_not_adopted_where_that_could_misplace_its_rows(pg, gate, appending, postgres_server):
     pg.variables["URSID_LEASE_SECONDS"] = "2"
     pg.write("other.yml", config_text(warehouses.Postgres(postgres_server)))
-    id = kill_at_gate(pg, gate, "run --config-file other.yml" if how == "elsewhere" else "run")
+    id = kill_at_gate(pg, gate, "run --config-file other.yml")
     gate.open()
-    if how == "again":
-        pg.run()
     with served(pg) as server:
-        server.command.await_text(reason)
+        server.command.await_text("other connections")
         assert server.get(f"/runs/{id}")["status"] == "abandoned"
-        if how == "elsewhere":
-            server.post(f"/runs/{id}/continue", 409)
+        server.post(f"/runs/{id}/continue", 409)
+
+
+def test_an_adopted_run_skips_what_has_been_built_since(pg, gate, appending):
+    pg.variables["URSID_LEASE_SECONDS"] = "2"
+    id = kill_at_gate(pg, gate)
+    gate.open()
+    pg.run()
+    with served(pg) as server:
+        server.reaches(id, "succeeded")
+        assert "Will skip s.numbers" in str(server.get(f"/runs/{id}/logs"))
+    assert pg.warehouse.column("select count(*) from s.numbers") == [3]
 
 
 def test_a_stopped_server_lets_steps_end_and_leaves_the_rest_for_the_next(either, gate):

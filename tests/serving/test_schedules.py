@@ -203,7 +203,7 @@ def caught_up(server):
     eventually(lambda: not any(each["status"] in ("queued", "waiting", "running") for each in server.get("/runs")))
 
 
-def test_a_backfill_that_failed_halfway_is_left_to_be_continued(pg):
+def test_ticks_finish_what_a_failed_backfill_left_and_continuing_it_then_doubles_nothing(pg):
     pg.pipeline(schedule="daily", start_date=str(days_ago(4)), catchup=True)
     log_windows(pg)
     pg.sql("s.bad", f"select 1 / (date '{days_ago(3)}' - date '{{{{ start_date }}}}') as n", table("append"))
@@ -211,7 +211,7 @@ def test_a_backfill_that_failed_halfway_is_left_to_be_continued(pg):
     pg.sql("s.bad", "select 1 as n", table("append"))
     with served(pg) as server:
         caught_up(server)
-        assert "It is failed, so continue it" in server.command.output
+    assert pg.warehouse.sql("select count(*), count(distinct start) from s.log") == [(4, 4)]
     pg.ursid("backfill --continue")
     assert pg.warehouse.sql("select count(*), count(distinct start) from s.log") == [(4, 4)]
 
@@ -238,7 +238,7 @@ def test_a_run_that_wrote_nothing_here_covers_no_interval(pg, gate, postgres_ser
     assert pg.warehouse.column("select count(*) from s.log") == [1]
 
 
-def test_a_tick_that_somebody_ran_by_hand_after_its_server_died_is_not_adopted(pg, gate, appending):
+def test_a_tick_that_somebody_ran_by_hand_after_its_server_died_appends_nothing(pg, gate, appending):
     pg.variables["URSID_LEASE_SECONDS"] = "2"
     pg.pipeline(schedule="daily")
     with served(pg) as server:
@@ -247,7 +247,7 @@ def test_a_tick_that_somebody_ran_by_hand_after_its_server_died_is_not_adopted(p
     gate.open()
     pg.run()
     with served(pg) as server:
-        server.reaches(id, "cancelled")
+        server.reaches(id, "succeeded")
     assert pg.warehouse.column("select count(*) from s.numbers") == [3]
 
 

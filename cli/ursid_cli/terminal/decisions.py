@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import typer
 
 from ursid.ledger.spans import in_words, moment_of
-from ursid_coordinator.planning.agenda import ANOTHER_PASS, Action, Agenda
+from ursid_coordinator.planning.agenda import ANOTHER_PASS, NOTHING_NEEDED, Action, Agenda
 from ursid_coordinator.planning.plan import Plan
 
 _COLOURS = {Action.LEAVE: "yellow", Action.REFUSE: "red"}
@@ -23,9 +23,7 @@ def decision_lines(agenda: Agenda) -> Iterator[str]:
         yield ANOTHER_PASS
     if not agenda.has_work:
         yield (
-            "Nothing can be built."
-            if any(each.action is Action.LEAVE for each in agenda.decisions)
-            else "Nothing is needed."
+            "Nothing can be built." if any(each.action is Action.LEAVE for each in agenda.decisions) else NOTHING_NEEDED
         )
 
 

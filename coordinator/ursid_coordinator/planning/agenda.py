@@ -10,6 +10,7 @@ from ursid.runs import RunRequest
 from ursid.windows import Window
 
 ANOTHER_PASS = "A look back will leave earlier windows of its readers stale, which takes a further `--needed`."
+NOTHING_NEEDED = "Nothing is needed."
 _MOST_NAMES = 8
 
 

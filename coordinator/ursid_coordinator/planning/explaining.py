@@ -37,7 +37,9 @@ def _explanation(plan: Plan, name: str) -> Explanation:
         return Explanation(name, "once, first", "neither it nor what it reads depends on the window", [])
     if role.timing is Timing.LAST:
         return Explanation(name, "once, last", "it is rebuilt from scratch, and no window needs it", [])
-    if len(plan.windows) == 1 or plan.run.request.max_parallel == 1:
+    if len(plan.windows) == 1:
+        return Explanation(name, "once", "there is one window", [])
+    if plan.run.request.max_parallel == 1:
         return Explanation(name, "in every window", "one window runs at a time", [])
     how = "side by side" if not role.is_ordered else "in order"
     if role.is_ordered and len(plan.main_steps(name)) > 1 and not role.looks_back_at:
