@@ -58,6 +58,10 @@ def test_all_pipelines_are_searched_as_a_list_or_a_graph_and_built_with_one_butt
     sources.sql("raw.one", "select 1 as n", uri="x://one", owner="ann")
     reports.sql("mart.one", "select n from raw.one", depends=on("x://one"))
     with visit("/assets"):
+        page.get_by_role("link", name="mart.one").focus()
+        for key in ("ArrowDown", "Enter"):
+            page.keyboard.press(key)
+        expect(page.get_by_role("complementary", name="raw.one")).to_contain_text("It has not been built")
         page.get_by_label("Find an asset").press_sequentially("ann")
         expect(page.locator(".row-link")).to_have_text(["raw.one"])
         page.get_by_role("link", name="Graph").click()

@@ -117,3 +117,16 @@ def test_a_broken_pipeline_is_named_and_hides_no_other(duck):
         assert [each["pipeline"] for each in server.post("/builds/plan")] == ["good"]
         server.post("/builds", 422, assets=["bad:s.a"])
         server.get("/assets/bad:s.a/columns", 422)
+
+
+def test_an_asset_says_which_run_is_building_which_window(duck, gate):
+    duck.pipeline(schedule="daily", start_date=ago(2))
+    duck.script("raw.slow", f"import os\nos.environ['BRUIN_START_DATE']\n{gate.code}")
+    with served(duck, "--no-schedules") as server:
+        (run,) = server.post("/builds", 201, assets=["sample:raw.slow"], start_date=ago(1), end_date=ago(1))
+        gate.await_arrival()
+        eventually(lambda: server.get("/assets")["assets"][0]["running"] == run["id"])
+        assert server.get("/assets/sample:raw.slow")["calendar"]["running"] == [f"{ago(1)}T00:00:00Z"]
+        gate.open()
+        server.reaches(run["id"], "succeeded")
+        assert server.get(f"/runs/{run['id']}/decisions") == [f"Will build raw.slow ({ago(1)}): missing."]

@@ -48,13 +48,13 @@ class Confirmer:
 
     def confirm_due(self) -> None:
         for inventory in self._inventories.in_use():
+            # So that the page has little left to work out.
+            inventory.take(LedgerCopy(self._database))
             for pipeline in inventory.pipelines.values():
                 with self._asking:
                     if self._is_stopping():
                         return
                     self._confirm(pipeline)
-            # So that the page has little left to work out.
-            inventory.take(LedgerCopy(self._database))
 
     def await_rest(self) -> None:
         """A process that ends in the middle of a driver's call may crash."""

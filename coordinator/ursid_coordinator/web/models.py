@@ -35,6 +35,8 @@ class Run(Model):
     partition: str
     timezone: str
     full_refresh: bool
+    needed: bool
+    """Whether it builds only what is missing, failed or stale."""
     began: datetime
     seconds: float
 
@@ -44,7 +46,7 @@ class Run(Model):
         return cls.model_validate(
             {name: getattr(run, name) for name in ("id", "pipeline", "trigger", "status")}
             | {name: getattr(request, name) for name in ("variant", "environment", "partition", "timezone")}
-            | {"full_refresh": request.full_refresh}
+            | {"full_refresh": request.full_refresh, "needed": request.needed}
             | {"kind": run.noun, "start": request.window.start, "end": request.window.stop}
             | {"began": run.begun_at, "seconds": run.seen_at - run.begun_at, **more}
         )

@@ -20,7 +20,7 @@ export function AssetBadge({ asset: { state, running, enabled } }) {
     : html`<span class="tag">${enabled ? "Not tracked" : "Disabled"}</span>`;
 }
 
-function Row({ asset, timezone, isSelected }) {
+function Row({ asset, timezone, isSelected, isPassedOver }) {
   const { id, name, notes, history, last_build: built, rows, state, shape } = asset;
   const href = assetLink(id);
   const note = capital(notes.join("; ")) + (history && notes.length && timezone !== "UTC" ? " (UTC)" : "");
@@ -28,7 +28,9 @@ function Row({ asset, timezone, isSelected }) {
   return useMemo(
     () => html`
       <tr aria-current=${isSelected}>
-        <td class="asset-name"><a class="row-link" href=${href} title=${name}>${name}</a></td>
+        <td class="asset-name">
+          <a class="row-link" href=${href} title=${name} tabindex=${isPassedOver ? -1 : 0}>${name}</a>
+        </td>
         <td class="asset-state"><${AssetBadge} asset=${asset} /></td>
         <td class="asset-history">
           ${
@@ -42,8 +44,16 @@ function Row({ asset, timezone, isSelected }) {
         <td class="asset-rows muted">${rows !== null && number(rows)}</td>
       </tr>
     `,
-    [JSON.stringify(asset), href, isSelected, built && relative(built)],
+    [JSON.stringify(asset), href, isSelected, isPassedOver, built && relative(built)],
   );
+}
+
+function moveByArrow(event) {
+  const links = [...event.currentTarget.querySelectorAll(".row-link")];
+  const next = links[links.indexOf(event.target) + { ArrowUp: -1, ArrowDown: 1 }[event.key]];
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
 }
 
 export function AssetList({ assets, pipelines, selected }) {
@@ -55,6 +65,8 @@ export function AssetList({ assets, pipelines, selected }) {
     [selected, assets.findIndex(({ id }) => id === selected) < most],
   );
   const byPipeline = Map.groupBy(assets.slice(0, most), ({ pipeline }) => pipeline);
+  // While one is selected, Tab passes over the others and goes on to its panel.
+  const hasSelected = assets.some(({ id }) => id === selected);
   const histories = new Map(pipelines.map((each) => [each.id, each]));
   const Group = ([id, own]) => html`
     <tbody key=${id}>
@@ -65,12 +77,12 @@ export function AssetList({ assets, pipelines, selected }) {
       </tr>
       ${own.map(
         (asset) => html`<${Row} key=${asset.id} asset=${asset} timezone=${histories.get(id).timezone}
-          isSelected=${asset.id === selected} />`,
+          isSelected=${asset.id === selected} isPassedOver=${hasSelected && asset.id !== selected} />`,
       )}
     </tbody>
   `;
   return html`
-    <div class="scrolls asset-list" ref=${box}>
+    <div class="scrolls asset-list" ref=${box} onKeyDown=${moveByArrow}>
       <table>
         <thead>
           <tr>

@@ -202,6 +202,7 @@ export function AssetPanel({ asset, all, query, onBuild }) {
     ${detail.data && ` · ${detail.data.file}`}
     ${asset.tags.map((tag) => html`<span class="tag">${tag}</span>`)}
   `;
-  const show = (asset) => html`<${Details} asset=${asset} all=${all} query=${query} onBuild=${onBuild} />`;
+  const show = (more) =>
+    html`<${Details} asset=${{ ...more, ...asset }} all=${all} query=${query} onBuild=${onBuild} />`;
   return html`<${Panel} title=${asset.name} subtitle=${subtitle}><${Loaded} from=${detail}>${show}<//><//>`;
 }

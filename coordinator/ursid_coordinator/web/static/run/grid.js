@@ -1,6 +1,6 @@
 // A backfill as a grid of assets and windows.
 
-import { matches, number, windowName } from "../format.js";
+import { count, matches, number, windowName } from "../format.js";
 import { Search } from "../parts/controls.js";
 import { Empty } from "../parts/feedback.js";
 import { StateIcon } from "../parts/icons.js";
@@ -38,18 +38,21 @@ function useView(box) {
 /** A letter for each window as a whole. */
 const summarise = (rows, windows) => windows.map((_, at) => tellingLetter(rows.map((row) => row[at])) ?? ".").join("");
 
-function Overview({ letters, view, cell, onJump }) {
+function Overview({ run, letters, view, cell, onJump }) {
   const canvas = useRef();
   const columns = letters.length;
   useLayoutEffect(() => paintOverview(canvas.current, letters), [letters, view]);
   const jump = (event) => event.buttons && onJump(event.offsetX / event.target.clientWidth);
+  const done = letters.split(/[sp]/).length - 1;
+  // Most windows of a backfill of what is needed have nothing to do.
+  const tally = run.needed ? count(done, "window") : `${number(done)} of ${number(columns)} windows`;
   const share = (pixels) => `${Math.min((100 * pixels) / (columns * cell), 100)}%`;
   return html`
     <div class="overview" aria-hidden="true">
       <canvas ref=${canvas} onPointerDown=${jump} onPointerMove=${jump} />
       ${columns * cell > view.width && html`<div style=${{ left: share(view.left), width: share(view.width) }} />`}
     </div>
-    <span class="muted">${number(letters.split(/[sp]/).length - 1)} of ${number(columns)} windows done</span>
+    <span class="muted">${tally} done</span>
   `;
 }
 
@@ -98,7 +101,7 @@ function Cells({ run, grid: { windows, cells }, query }) {
   return html`
     <div class="toolbar">
       <${Search} label="Find an asset" value=${search} onSearch=${setSearch} />
-      <${Overview} letters=${letters} view=${view} cell=${cell}
+      <${Overview} run=${run} letters=${letters} view=${view} cell=${cell}
         onJump=${(share) => (box.current.scrollLeft = share * columns * cell - view.width / 2)} />
     </div>
     <div class="scrolls" ref=${box} tabindex="0" role="application" onKeyDown=${onKeyDown}

@@ -54,6 +54,7 @@ export function Summary({ run, onChange }) {
   const facts = {
     [backfill ? "Backfill" : "Window"]: span(run),
     Windows: backfill && [number(run.windows), run.partition, run.timezone].filter(Boolean).join(" · "),
+    Builds: run.needed && "What is needed",
     Variant: run.variant,
     Environment: run.environment,
     Trigger: run.trigger,
