@@ -77,7 +77,9 @@ def test_flower_shows_tasks_with_their_real_outcomes_workers_and_queues(pg, tmp_
         }
         assert sorted(states.values()) == ["FAILURE", "FAILURE", "SUCCESS", "SUCCESS"]
         expected = {(f"sample {asset}", state) for asset, state in states.items()}
-        eventually(lambda: expected == {(each["args"], each["state"]) for each in flower("tasks").values()})
+        # The server's own look at the ledger is a task too.
+        survey = {(f"sample {pg.warehouse.name}", "SUCCESS")}
+        eventually(lambda: expected == {(each["args"], each["state"]) for each in flower("tasks").values()} - survey)
         bad = next(each for each in flower("tasks").values() if "s.bad" in each["args"])
         assert (bad["name"], "2024-05-06" in bad["kwargs"], "oops" in bad["exception"]) == ("ursid.sql", True, True)
         started = children(server.command.process.pid)
