@@ -31,7 +31,8 @@ export const Decisions = ({ decisions }) =>
 export const NothingToDo = ({ run, decisions }) => html`
   <div class="idle">
     <${Empty} title="This ${run.kind} had nothing to do">
-      It found nothing that it needed to build, or could. <a href=${link("assets")}>See the assets</a>
+      ${decisions.length ? "It built nothing, for the reasons below." : "All that it was asked for was fresh already."}
+      ${" "}<a href=${link("assets")}>See the assets</a>
     <//>
     <${List} decisions=${decisions} />
   </div>
