@@ -43,7 +43,7 @@ def test_a_job_that_was_accepted_but_whose_reply_was_lost_writes_once(watched, p
 
 
 def test_the_job_id_alone_keeps_a_second_attempt_from_writing(watched, proxy):
-    """Even if the second attempt does not see the first one's job before it submits its own."""
+    """Even if the second attempt does not see the first one's job or its entry before it submits its own."""
     submitted = []
 
     def meddle(path, sql, forward):
@@ -54,6 +54,7 @@ def test_the_job_id_alone_keeps_a_second_attempt_from_writing(watched, proxy):
 
     proxy.meddle = meddle
     watched.fails()
+    watched.warehouse.remove_rows("s._ursid_commits")
     watched.run("--continue")
     assert rows(watched) == [0, 1] and [status for status, _ in submitted] == [200, 409]
 

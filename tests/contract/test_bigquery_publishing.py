@@ -238,9 +238,17 @@ def test_a_job_that_was_stopped_just_after_its_commit_is_not_repeated(watched, p
     assert rows(watched) == [0, 1]
 
 
+def test_the_entry_of_a_stopped_job_shows_that_it_has_committed(watched, proxy):
+    cut_short(proxy, lambda body, sql: error(403, "accessDenied", "Access Denied"))
+    watched.fails()
+    watched.run("--continue")
+    assert rows(watched) == [0, 1]
+
+
 def test_a_stopped_job_that_does_not_tell_how_far_it_came_is_repeated_only_where_that_is_harmless(watched, proxy):
     cut_short(proxy, lambda body, sql: error(403, "accessDenied", "Access Denied"))
     watched.fails()
+    watched.warehouse.remove_rows("s._ursid_commits")
     assert "outcome is unknown" in watched.fails("--continue") and rows(watched) == [0, 1]
     watched.sql("s.t", "select 1 as n", table("truncate+insert"))
     watched.run("--continue")

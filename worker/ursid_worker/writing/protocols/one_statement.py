@@ -15,7 +15,7 @@ from ursid_worker.checks.gate import Refused
 from ursid_worker.relations import Relation
 from ursid_worker.warehouses.access import Fence
 from ursid_worker.warehouses.errors import NoRowWrites
-from ursid_worker.warehouses.publisher import Hook, HookFailed, Publication, Publisher, Unassumable
+from ursid_worker.warehouses.publisher import Hook, HookFailed, OutcomeUnknown, Publication, Publisher, Unassumable
 from ursid_worker.writing.hooks import named
 from ursid_worker.writing.layouts import layout_of
 from ursid_worker.writing.receipts import Published
@@ -38,8 +38,15 @@ def publish(write: Write) -> Published:
 
 
 def _once(write: Write, publisher: Publisher, fence: Fence, before: list[Hook], after: list[Hook]) -> Published:
-    earlier = publisher.earlier(may_repeat=not (before or after) and _is_idempotent(write))
     write.receipt.table.ensure()
+    try:
+        earlier = publisher.earlier(may_repeat=not (before or after) and _is_idempotent(write))
+    except OutcomeUnknown:
+        # The row shows that the write stands, but not how far the hooks after it came.
+        if after or not (shown := write.receipt.find()):
+            raise
+        write.sql.note_built()
+        return shown
     # A write that changed nothing has only its row, as have some of release 0.1.0.
     found = write.receipt.find() if earlier or fence.is_retry else None
     if earlier and not found:
