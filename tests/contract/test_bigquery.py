@@ -84,7 +84,7 @@ def still_running(proxy, release):
     def meddle(path, sql, forward):
         status, body = forward()
         job = body.get("jobReference", {}).get("jobId")
-        held.update([job] if publishes(sql) and "INSERT" in sql else [])
+        held.update([job] if publishes(sql) and "OR REPLACE" not in sql else [])
         return status, body | ({"status": {"state": "RUNNING"}} if job in held and not release.is_set() else {})
 
     proxy.meddle = meddle

@@ -14,6 +14,7 @@ def rows(project, name="s.t"):
 
 
 def publishes(sql):
+    sql = "\n".join(without_its_receipt(sql))
     return any(f"{words} `" in sql for words in ("INSERT INTO", "MERGE INTO", "OR REPLACE TABLE", "OR REPLACE VIEW"))
 
 
