@@ -92,7 +92,7 @@ def show_status(
     say(f"{typer.style(run.pipeline, bold=True)}: {run.id}, {_span(run)}, {manner}")
     for line in provenance_lines(epochs):
         say(line)
-    tally = ", ".join(f"{counts[state]:,} {state}" for state in reversed(State) if state in counts) or "none yet"
+    tally = ", ".join(f"{counts[state]:,} {state}" for state in reversed(State) if state in counts) or "none"
     say(f"{verdict}, began {_local(run.begun_at):%F %T}, {duration(run.seen_at - run.begun_at)}. Steps: {tally}.")
     if notice := notice_of(store, run, counts):
         say(plain(notice))
