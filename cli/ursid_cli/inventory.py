@@ -46,7 +46,7 @@ class Inventory:
         asked = list(readings(workspaces, project.variant, project.variables or []))
         for workspace, variant, overrides in asked:
             flags = {"environment": project.environment, "variant": variant, "overrides": overrides}
-            loaded, run = workspace.load(new_request(apply_interval_modifiers=True, **flags))  # type: ignore[arg-type]
+            loaded, run = workspace.load(new_request(apply_interval_modifiers=True, timezone=self.timezone, **flags))  # type: ignore[arg-type]
             if errors := errors_in(graph_problems(run.pipeline)):
                 raise ProjectError(errors)
             show_problems(as_warnings(errors_in(loaded.problems)), stderr=True)
@@ -65,7 +65,7 @@ class Inventory:
         span = Span.of(history_span(settings, self.start_date, self.end_date, self.timezone))
         catalog = Catalog(run, workspace.root, config.environment(run.request.environment).connections)
         surveyor = Runtime(workspace.root, self.settings, threads).surveyor(catalog, config, database)
-        ledger, unknown = surveyor.confirmed(catalog.with_their_sources(names), patience=GLANCE_SECONDS)
+        ledger, unknown = surveyor.confirmed(catalog.with_their_sources(names), patience=GLANCE_SECONDS, counts=True)
         for reason in dict.fromkeys(unknown.values()):
             cause = f"This is the run store's copy of the ledger, which the warehouse has not confirmed: {reason}"
             show_problems([Problem(cause, severity="warning")], stderr=True)

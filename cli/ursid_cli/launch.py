@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -91,10 +90,10 @@ class Launcher:
                 plan, _ = checked_plan(self.workspace, request, self.settings)
             status = self._launch(plan, store)
             # Each pass takes a look back one asset further down.
-            while not (status or self.dry_run) and request.needed and plan.agenda and plan.agenda.needs_another_pass:
-                plan, _ = checked_plan(
-                    self.workspace, request.model_copy(update={"created_at": datetime.now(UTC)}), self.settings
-                )
+            for _asset in plan.assets if request.needed and not self.dry_run else ():
+                if status or not (plan.agenda and plan.agenda.needs_another_pass):
+                    break
+                plan, _ = checked_plan(self.workspace, request, self.settings)
                 status = self._launch(plan, store)
             return status
 

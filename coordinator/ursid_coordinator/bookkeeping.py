@@ -105,6 +105,9 @@ class Bookkeeper:
             yield table.draft(step.window, now)._replace(mark=Mark.FAILED)
         if not (draft and move.result and step.kind is self._plan.commit_kind(table.name)):
             return
+        # The entry of that commit has been merged with others, which the ledger has.
+        if move.result.was_committed_earlier and not move.result.entry:
+            return
         # A script has no receipt, and nor has an asset that returned nothing to load.
         entry = move.result.entry or draft.committed(
             draft.began, now, 0, is_checked=not table.blocking_checks

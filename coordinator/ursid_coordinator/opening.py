@@ -28,13 +28,16 @@ from ursid_coordinator.waits import POLL_SECONDS, Waits, lacking_upstream
 
 # For a look that nothing hangs on.
 GLANCE_SECONDS = 5
+_JOIN_SECONDS = 0.05
 
 
 def foresee(plan: Plan, surveyor: Surveyor, occasion: Occasion) -> list[str]:
     """Gives the plan the agenda that it would have now, or raises as the run would. Returns any doubts."""
     if goes_by_the_ledger(plan.run.request, occasion):
         ledger, unknown = surveyor.confirmed(
-            plan.catalog.with_their_sources(plan.written_assets), patience=GLANCE_SECONDS
+            plan.catalog.with_their_sources(plan.written_assets),
+            patience=GLANCE_SECONDS,
+            counts=plan.run.request.needed,
         )
         plan.follow(draw_up(plan, ledger, occasion, time.time(), {}))
         return list(dict.fromkeys(unknown.values()))
@@ -70,7 +73,11 @@ class Opening:
         plan, surveyor, must_know = self._plan, self._surveyor, bool(self._has_agenda or self._guarded)
         mine = holds_of(plan, time.time(), is_final=not self._has_agenda)
         conflicts = None
-        if self._holds.join(mine, may_begin=not must_know):
+        while not self._holds.join(mine, may_begin=not must_know):
+            if surveyor.is_stopping():
+                return None
+            time.sleep(_JOIN_SECONDS)
+        if self._holds.has_any_ahead:
             conflicts = Conflicts(plan, self._holds, lambda: surveyor.copied(plan.written_tables))
             self._await_those_it_must_know_of(conflicts, mine)
         if must_know and not surveyor.is_stopping():
@@ -100,7 +107,9 @@ class Opening:
 
     def _consult(self) -> None:
         plan, surveyor = self._plan, self._surveyor
-        ledger, unknown = surveyor.confirmed(self._guarded or plan.catalog.with_their_sources(plan.written_assets))
+        ledger, unknown = surveyor.confirmed(
+            self._guarded or plan.catalog.with_their_sources(plan.written_assets), counts=plan.run.request.needed
+        )
         if surveyor.is_stopping():
             return
         if unknown and not (self._occasion.is_tick or self._occasion.is_resumed):

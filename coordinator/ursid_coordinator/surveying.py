@@ -59,8 +59,12 @@ class Surveyor:
         patience: float = math.inf,
         verdicts: Mapping[TrackedTable, list[Entry]] | None = None,
         compacts: bool = False,
+        counts: bool = False,
     ) -> tuple[Ledger, dict[TrackedTable, str]]:
-        """Also returns the tables for which the copy is all that there is, each with the reason."""
+        """Also returns the tables for which the copy is all that there is, each with the reason.
+
+        If it `counts`, the ledger knows which tables have rows from before Ursid.
+        """
         by_connection = defaultdict[str, list[TrackedTable]](list)
         for table in (each for each in tables if each.asset.is_materialized and each.connection):
             by_connection[table.connection].append(table)
@@ -73,6 +77,7 @@ class Surveyor:
                 [each.name for each in found],
                 {each.name: verdicts[each] for each in found if each in verdicts},
                 compacts,
+                [each.name for each in found if counts and (each.only_adds or each.keeps_history)],
             )
             for name, found in by_connection.items()
         }
@@ -85,7 +90,7 @@ class Surveyor:
             table: survey.errors.get(table.connection, survey.delay) for table, answers in surveyed if answers is None
         }
         entries = with_retries(lambda: self.copy.confirm(tables, found, before), is_urgent=self.is_stopping)
-        return Ledger(self.catalog, entries), unknown
+        return Ledger(self.catalog, entries, {table: each.size for table, each in found.items()}), unknown
 
     def _carry_out(
         self, survey: _Survey, asked: Mapping[str, Survey], placements: Mapping[str, Placement], patience: float

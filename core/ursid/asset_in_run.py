@@ -95,10 +95,10 @@ class AssetInRun:
     @cached_property
     def window(self) -> Window:
         """What the asset selects. One that replaces whole days gets whole days."""
-        return self._asked_window.whole_days(self._zone) if self.replaces_whole_days else self._asked_window
+        return self.asked_window.whole_days(self._zone) if self.replaces_whole_days else self.asked_window
 
     @cached_property
-    def _asked_window(self) -> Window:
+    def asked_window(self) -> Window:
         request = self.run.request
         if self.rebuilds:
             span = self.run_window

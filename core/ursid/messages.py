@@ -79,6 +79,8 @@ class Survey:
     verdicts: dict[str, list[Entry]] = field(default_factory=dict)
     # Whether it is to merge its entries too, as is worth while after a long backfill.
     compacts: bool = False
+    # The assets whose rows it is to count, unless Ursid made their tables.
+    counted: list[str] = field(default_factory=list)
 
 
 class Found(NamedTuple):
@@ -86,6 +88,8 @@ class Found(NamedTuple):
 
     exists: bool
     entries: list[Entry]
+    # If it was counted, and has more rows than its receipts tell of.
+    size: int = 0
 
 
 class AttemptId(NamedTuple):
@@ -193,6 +197,7 @@ class Succeeded:
     sql: list[SentStatement] = field(default_factory=list)
     # What has committed with a write's rows.
     entry: Entry | None = None
+    was_committed_earlier: bool = False
     found: dict[str, Found] = field(default_factory=dict)
     type: Literal["succeeded"] = "succeeded"
 

@@ -93,7 +93,7 @@ def test_runs_that_share_an_asset_take_turns(duck, tmp_path):
     duck.script("t", MARK.format(str(tmp_path / "marks")).replace("0.3", "2"))
     with duck.started("run") as first:
         first.await_text("t: running")
-        assert "Waiting for" in duck.run()
+        assert "t waits for" in duck.run()
         first.ends()
     assert (tmp_path / "marks").read_text() == "()()"
 

@@ -157,3 +157,85 @@ def test_it_is_not_given_with_a_flag_that_builds_twice(duck):
     duck.sql("s.t", A_DAY)
     assert "--again" in duck.ursid("backfill --needed --again", 2)
     assert "--full-refresh" in duck.ursid("run --needed --full-refresh", 2)
+
+
+def test_rows_from_before_ursid_are_not_appended_again(duck):
+    duck.warehouse.sql("create schema s; create table s.log as select date '2024-03-01' as dt, 1 as n, '' as built")
+    duck.sql("s.log", A_DAY, table("append"))
+    duck.run(days(3))
+    assert decisions(duck, f"backfill --needed {days(1, 3)}") == [("s.log", "leave", 2)]
+    duck.ursid(f"backfill {days(2)}")
+    assert day_numbers(duck, "s.log") == [1, 2, 3]
+
+
+def test_a_full_refresh_that_may_have_selected_everything_counts_for_everything(duck):
+    duck.sql("s.log", f"{A_DAY} {{% if not full_refresh %}} where true {{% endif %}}", table("append"))
+    duck.run(f"--full-refresh {days(3)}")
+    assert decisions(duck, f"backfill --needed {days(1, 3)}") == []
+
+
+def test_a_history_is_not_given_a_window_older_than_its_newest(duck):
+    duck.sql("s.dim", A_DAY, table("scd2_by_column"), columns=[{"name": "n", "primary_key": True}, "dt"])
+    for day in (1, 3):
+        duck.run(days(day))
+    assert decisions(duck, f"backfill --needed {days(1, 4)}") == [("s.dim", "build", 1), ("s.dim", "leave", 1)]
+    assert day_numbers(duck, "s.dim where _is_current") == [4]
+
+
+def test_a_key_of_months_keeps_the_latest_day(duck):
+    query = "select date_trunc('month', date '{{ start_date }}')::date as mon, date '{{ start_date }}' as dt"
+    duck.sql("s.so_far", query, table("delete+insert", incremental_key="mon"))
+    for day in (1, 3):
+        duck.run(days(day))
+    duck.ursid(f"backfill --needed {days(1, 3)}")
+    assert day_numbers(duck, "s.so_far") == [3]
+
+
+def test_a_window_is_not_appended_while_an_upstream_outside_the_run_lacks_it(duck):
+    duck.sql("s.raw", A_DAY, BY_DAY)
+    duck.sql("s.log", "select * from s.raw where dt = '{{ start_date }}'", table("append"), depends="s.raw")
+    duck.run(days(1))
+    assert decisions(duck, f"backfill --needed {days(1, 2)} --selector s.log") == [("s.log", "leave", 1)]
+    duck.ursid(f"backfill --needed {days(1, 2)}")
+    assert day_numbers(duck, "s.log") == [1, 2]
+
+
+def test_a_look_back_from_today_ends_after_a_second_pass(duck):
+    duck.sql("s.raw", A_DAY, BY_DAY, interval_modifiers={"start": "-1d"})
+    duck.sql("s.fact", A_DAY, BY_DAY, depends="s.raw")
+    duck.ursid("backfill --needed")
+    assert duck.ursid(f"backfill --needed --end-date {datetime.now(UTC):%F}").count("Succeeded") == 2
+
+
+def test_windows_in_which_an_asset_is_disabled_are_not_needed(duck):
+    duck.sql("s.raw", A_DAY, BY_DAY, enabled="{{ start_date != '2024-03-02' }}")
+    duck.sql("s.total", "select count(*) as n from s.raw", depends="s.raw")
+    assert decisions(duck, f"backfill --needed {days(1, 3)}") == [("s.raw", "build", 2), ("s.total", "build", 1)]
+    assert decisions(duck, f"backfill --needed {days(1, 3)}") == []
+
+
+def test_what_scripts_made_in_a_warehouse_that_is_gone_is_made_again(duck):
+    duck.sql("s.log", "", table("ddl"), columns=[{"name": "dt", "type": "date"}])
+    duck.sql("fill", "insert into s.log select date '{{ start_date }}'", False, depends="s.log")
+    duck.sql("make", "create or replace table made as select 1 as n", False)
+    for _ in range(2):
+        duck.warehouse.empty()
+        duck.ursid(f"backfill --needed {days(1, 2)}")
+        assert day_numbers(duck, "s.log, made") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("script", "action"),
+    [
+        ("insert into t select replace('{{ start_date }}', '-', '')", "leave"),
+        ("create or replace temp table x as select '{{ start_date }}'; insert into t from x; drop table x", "leave"),
+        ("delete from t where d = '{{ start_date }}'; insert into t select '{{ start_date }}'", "build"),
+        ("create or replace table t as select '{{ start_date }}' as d", "build"),
+    ],
+)
+def test_a_stale_script_runs_again_only_if_it_takes_out_what_it_puts_in(duck, script, action):
+    duck.warehouse.sql("create table t (d text)")
+    duck.sql("script", script, False)
+    duck.run(days(1))
+    duck.sql("script", f"{script}; select 1", False)
+    assert decisions(duck, f"backfill --needed {days(1)}") == [("script", action, 1)]

@@ -1,11 +1,12 @@
 """What `ursid assets` says."""
 
+import json
 import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support.ledgers import A_DAY, BY_DAY, days, states
+from support.ledgers import A_DAY, BY_DAY, day_numbers, days, states
 from support.projects import table
 
 FRESH = ("fresh", "")
@@ -133,3 +134,35 @@ def test_without_dates_it_goes_from_the_start_date_or_else_from_the_first_entry(
     assert f"2024-03-01 to {yesterday}" in shop.ursid("assets").splitlines()[0]
     shop.pipeline(start_date="2024-02-01")
     assert f"missing 2024-02-01 to 2024-02-29, 2024-03-06 to {yesterday}" in shop.ursid("assets")
+
+
+@pytest.mark.parametrize(
+    "schedule", ["0 6 * * *", "CRON_TZ=Europe/Berlin 0 0 * * *", "CRON_TZ=America/Lima 0 22 * * *"]
+)
+def test_a_date_is_the_same_day_to_a_run_by_hand_and_to_the_schedule(duck, schedule):
+    duck.pipeline(schedule=schedule)
+    duck.sql("s.log", A_DAY, table("append"))
+    duck.sql("s.keyed", A_DAY, table("delete+insert", incremental_key="dt"))
+    for day in (1, 3):
+        duck.run(days(day))
+    duck.ursid(f"backfill --needed {days(1, 5)}")
+    assert day_numbers(duck, "s.log") == day_numbers(duck, "s.keyed") == [1, 2, 3, 4, 5]
+    assert "2 fresh" in duck.ursid(f"assets {days(1, 5)}")
+
+
+def test_a_window_that_reaches_into_the_future_does_not_pass_for_that(duck):
+    duck.sql("s.log", A_DAY, table("append"))
+    duck.sql("s.day", A_DAY)
+    duck.run("--start-date 2024-03-01 --end-date 2999-01-01")
+    found = json.loads(duck.ursid("assets --start-date 2998-01-01 --end-date 2998-01-01 --output json"))
+    assert {each["name"]: each["state"] for each in found} == {"s.log": "missing", "s.day": "stale"}
+
+
+def test_dates_in_a_hook_or_in_a_standing_full_refresh_count(duck):
+    duck.pipeline(start_date="2024-03-01")
+    hooks = {"pre": ["set variable day = date '{{ start_date }}'"]}
+    duck.sql("s.hooked", "select getvariable('day') as dt", table("delete+insert", incremental_key="dt"), hooks=hooks)
+    duck.sql("s.always", "select date '{{ end_date }}' as dt", table("append"), parameters={"full_refresh": True})
+    duck.run(days(1))
+    expected = {"s.hooked": [(1, 1, "fresh"), (2, 2, "missing")], "s.always": ("stale", "it holds an older window")}
+    assert states(duck, days(1, 2)) == expected

@@ -140,7 +140,8 @@ def test_metrics_count_workers_queues_and_steps(pg, cluster, gate):
 
 
 def test_detached_runs_wait_for_a_server_and_go_in_their_order(pg):
-    pg.sql("s.days", "select date '{{ start_date }}' as day", table("append"))
+    pg.warehouse.sql("create schema s; create table s.days (day date)")
+    pg.sql("note", "insert into s.days select date '{{ start_date }}'", False)
     assert "no server has this pipeline" in pg.run("--detach --start-date 2024-01-01 --end-date 2024-01-01")
     for day in range(2, 9):
         pg.run(f"--detach --start-date 2024-01-0{day} --end-date 2024-01-0{day}")

@@ -230,7 +230,7 @@ def test_a_run_that_wrote_nothing_here_covers_no_interval(pg, gate, postgres_ser
     with served(pg) as server:
         if how == "cancelled":
             gate.await_arrival()
-            (run,) = server.get("/runs")
+            run = server.get("/runs")[-1]
             server.post(f"/runs/{run['id']}/cancel")
             server.reaches(run["id"], "cancelled")
             gate.open()

@@ -29,7 +29,9 @@ class AsAWhole:
     def _wanted(self) -> bool:
         """For its own sake, whatever else the run builds."""
         situation, latest, cause = self._situation, self._latest, self._stretch.cause
-        is_sound = cause in (Cause.NONE, Cause.UNCHECKED) or (cause is Cause.CHECKS_FAILED and bool(self._obstacle))
+        is_sound = cause in (Cause.NONE, Cause.UNCHECKED, Cause.DISABLED) or (
+            cause is Cause.CHECKS_FAILED and bool(self._obstacle)
+        )
         if not latest or situation.is_needed:
             return not is_sound
         if self._is_own:
@@ -42,7 +44,9 @@ class AsAWhole:
     @property
     def _holds_a_later_window(self) -> bool:
         latest, situation = self._latest, self._situation
-        is_later = latest and latest.stop > self._duties[self._last].stop and not self._is_own
+        is_later = (
+            latest and latest.stop > self._duties[self._last].stop and latest.start < situation.now and not self._is_own
+        )
         return bool(latest and is_later and (situation.may_put_back or situation.is_since(latest)))
 
     def decide(self) -> None:

@@ -1,5 +1,6 @@
 """Which windows to build of an asset whose windows each leave their own rows."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,7 +15,7 @@ from ursid_coordinator.ledger.tables import Shape, TrackedTable
 from ursid_coordinator.planning.agenda import Action
 from ursid_coordinator.planning.plan import DONE_EARLIER
 
-_LACKING = (Cause.NOT_BUILT, Cause.NOT_ENDED, Cause.STEP_FAILED)
+_LACKING = (Cause.NOT_BUILT, Cause.UNKNOWN, Cause.NOT_ENDED, Cause.STEP_FAILED)
 
 
 class _Need(NamedTuple):
@@ -37,12 +38,20 @@ class BySpan:
             start = max(start, table.history_start)
         span = Span(start, self._duties[situation.asked[-1]].stop)
         stretches = situation.ledger.by_span(table, span) if span.start < span.stop else []
+        self._leave_what_may_be_there(stretches)
         needs, forced = list(self._needs(stretches)), list(self._forced(span))
         if needs or forced:
             self._build([*(needs if forced else self._without_repeats(needs)), *forced])
         self._explain_the_rest(stretches)
         if situation.writes[table]:
             situation.note_new_code(table)
+
+    def _leave_what_may_be_there(self, stretches: list[Stretch]) -> None:
+        table, situation = self._table, self._situation
+        places = situation.places(table, (each for each in stretches if each.cause is Cause.UNKNOWN))
+        cause = f"{Cause.UNKNOWN.about('')}. If it is not, backfill it without --needed"
+        # A history can take its newest window again.
+        situation.decide(table, Action.LEAVE, cause, places - ({situation.asked[-1]} if table.keeps_history else set()))
 
     def _needs(self, stretches: list[Stretch]) -> Iterator[_Need]:
         wanted = defaultdict[tuple[str, bool], list[Stretch]](list)
@@ -54,6 +63,11 @@ class BySpan:
     def _is_wanted(self, stretch: Stretch) -> bool:
         situation, entry, cause = self._situation, stretch.entry, stretch.cause
         is_sound = cause in (Cause.NONE, Cause.UNCHECKED) or (cause is Cause.CHECKS_FAILED and bool(self._obstacle))
+        if cause is Cause.DISABLED:
+            return False
+        # It is a further pass of one command, and the window has still not ended.
+        if cause is Cause.NOT_ENDED and entry and situation.is_needed and situation.is_since(entry):
+            return False
         if not entry or situation.is_needed:
             return not is_sound
         if situation.is_own(entry):
@@ -103,9 +117,12 @@ class BySpan:
         situation, written = self._situation, self._situation.writes[source]
 
         def span_at(place: int) -> Span:
-            return source.span(situation.windows[place], situation.now)
+            return source.span(situation.windows[place], math.inf)
 
-        if not has_modifiers(source.asset) and span_at(first := min(written)) == self._duties[first]:
+        if (
+            not (has_modifiers(source.asset) or source.is_shifted or self._table.is_shifted)
+            and span_at(first := min(written)) == self._duties[first]
+        ):
             return written
         found = Places()
         for place in written:
@@ -125,6 +142,9 @@ class BySpan:
         if table.only_adds and situation.is_needed:
             unended = {each for each in wanted - had if self._duties[each].stop > situation.now}
             situation.decide(table, Action.LEAVE, "it has not ended, and its rows can be added only once", unended)
+            self._leave_what_lacks_its_upstream(wanted - had)
+        if table.keeps_history:
+            self._keep_the_history_in_order(wanted)
         if wanted and situation.ledger.is_ordered(table):
             needs = [*needs, _Need("an earlier window is built, which may overwrite its rows", self._undone(wanted))]
         self._refuse_to_read_a_later_window(wanted - had if self._obstacle else wanted)
@@ -141,6 +161,23 @@ class BySpan:
             situation.decide(
                 table, Action.BUILD, GONE if is_gone and not self._writes else reason, places, afresh=is_gone
             )
+
+    def _leave_what_lacks_its_upstream(self, wanted: Places) -> None:
+        """The rows could not be added later. An upstream of which the ledger knows nothing may be built elsewhere."""
+        table, situation, ledger = self._table, self._situation, self._situation.ledger
+        span = Span(self._duties[0].start, self._duties[-1].stop)
+        for source in ledger.catalog.sources(table) if wanted else ():
+            if source.shape is Shape.WINDOWS and source not in situation.tables and ledger.record(source).writes:
+                lacking = wanted & situation.places(table, ledger.lacks(source, span))
+                situation.decide(table, Action.LEAVE, f"{source.name} lacks it, and is not part of the run", lacking)
+
+    def _keep_the_history_in_order(self, wanted: Places) -> None:
+        """An older window would make its versions the current ones."""
+        situation = self._situation
+        if newer := [each for each in self._writes if self._counts(each) and not situation.is_own(each)]:
+            older = {each for each in wanted if self._duties[each].stop <= newer[-1].start}
+            cause = "it has a later window, and keeps a history, so only a full refresh can add this one"
+            situation.decide(self._table, Action.LEAVE, cause, older)
 
     def _refuse_to_read_a_later_window(self, wanted: Places) -> None:
         """A run cannot put an earlier window back into another pipeline's table that holds one at a time."""

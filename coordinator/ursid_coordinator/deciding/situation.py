@@ -19,6 +19,7 @@ from ursid_coordinator.planning.plan import Plan
 Places = set[int]
 PUT_BACK = "`ursid backfill --needed` builds it, and then the later one again."
 DUE = "due"
+_PARTIAL = "Rows and values that the new code does not match or update stay until a full refresh"
 GONE = "the table is gone"
 _FURTHEST_AHEAD = 366 * 86_400
 
@@ -57,7 +58,11 @@ class Situation:
         stops = [request.extended_to.timestamp()] if request.extended_to else []
         for table in self.tables if self.may_put_back else ():
             if table.shape is Shape.ONE_WINDOW or ledger.is_ordered(table):
-                stops += [min(each.stop, self.now + _FURTHEST_AHEAD) for each in ledger.record(table).writes]
+                stops += [
+                    min(each.stop, self.now + _FURTHEST_AHEAD)
+                    for each in ledger.record(table).writes
+                    if each.start < self.now
+                ]
         if max(stops, default=0) > Span.of(request.window).stop:
             unit = request.extended_by or request.partition or self.plan.run.pipeline.settings.default_partition
             extended = request.model_copy(update={"extended_to": moment_of(max(stops)), "extended_by": unit})
@@ -111,13 +116,20 @@ class Situation:
         if self.is_needed or (
             entry and self.is_since(entry) and stretch.cause is not Cause.OLDER_WINDOW and stretch.reason
         ):
-            return stretch.reason or stretch.state
+            is_partial = stretch.cause is Cause.CODE and table.accumulates and table.asset.matching_keys
+            return (
+                f"{stretch.reason}. {_PARTIAL}"
+                if is_partial and not table.keeps_history
+                else stretch.reason or stretch.state
+            )
         return "left unfinished" if self.occasion.is_resumed else DUE
 
     def why_not_again(self, table: TrackedTable) -> str:
         """Empty where it is safe to build again what it has built."""
         if table.is_script and (table.only_adds or (table.asset.kind is Kind.PYTHON and not self.may_put_back)):
             return "It is a script, which may not be safe to repeat"
+        if table.is_declared:
+            return "`ddl` leaves a table that is there as it is, so alter or drop it yourself"
         if table.is_refreshed and not self.written_since(table):
             return ""
         if table.only_adds:
@@ -141,7 +153,10 @@ class Situation:
     ) -> None:
         """For those of the places that have no decision yet."""
         chosen = self.chosen[table.name]
-        if not (places := [each for each in places if each not in chosen]):
+        places = [each for each in places if each not in chosen]
+        if table.asset.enabled is not True:
+            places = [each for each in places if table.is_enabled(self.windows[each])]
+        if not places:
             return
         has_spans = table.shape in (Shape.WINDOWS, Shape.ONE_WINDOW)
         spans = joined(map(self.duties(table).__getitem__, places)) if has_spans else []

@@ -47,6 +47,10 @@ class Catalog:
             self._foreign[id] = self._tracked(run, self._project.asset(id))
         return self._foreign[id]
 
+    def named(self, name: str) -> TrackedTable | None:
+        """By its name in lower case."""
+        return next((each for each in self.tables.values() if each.name.lower() == name), None)
+
     def is_foreign(self, table: TrackedTable) -> bool:
         return table.run is not self.run
 

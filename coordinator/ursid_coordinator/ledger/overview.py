@@ -61,10 +61,10 @@ class Overview:
 
 def overview(ledger: Ledger, table: TrackedTable, span: Span, *, from_its_start: bool) -> Overview:
     """`from_its_start` leaves out what lies before the asset's own `start_date`."""
-    latest, window = ledger.record(table).latest, span.window
+    latest = ledger.record(table).latest
     if table.shape is Shape.WINDOWS:
         start = max(span.start, table.history_start) if from_its_start else span.start
-        span = Span(table.duty(Span(start, max(start, span.stop)).window).start, table.duty(window).stop)
+        span = table.duty_over(Span(start, span.stop)) if start < span.stop else Span(start, start)
     if table.asset.enabled is False or span.start >= span.stop:
         return Overview(table, [], latest)
     stretches: list[Stretch] = []

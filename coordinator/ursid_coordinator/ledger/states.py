@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ursid.ledger.entries import WRITES, Entry, Mark
 from ursid.ledger.folding import lay_over
 from ursid.ledger.spans import Span, joined, moment_of, overlap, places_touching
-from ursid.partitions import Period
+from ursid.partitions import Period, partition
 from ursid.project.asset import Kind
 from ursid_coordinator.ledger.catalog import Catalog
 from ursid_coordinator.ledger.tables import Shape, TrackedTable
@@ -29,6 +29,8 @@ class Cause(Enum):
     """Why a span is in its state. Of several, the first counts. `{}` is an upstream's name."""
 
     STEP_FAILED = BuildState.FAILED, "its last build failed"
+    UNKNOWN = BuildState.MISSING, "it may be among the rows that the table had before Ursid"
+    DISABLED = BuildState.FRESH, "it is disabled"
     NOT_BUILT = BuildState.MISSING, ""
     CHECKS_FAILED = BuildState.FAILED, "its checks failed"
     NOT_ENDED = BuildState.MISSING, "it had not ended when it was built"
@@ -87,9 +89,11 @@ class Record:
 
 
 class Ledger:
-    def __init__(self, catalog: Catalog, entries: Mapping[str, Sequence[Entry]]) -> None:
+    def __init__(
+        self, catalog: Catalog, entries: Mapping[str, Sequence[Entry]], sizes: Mapping[TrackedTable, int] | None = None
+    ) -> None:
         """The `entries` are folded, and go by their tables' keys."""
-        self.catalog, self._entries = catalog, entries
+        self.catalog, self._entries, self._sizes = catalog, entries, sizes or {}
         self._records: dict[TrackedTable, Record] = {}
 
     def record(self, table: TrackedTable) -> Record:
@@ -101,33 +105,49 @@ class Ledger:
         writes: list[Entry] = []
         failures: list[Entry] = []
         latest = clearing = None
+        undone_at = self._undone_at(table)
         for entry in sorted(self._entries.get(table.key, ()), key=lambda each: each.written):
             if entry.mark is Mark.CLEARED:
                 clearing = entry
-            elif self.catalog.is_rival(entry.writer, table):
+            elif entry.written < undone_at or self.catalog.is_rival(entry.writer, table):
                 continue
             elif entry.mark not in WRITES:
                 lay_over(failures, entry)
-            else:
-                # Release 0.1.0 recorded the run's window, whatever the asset made of it.
-                if not entry.writer:
-                    window = entry.span.window
-                    seen = Span.of(window.whole_days() if table.sees_whole_days else window)
-                    entry = entry._replace(start=round(seen.start, 3), stop=seen.stop)
-                lay_over(writes, latest := entry)
+            elif built := entry if entry.writer else table.as_the_first_release_built(entry):
+                lay_over(writes, latest := built)
         return Record(writes, failures, latest, clearing)
+
+    def _undone_at(self, table: TrackedTable) -> float:
+        """For a script that adds rows to assets' tables alone: when all of those were last found gone."""
+        targets = [self.catalog.named(each) for each in table.script.added_to] if table.is_script else []
+        entries = [self._entries.get(each.key, ()) if each else () for each in targets]
+        # A table that is found gone dates its clearing by its own last write, which the script's may have followed.
+        is_gone = entries and all(found and all(each.mark is Mark.CLEARED for each in found) for found in entries)
+        return math.inf if is_gone else -math.inf
+
+    def has_rows_from_elsewhere(self, table: TrackedTable) -> bool:
+        """Whether a survey has counted more rows in a table that Ursid did not make than the ledger accounts for."""
+        record = self.record(table)
+        return not record.clearing and self._sizes.get(table, 0) > sum(each.rows or 0 for each in record.writes)
 
     def is_ordered(self, table: TrackedTable) -> bool:
         """Whether building a window spoils those after it."""
         if table.shape is not Shape.WINDOWS or table.only_adds or table.keeps_history or table.asset.parallel_windows:
             return False
-        return table.reads_itself or bool((latest := self.record(table).latest) and latest.is_ordered)
+        return table.reads_itself or self._matches_across_windows(table)
+
+    def _matches_across_windows(self, table: TrackedTable) -> bool:
+        record = self.record(table)
+        alike = (each for each in record.writes if record.latest and each.fingerprint == record.latest.fingerprint)
+        return any(each.is_ordered for each in alike)
 
     def stretches(self, table: TrackedTable, span: Span) -> list[Stretch]:
         """They fill the span. An asset that keeps no windows apart has one."""
         if table.shape is Shape.NONE:
             return []
         if table.shape is not Shape.WINDOWS:
+            if not table.is_enabled(span.window):
+                return [Stretch(*span, Cause.DISABLED, "", self.record(table).latest)]
             return [min(self._faults_as_a_whole(table, span), key=lambda each: _RANKS[each.cause])]
         return self.by_span(table, span)
 
@@ -136,11 +156,23 @@ class Ledger:
         found = _with_gaps(record.writes, span)
         for fault in self._faults_by_span(table, [each.entry for each in found if each.entry]):
             _paint(found, fault)
+        for gap in [each for each in found if not each.entry]:
+            for fault in self._excuses(table, Span(gap.start, gap.stop)):
+                _paint(found, fault)
         for failure in record.failures:
             # Rows that were added stay as good as they were.
             spared = -math.inf if table.only_adds else failure.written
             _paint(found, Stretch(*failure.span, Cause.STEP_FAILED, failed_run=failure.run), spared)
         return found
+
+    def _excuses(self, table: TrackedTable, gap: Span) -> Iterator[Stretch]:
+        if self.has_rows_from_elsewhere(table):
+            taken_over = min((each.began for each in self.record(table).writes), default=math.inf)
+            yield Stretch(gap.start, min(gap.stop, taken_over), Cause.UNKNOWN)
+        if table.asset.enabled is not True:
+            with suppress(ValueError):
+                for window in partition(gap.window, table.run.pipeline.settings.default_partition, "UTC"):
+                    yield from () if table.is_enabled(window) else [Stretch(*Span.of(window), Cause.DISABLED)]
 
     def _faults_as_a_whole(self, table: TrackedTable, span: Span) -> Iterator[Stretch]:
         record = self.record(table)
@@ -155,7 +187,7 @@ class Ledger:
             yield Stretch(*span, Cause.CODE, "", latest)
         if latest.misled_by:
             yield Stretch(*span, Cause.MISLED, latest.misled_by, latest)
-        if table.shape is Shape.ONE_WINDOW and latest.stop < span.stop:
+        if (table.shape is Shape.ONE_WINDOW or table.grows_with_time) and latest.stop < span.stop:
             yield Stretch(*span, Cause.OLDER_WINDOW, "", latest)
         if table.shape is Shape.ONE_WINDOW and not latest.is_complete:
             yield Stretch(*span, Cause.NOT_ENDED, "", latest)
@@ -194,7 +226,9 @@ class Ledger:
             return False
         # Another pipeline can have shorter windows, and then its last is all that there is to read.
         start = span.stop - 1e-3 if self.catalog.is_foreign(table) else span.start
-        if table.shape is Shape.ONE_WINDOW and not (latest.start <= start and span.stop <= latest.stop):
+        if table.shape is Shape.ONE_WINDOW and not (
+            latest.start <= start < latest.stop and _reaches(latest, span.stop)
+        ):
             return True
         for source in self.catalog.sources(table) if table.asset.materialization.type != "view" else ():
             record = self.record(source)
@@ -211,7 +245,9 @@ class Ledger:
         if table.shape is Shape.WINDOWS:
             span = Span(max(span.start, table.history_start), span.stop)
             found = self.stretches(table, span) if span.start < span.stop else []
-            return joined(each for each in found if not _is_usable(each.entry, each.stop))
+            return joined(
+                each for each in found if not (_is_usable(each.entry, each.stop) or each.cause is Cause.DISABLED)
+            )
         if table.asset.kind is Kind.MARKER or (table.shape is Shape.NONE and not settings.period):
             return []
         if table.shape is Shape.ONE_WINDOW:
@@ -231,6 +267,11 @@ class Ledger:
 
 def has_other_code(table: TrackedTable, entry: Entry) -> bool:
     return bool(entry.fingerprint) and entry.fingerprint != table.fingerprint
+
+
+def _reaches(entry: Entry, moment: float) -> bool:
+    """A window that had not ended is entered only up to when its step was launched."""
+    return moment <= entry.stop or entry.began < moment
 
 
 def _is_usable(entry: Entry | None, until: float) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -21,13 +22,13 @@ from ursid.project.asset import SENSORS, Asset, Kind, Strategy
 from ursid.project.checks import checks_of
 from ursid.project.pipeline import Pipeline
 from ursid.runs import RunSpec
-from ursid.windows import Window, parse_time
+from ursid.windows import Window, midnight_of, parse_time
 from ursid_coordinator.destinations import warehouse_of
+from ursid_coordinator.ledger.days import Days
+from ursid_coordinator.ledger.scripts import Script
 
-_ADDS = re.compile(r"\b(insert|copy)\b", re.IGNORECASE)
-_REMOVES = re.compile(r"\b(delete|truncate|drop|replace|overwrite|conflict|merge)\b", re.IGNORECASE)
 _WRITES = re.compile(r"\b(insert|update|delete|merge|truncate|call)\b", re.IGNORECASE)
-_INCREMENTS = re.compile(r"\bset .*\b(\w+) = (\w+ \. )?\1 [-+|]")
+_STOPS_BEFORE_THE_END = re.compile(r"<(?!=)[\w\s(']*\{\{-?\s*end_date")
 _COUNTS_UP = re.compile(r"target\..*[+|]|[+|].*target\.", re.IGNORECASE | re.DOTALL)
 
 
@@ -97,7 +98,9 @@ class TrackedTable:
     def _names(self) -> set[str]:
         """The names of the window, and `full_refresh`, that its code uses."""
         with suppress(UrsidError):
-            return WindowUse(self._any, self.root).names
+            # A hook can hand the window to the query.
+            hooks = (self._any.renderer.names_used(each.query) for each in self.asset.hooks.pre)
+            return WindowUse(self._any, self.root).names.union(*(each & WINDOW_NAMES for each in hooks))
         return set(WINDOW_NAMES)
 
     @property
@@ -123,12 +126,27 @@ class TrackedTable:
     @cached_property
     def own_shape(self) -> Shape:
         """By its own code alone."""
-        asset, strategy = self.asset, self._strategy
-        if asset.kind in (*SENSORS, Kind.MARKER, Kind.UNSUPPORTED):
+        if self.asset.kind in (*SENSORS, Kind.MARKER, Kind.UNSUPPORTED):
             return Shape.NONE
-        if self._always_rebuilds or strategy is Strategy.DDL or not self._uses_window:
+        if self.grows_with_time or self.is_declared or not self._uses_window:
             return Shape.WHOLE
         return Shape.WINDOWS if self.is_script or self.accumulates else Shape.ONE_WINDOW
+
+    @property
+    def grows_with_time(self) -> bool:
+        """Whether each run rebuilds all of its history, up to the end of the window."""
+        has_history = self.history_start > BEGINNING or self.asset.materialization.strategy.is_incremental
+        return self._always_rebuilds and has_history and self._uses_window
+
+    @property
+    def is_declared(self) -> bool:
+        return self._strategy is Strategy.DDL
+
+    def is_enabled(self, window: Window) -> bool:
+        with suppress(UrsidError):
+            return self.asset.enabled is True or AssetInRun(self.run, self.asset, window).enabled
+        # Its step fails with that error.
+        return True
 
     @property
     def _uses_window(self) -> bool:
@@ -156,9 +174,7 @@ class TrackedTable:
         if self.is_script and asset.kind is Kind.PYTHON:
             return self.shape is Shape.WINDOWS
         if self.is_script:
-            return bool(
-                (_ADDS.search(self._words) and not _REMOVES.search(self._words)) or _INCREMENTS.search(self._words)
-            )
+            return not self.script.is_repeatable
         counts_up = self._strategy is Strategy.MERGE and any(
             _COUNTS_UP.search(each.merge_sql) for each in asset.columns
         )
@@ -170,9 +186,12 @@ class TrackedTable:
 
     @cached_property
     def _words(self) -> str:
-        return "".join(
-            f"{each.word} " for each in self._any.syntax.tokens(self.asset.origin.sql) if each.kind != "string"
-        )
+        tokens = self._any.syntax.tokens(self.asset.origin.sql)
+        return "".join(f"{each.unquoted.lower()} " for each in tokens if each.kind != "string")
+
+    @cached_property
+    def script(self) -> Script:
+        return Script(self._words)
 
     @cached_property
     def reads_itself(self) -> bool:
@@ -182,9 +201,8 @@ class TrackedTable:
         sql = self.asset.origin.sql.lower()
         if "this" not in sql and self.name.rpartition(".")[2].lower() not in sql:
             return False
-        words = re.sub(r'["`]', "", self._words)
         names = (self.name.lower().replace(".", " . "), "{ { this", "{ { - this")
-        return any(f"{verb} {name} " in words for verb in ("from", "join") for name in names)
+        return any(f"{verb} {name} " in self._words for verb in ("from", "join") for name in names)
 
     @cached_property
     def blocking_checks(self) -> set[str]:
@@ -210,10 +228,6 @@ class TrackedTable:
         by_time = self._strategy is Strategy.TIME_INTERVAL or self.asset.kind is Kind.INGESTR
         return bool(used) and not by_time and all(each.endswith(("_date", "_nodash")) for each in used)
 
-    @property
-    def sees_whole_days(self) -> bool:
-        return self.uses_only_dates or self._any.replaces_whole_days
-
     @cached_property
     def history_start(self) -> float:
         """Where its own `start_date`, or its pipeline's, says that it begins."""
@@ -224,57 +238,101 @@ class TrackedTable:
             return max((parse_time(each, zone).timestamp() for each in written), default=BEGINNING)
         return BEGINNING
 
+    @property
+    def _days(self) -> Days:
+        return Days.of(self.run.pipeline.settings.default_partition)
+
+    def _whole_days(self, window: Window) -> Window:
+        stops_short = window.start.date() < window.end.date() and _STOPS_BEFORE_THE_END.search(self.asset.origin.sql)
+        if stops_short and window.end == midnight_of(window.end):
+            window = Window(window.start, window.end)
+        return self._days.touched(window, is_tiled=self.run.request.is_backfill)
+
     def _seen(self, window: Window) -> Window:
-        try:
-            seen = AssetInRun(self.run, self.asset, window).window
-        except UrsidError:
-            # Its step fails with this error.
-            return window
-        return seen.whole_days() if self.uses_only_dates else seen
+        # Otherwise its step fails with that error.
+        with suppress(UrsidError):
+            asset_run = AssetInRun(self.run, self.asset, window)
+            return self._whole_days(asset_run.asked_window) if self.uses_only_dates else asset_run.window
+        return window
+
+    def as_the_first_release_built(self, entry: Entry) -> Entry | None:
+        """That recorded the run's window, whatever the asset made of it."""
+        window = Span(round(entry.start, 3), entry.stop).window
+        if self._any.replaces_whole_days and not self.uses_only_dates:
+            window = window.whole_days()
+        elif self.uses_only_dates and not self._days.is_edge(window.stop):
+            # The zone of whole days is lost, so they go to the nearest dates.
+            shift = timedelta(hours=12 if window.start.time() == window.stop.time() else 0)
+            window = self._days.touched(Window(window.start + shift, window.stop + shift), is_tiled=False)
+        start, stop = Span.of(window)
+        if entry.unended_from and self._ends_as_it_is_built:
+            stop = min(stop, entry.unended_from)
+        return entry._replace(start=start, stop=stop) if start < stop else None
+
+    @property
+    def _ends_as_it_is_built(self) -> bool:
+        """A span of these that reached into the future would keep the schedule from building that."""
+        return self.only_adds or self.shape is not Shape.WINDOWS
 
     @cached_property
-    def is_shifted(self) -> bool:
+    def _is_moved(self) -> bool:
         """Whether its modifiers leave out a part of the run's window."""
         if not (has_modifiers(self.asset) and self.run.request.apply_interval_modifiers):
             return False
-        seen = self._seen(window := self.run.request.windows()[0])
-        return window.start < seen.start or seen.stop < window.stop
+        with suppress(UrsidError):
+            seen = AssetInRun(self.run, self.asset, window := self.run.request.windows()[0]).window
+            return window.start < seen.start or seen.stop < window.stop
+        return False
+
+    @cached_property
+    def is_shifted(self) -> bool:
+        """Whether its duties are other than the run's windows."""
+        windows = self.run.request.windows()
+        return self._is_moved or any(self.duty(each) != Span.of(each) for each in (*windows[:2], windows[-1]))
+
+    def _moved(self, window: Window) -> Window:
+        with suppress(UrsidError, OverflowError):
+            return AssetInRun(self.run, self.asset, window).moved_window() if self._is_moved else window
+        return window
 
     def duty(self, window: Window) -> Span:
         """The span that this window, and no other, is there to build. A look back or ahead is not part of it."""
-        if not self.is_shifted:
-            return Span.of(window)
-        with suppress(UrsidError, OverflowError):
-            return Span.of(AssetInRun(self.run, self.asset, window).moved_window())
-        return Span.of(window)
+        by_dates = self.uses_only_dates and self.shape is Shape.WINDOWS
+        return Span.of(self._days.placed(self._moved(window)) if by_dates else self._moved(window))
+
+    def duty_over(self, span: Span) -> Span:
+        """What a backfill of that span is there to build."""
+        if not (self.uses_only_dates or self._is_moved):
+            return span
+        first, last = self._days.ends_of(span.window, self.run.request.timezone)
+        return Span(self.duty(first).start, self.duty(last).stop)
 
     def span(self, window: Window, now: float) -> Span:
         """What its step in that window builds."""
-        if self._any.rebuilds and self._strategy and self._strategy.is_incremental:
+        span = self._full_span(window, now)
+        return Span(span.start, now) if self._ends_as_it_is_built and span.start < now < span.stop else span
+
+    def _full_span(self, window: Window, now: float) -> Span:
+        if self.is_refreshed or self.grows_with_time:
             seen = Span.of(self._seen(window))
-            is_bounded = self._any.history_start and self.shape is not Shape.WHOLE
-            return seen if is_bounded else Span(BEGINNING, seen.stop)
+            # A template that asks whether it is a full refresh may then select everything.
+            is_bounded = self._any.history_start and not (self.only_adds and "full_refresh" in self._names)
+            return seen if is_bounded and self.shape is Shape.WINDOWS else Span(BEGINNING, seen.stop)
         if self.shape is Shape.WHOLE and not self.counts_each_run:
             return Span(BEGINNING, Span.of(window).stop)
-        if self.shape is Shape.ONE_WINDOW and not self._any.rebuilds:
-            return Span.of(window)
+        if self.shape is Shape.ONE_WINDOW:
+            return Span.of(self._any.window if self._any.rebuilds and self._any.history_start else window)
         if not self.only_adds:
             return Span.of(self._seen(window))
         # Spans that reached into the next window would keep that from being appended.
-        duty = self.duty(window)
-        if (
-            self.uses_only_dates
-            and (days := Span.of((duty.window if self.is_shifted else window).whole_days())).stop <= now
-        ):
+        if self.uses_only_dates and (days := Span.of(self._whole_days(self._moved(window)))).stop <= now:
             return days
-        return duty
+        return self.duty(window)
 
     def draft(self, window: Window, now: float) -> Entry:
         """The entry of its step in that window, as far as can be told beforehand."""
-        run = self.run
-        return Entry(
-            Mark.UNCHECKED, *self.span(window, now), now, now, run.id, run.epoch, self.writer, self.fingerprint
-        )
+        start, stop = self.span(window, now)
+        return Entry(Mark.UNCHECKED, start, stop, now, now, self.run.id, self.run.epoch, self.writer, self.fingerprint)
 
     def verdict(self, window: Window, now: float, *, passed: bool) -> Entry:
         span = self.span(window, now) if self.shape is Shape.WINDOWS else ALL_TIME

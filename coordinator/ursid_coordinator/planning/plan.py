@@ -14,7 +14,6 @@ from pathlib import Path
 
 from ursid.asset_in_run import AssetInRun
 from ursid.config import Connection
-from ursid.errors import UrsidError
 from ursid.messages import StagedFile, Step, StepKind
 from ursid.project.graph import Graph
 from ursid.runs import RunSpec
@@ -124,7 +123,7 @@ class Plan:
     def _may_run(self, name: str) -> bool:
         asset_steps = self.steps_of[name]
         return (
-            self._is_enabled(name, self.windows[0])
+            self.catalog.tables[name].is_enabled(self.windows[0])
             if len(self.windows) == 1
             else asset_steps.asset.enabled is not False
         )
@@ -193,17 +192,10 @@ class Plan:
             if self.agenda and self.run.request.needed and name in self._chosen:
                 unfolded.idle[name] = FRESH
             return False
-        if not self._is_enabled(name, unfolded.window):
+        if not self.catalog.tables[name].is_enabled(unfolded.window):
             unfolded.idle[name] = "disabled"
             return False
         return True
-
-    def _is_enabled(self, name: str, window: Window) -> bool:
-        try:
-            return (asset := self.steps_of[name].asset).enabled is True or AssetInRun(self.run, asset, window).enabled
-        except UrsidError:
-            # Its step fails with this error.
-            return True
 
     def _asset_nodes(
         self, name: str, steps: list[PlannedStep], unfolded: Unfolded, done: Mapping[str, Done], *, runs: bool

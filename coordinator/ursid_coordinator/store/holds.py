@@ -33,18 +33,33 @@ class RunHolds:
         self._ahead: dict[str, int] = {}
 
     def join(self, mine: Holds, *, may_begin: bool) -> bool:
-        """Says whether any other run was there first. If none was, and it `may_begin`, it is marked as running."""
+        """If no other run was there first, and it `may_begin`, it is marked as running.
 
-        def join(db: Connection, now: float) -> dict[str, int]:
+        False while a run of its pipeline that was asked for earlier is on its way to joining.
+        """
+
+        def join(db: Connection, now: float) -> dict[str, int] | None:
             live = select(runs.c.id).where(is_alive(now), runs.c.id == holds.c.run, runs.c.epoch == holds.c.epoch)
             db.execute(delete(holds).where(~live.exists()))
+            waiting = select(*runs.c["begun_at", "id", "pipeline"]).where(
+                is_alive(now), runs.c.id.not_in(select(holds.c.run))
+            )
+            rows = db.execute(waiting).all()
+            own = next((row for row in rows if row.id == self._claim.run), None)
+            if own and any(row.pipeline == own.pipeline and row[:2] < own[:2] for row in rows):
+                return None
             self._keep(db, mine)
             ahead = dict(db.execute(select(holds.c.run, holds.c.epoch).where(holds.c.run != self._claim.run)).all())
             if may_begin and not ahead:
                 self._claim.touch(db, status=Status.RUNNING)
             return ahead
 
-        self._ahead = self._claim.write(join, exclusive=True, may_be_lost=True)
+        ahead = self._claim.write(join, exclusive=True, may_be_lost=True)
+        self._ahead = ahead or {}
+        return ahead is not None
+
+    @property
+    def has_any_ahead(self) -> bool:
         return bool(self._ahead)
 
     def begin(self, mine: Holds) -> None:

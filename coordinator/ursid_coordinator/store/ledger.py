@@ -60,6 +60,7 @@ class LedgerCopy:
                     entries = fold([*entries, *_dropping([*theirs.entries, *former, *unconfirmed])], now)
                 if entries != list(mine.values()):
                     changed[table.key] = entries
+            changed |= {each.key: [] for each in _scripts_undone(tables, found, before)}
             _replace(db, rows, changed)
         return _folded(tables, rows | {key: dict(enumerate(entries)) for key, entries in changed.items()})
 
@@ -77,6 +78,15 @@ class LedgerCopy:
             rows = _rows(db, keys)
             folded = {key: fold(entries.values(), now) for key, entries in rows.items()}
             _replace(db, rows, {key: entries for key, entries in folded.items() if len(entries) < len(rows[key])})
+
+
+def _scripts_undone(
+    tables: Collection[TrackedTable], found: Mapping[TrackedTable, Found], before: Rows
+) -> list[TrackedTable]:
+    """In a warehouse that has lost every table and receipt, what scripts made is gone too."""
+    had = {table.connection for table in found if last_write(before.get(table.key, {}).values())}
+    wiped = had - {table.connection for table, theirs in found.items() if theirs.exists or theirs.entries}
+    return [each for each in tables if each.connection in wiped and each.is_script and not each.only_adds]
 
 
 def _beyond_doubt(entry: Entry) -> list[Entry]:

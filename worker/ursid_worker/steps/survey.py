@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from ursid.errors import TransientError, UrsidError
-from ursid.ledger.entries import WRITES, Entry
+from ursid.ledger.entries import WRITES, Entry, Mark
 from ursid.ledger.folding import cleared_after, fold, last_write
 from ursid.messages import Found, Survey
 from ursid.names import TableName
@@ -54,6 +54,11 @@ def _of_a_schema(receipts: ReceiptTable, tables: dict[str, TableName], asked: Su
         assert latest
         found[asset] = Found(True, [cleared_after(latest)])
         clearings.append((asset, cleared_after(latest)))
+    for asset in tables.keys() & asked.counted:
+        if found[asset].exists and not any(each.mark is Mark.CLEARED for each in found[asset].entries):
+            written = sum(each.rows or 0 for each in recorded[table_in_its_schema(asset)])
+            size = receipts.db.size_of(tables[asset])
+            found[asset] = found[asset]._replace(size=size if size > written else 0)
     # Their next windows must not bring the others back.
     _record(receipts, clearings)
     return found

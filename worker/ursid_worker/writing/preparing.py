@@ -15,10 +15,13 @@ from ursid_worker.relations import Columns, Relation
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.fitting import ROW_NUMBER, Fitting
-from ursid_worker.writing.strategies import Batch, change_for, first_change
+from ursid_worker.writing.strategies import Batch, change_for, first_change, is_expression
 from ursid_worker.writing.surprises import matching_keys, odd_keys, repeated_keys
 from ursid_worker.writing.widening import ALIAS
 from ursid_worker.writing.write import Prepared
+
+# What can make a key of a month, or of a customer's first day.
+_MAY_REACH_BACK = re.compile(r"trunc|bucket|week|month|quarter|year|min\s*\(|first|\{%|\{\{\s*\w+\(", re.IGNORECASE)
 
 
 class LeavesItsWindow(Exception):
@@ -47,7 +50,7 @@ def prepare_rows(
         raise LeavesItsWindow
     if not kept:
         batch, size = _surveyed(Batch(asset_run, fitting.for_new_table(old)), db, size)
-        return Prepared(first_change(batch), old, rows=size, is_ordered=_is_ordered(batch))
+        return Prepared(first_change(batch), old, rows=size, is_ordered=_is_ordered(batch, db))
     if strategy.keeps_history and (lacking := [name for name in HISTORY_COLUMNS if name not in kept.columns]):
         raise UrsidError(
             f"{table} has no {listing(lacking)}, so it holds no history.", "Rebuild it with --full-refresh."
@@ -55,14 +58,27 @@ def prepare_rows(
     fitted = fitting.for_table(table, kept)
     batch, size = _surveyed(Batch(asset_run, fitted.rows), db, size)
     change = change_for(_placed_in_time(batch, sql, fitted.table, use, size))
-    return Prepared(change, fitted.table, fitted.change, size, is_ordered=_is_ordered(batch))
+    return Prepared(change, fitted.table, fitted.change, size, is_ordered=_is_ordered(batch, db))
 
 
-def _is_ordered(batch: Batch) -> bool:
-    """Rows of different windows differ in a key that is a time. By any other they can replace one another."""
+def _is_ordered(batch: Batch, db: Warehouse) -> bool:
+    """Rows of different windows differ in a key that is a time of their own. By any other key they can collide."""
     times = [name for name, kind in batch.rows.columns.items() if kind.family in MOMENTS]
     names = [name for key in batch.asset.matching_keys for name in (key, *re.findall(r"\w+", key))]
-    return bool(names) and not any(match_column(name, times) for name in names)
+    if not (keys := {found for name in names if (found := match_column(name, times))}):
+        return bool(names)
+    if not (
+        batch.asset.is_staged
+        or _MAY_REACH_BACK.search(batch.asset.origin.sql + batch.asset.materialization.incremental_key)
+    ):
+        return False
+    # Where each look costs a job, in doubt they are ordered.
+    if not db.reads_its_own_writes or is_expression(batch.asset):
+        return not batch.asset.is_staged
+    start = batch.asset_run.window.start
+    first_day = db.dialect.text(f"{min(start.date(), start.astimezone(UTC).date())}")
+    earlier = " AND ".join(f"source.{db.dialect.name(key)} < {first_day}" for key in keys)
+    return bool(db.rows(f"SELECT 1 FROM {batch.rows.sql} AS source WHERE {earlier} LIMIT 1"))
 
 
 def _data_columns(strategy: Strategy, source: Relation) -> Columns:

@@ -49,7 +49,9 @@ def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], P
     if rows is None and not is_untold and how.type != "view" and how.strategy is not Strategy.DDL:
         rows = db.size_of(table)
     verdicts = dict.fromkeys(() if published.earlier else write.settled_checks, "")
-    return Succeeded(context.attempt.id, rows, verdicts=verdicts, entry=published.entry)
+    return Succeeded(
+        context.attempt.id, rows, verdicts=verdicts, entry=published.entry, was_committed_earlier=published.earlier
+    )
 
 
 def _after_the_commit(write: Write, *, is_retry: bool) -> None:
