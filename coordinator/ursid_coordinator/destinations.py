@@ -4,6 +4,7 @@ import hashlib
 import socket
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -63,10 +64,16 @@ def warehouse_of(connection: Connection | None, root: Path) -> str:
     """Names where it leads, alike on every machine that has the project. Empty if that cannot be told here."""
     if not connection or connection.type not in BY_CONNECTION_TYPE:
         return ""
-    facts = [str(expand(connection.written.get(key))) for key in (*_PLACE, "path")]
+    written = tuple(str(expand(connection.written.get(key))) for key in (*_PLACE, "path"))
+    return _warehouse(connection.type, written, connection.config_file, root)
+
+
+@lru_cache(64)
+def _warehouse(kind: str, written: tuple[str, ...], config_file: Path, root: Path) -> str:
+    facts = list(written)
     if any("${" in each for each in facts):
         return ""
-    if connection.type == "duckdb":
-        file = (connection.config_file.parent / facts[-1]).resolve()
+    if kind == "duckdb":
+        file = (config_file.parent / facts[-1]).resolve()
         facts[-1] = str(file.relative_to(root) if file.is_relative_to(root) else file)
     return hashlib.sha256(str(facts).encode()).hexdigest()[:12]

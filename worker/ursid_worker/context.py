@@ -44,6 +44,11 @@ class StepContext:
     started_at: float = field(default_factory=time.time)
 
     @property
+    def may_follow_another(self) -> bool:
+        """Whether an attempt can have come before it. A cluster can deliver even a first one twice."""
+        return self.worker.on_cluster or self.attempt.epoch > 1 or self.attempt.number > 1
+
+    @property
     def began(self) -> float:
         """When its rows began to be read: never before the coordinator heard of what they are made from."""
         staged, draft = self.attempt.staged, self.attempt.draft

@@ -97,6 +97,9 @@ class TrackedTable:
     @cached_property
     def _names(self) -> set[str]:
         """The names of the window, and `full_refresh`, that its code uses."""
+        asset = self.asset
+        if asset.kind is Kind.SQL and not ("{" in asset.origin.sql or asset.hooks.pre):
+            return set()
         with suppress(UrsidError):
             # A hook can hand the window to the query.
             hooks = (self._any.renderer.names_used(each.query) for each in self.asset.hooks.pre)

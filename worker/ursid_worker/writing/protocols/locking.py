@@ -13,7 +13,7 @@ def under_the_lock(write: Write, apply: Callable[[Write, Prepared], int | None])
     attempt, hooks = write.context.attempt, write.hooks
     write.receipt.table.ensure()
     with write.db.transaction(write.table, Fence(attempt.fence, attempt.earlier_fences)):
-        if earlier := write.receipt.find():
+        if write.context.may_follow_another and (earlier := write.receipt.find()):
             return earlier
         with write.sql.guarded(write.table):
             hooks.run(hooks.before)
