@@ -56,9 +56,10 @@ def _of_a_schema(receipts: ReceiptTable, tables: dict[str, TableName], asked: Su
         clearings.append((asset, cleared_after(latest)))
     for asset in tables.keys() & asked.counted:
         if found[asset].exists and not any(each.mark is Mark.CLEARED for each in found[asset].entries):
-            written = sum(each.rows or 0 for each in recorded[table_in_its_schema(asset)])
-            size = receipts.db.size_of(tables[asset])
-            found[asset] = found[asset]._replace(size=size if size > written else 0)
+            counts = [each.rows for each in recorded[table_in_its_schema(asset)] if each.mark in WRITES]
+            # Release 0.1.0 did not count each write, and then the rows may all be its own.
+            if None not in counts and (size := receipts.db.size_of(tables[asset])) > sum(filter(None, counts)):
+                found[asset] = found[asset]._replace(size=size)
     # Their next windows must not bring the others back.
     _record(receipts, clearings)
     return found
