@@ -17,12 +17,14 @@ from ursid_coordinator.store.schema import ledger
 # For each table's key, its entries by their rows' ids.
 Rows = dict[str, dict[int, Entry]]
 _KEYS_PER_STATEMENT = 5000
+# Inline, it does not fetch the new row's id.
+_ADD = insert(ledger).inline()
 
 
 def add_entries(db: Connection, entries: Iterable[tuple[str, Entry]]) -> None:
     """To add one twice changes nothing."""
     if rows := [{"name": key, "entry": entry.to_json()} for key, entry in entries]:
-        db.execute(insert(ledger), rows)
+        db.execute(_ADD, rows)
 
 
 class LedgerCopy:

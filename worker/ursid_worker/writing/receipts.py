@@ -11,6 +11,9 @@ from ursid_worker.warehouses.publisher import Recording
 from ursid_worker.warehouses.warehouse import Warehouse
 from ursid_worker.writing.receipt_table import ReceiptRow, ReceiptTable
 
+# For each table of receipts, the run that last found it with all its columns.
+_complete_in: dict[tuple[str, TableName], str] = {}
+
 
 class Published(NamedTuple):
     rows: int | None
@@ -33,6 +36,13 @@ class Receipt:
     def of_hook(self, statement: str, occurrence: int) -> Self:
         digest = hashlib.sha256(f"{occurrence} {statement}".encode()).hexdigest()[:16]
         return replace(self, window=f"{self.window} hook {digest}")
+
+    def ensure_table(self, connection: str) -> None:
+        """Within a run its columns are looked at once. A script may drop it at any time."""
+        place = (connection, self.table.name)
+        if _complete_in.get(place) != self.run or not self.table.exists:
+            self.table.ensure()
+            _complete_in[place] = self.run
 
     def find(self) -> Published | None:
         row = self.table.find(self.run, self.asset, self.window)

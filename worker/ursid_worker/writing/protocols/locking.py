@@ -11,7 +11,7 @@ from ursid_worker.writing.write import Prepared, Write
 def under_the_lock(write: Write, apply: Callable[[Write, Prepared], int | None]) -> Published:
     """`apply` makes the change and may count its rows. The hooks, the last checks and the receipt commit with it."""
     attempt, hooks = write.context.attempt, write.hooks
-    write.receipt.table.ensure()
+    write.receipt.ensure_table(write.context.asset_run.connection)
     with write.db.transaction(write.table, Fence(attempt.fence, attempt.earlier_fences)):
         if write.context.may_follow_another and (earlier := write.receipt.find()):
             return earlier
