@@ -132,8 +132,10 @@ class Coordinator:
             # Late news of its steps may still come to the inbox.
             surveyor = replace(self._surveyor, is_stopping=lambda: self._inbox.is_interrupted, say=lambda _: None)
             with suppress(UrsidError):
+                # One at a time, so that memory does not grow with all of the run's writes.
+                for table in books.writes if compacts else ():
+                    surveyor.copy.compact([table.key])
                 surveyor.confirmed(tables, patience=_CLOSING_SECONDS, verdicts=books.verdicts, compacts=compacts)
-                surveyor.copy.compact({each.key for each in tables if not each.asset.is_materialized})
 
     def _time_to_sleep(self) -> float:
         alarm = math.inf if self._machine.next_due is None else self._machine.next_due
