@@ -1,17 +1,15 @@
 """A cell is green only if its window's rows are published and its checks have passed."""
 
 import json
-import os
-import pty
 import re
 import signal
-from contextlib import suppress
 
 import pytest
 
-from support.projects import URSID, table
-from support.servers import eventually, process
+from support.projects import table
+from support.servers import eventually
 from support.serving import served
+from support.terminals import drawn_by
 
 BACKFILL = "backfill --start-date 2024-01-01 --end-date 2024-01-03"
 DAY = "select date '{{ start_date }}' as day"
@@ -24,16 +22,7 @@ def cells(project, server):
 
 def marks(project, arguments, asset):
     """The asset's row in the last grid that a terminal was shown."""
-    ours, theirs = pty.openpty()
-    variables = {**os.environ, "TERM": "xterm", "COLUMNS": "100"}
-    with process(*URSID, *arguments.split(), cwd=project.root, stdout=theirs, env=variables):
-        os.close(theirs)
-        drawn = b""
-        with suppress(OSError):
-            while data := os.read(ours, 65536):
-                drawn += data
-    os.close(ours)
-    screen = re.sub(r"\x1b\[[0-9;?]*\w", "", drawn.decode())
+    screen = drawn_by(project, arguments)
     return re.findall(rf"(?m)^{asset} +([■◧✗□⊘·▶○◷]+)", screen)[-1]
 
 

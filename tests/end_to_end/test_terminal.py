@@ -1,16 +1,14 @@
 import json
-import os
-import pty
 import re
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 
 from support.projects import URSID
-from support.servers import eventually, is_running, process
+from support.servers import eventually, is_running
+from support.terminals import drawn_by
 
 
 def test_init_gives_a_pipeline_that_validates_and_runs(duck, tmp_path):
@@ -34,15 +32,7 @@ def test_query_prints_values_whole_in_each_form(project):
 def test_a_terminal_gets_a_live_table_and_a_pipe_gets_plain_lines(duck):
     duck.script("slow", "import time; print('[bold]as text'); time.sleep(1)")
     duck.sql("s.t", "from range(1234)", depends="slow")
-    ours, theirs = pty.openpty()
-    with process(*URSID, "run", cwd=duck.root, stdout=theirs, env={**os.environ, "TERM": "xterm", "COLUMNS": "100"}):
-        os.close(theirs)
-        drawn = b""
-        with suppress(OSError):
-            while data := os.read(ours, 65536):
-                drawn += data
-    os.close(ours)
-    screen = re.sub(r"\x1b\[[0-9;?]*\w", "", drawn.decode())
+    screen = drawn_by(duck, "run")
     assert re.search(r"slow +running", screen) and "0/2 steps" in screen and "slow | [bold]as text" in screen
     assert re.search(r"✓ +s.t +succeeded +[\d.]+s +1,234", screen)
     assert "\x1b" not in (plain := duck.run()) and re.search(r"s.t: succeeded in [\d.]+s, 1,234 rows", plain)
