@@ -207,6 +207,29 @@ def test_a_view_with_a_policy_stays_as_it_is(watched, server):
     assert guards_of(server) == 1 and server.column("select n from s.t") == [1]
 
 
+def test_a_secure_view_stays_secure(watched, server):
+    server.sql("create schema s")
+    server.run("CREATE OR REPLACE SECURE VIEW s.t AS\nselect 0 as n")
+    for name in ("s.t", "s.plain"):
+        watched.sql(name, "select 1 as n", {"type": "view"})
+    for _ in range(2):
+        watched.run()
+    assert len(sent(server, 'CREATE OR REPLACE SECURE VIEW "DB"."S"."T" COPY GRANTS')) == 2
+    assert len(sent(server, 'CREATE OR REPLACE VIEW "DB"."S"."PLAIN"')) == 2
+    assert server.column("select n from s.t") == [1]
+
+
+@pytest.mark.parametrize("strategy", ["create+replace", "append", "merge"])
+@pytest.mark.parametrize("is_sql", [True, False])
+def test_no_other_session_can_see_the_staged_rows_of_a_table_with_a_policy(guarded, server, strategy, is_sql):
+    key = [{"name": "n", "primary_key": True, "checks": [{"name": "unique"}]}]
+    add, rows = (guarded.sql, "select 2 as n, 'b' as word") if is_sql else (guarded.rows, [{"n": 2, "word": "b"}])
+    add("s.t", rows, table(strategy), columns=key)
+    guarded.run()
+    assert sent(server, "CREATE TEMPORARY TABLE") and 2 in server.column("select n from s.t")
+    assert all(each.endswith("SELECT FALSE AS has_landed") for each in sent(server, "CREATE TRANSIENT TABLE"))
+
+
 def test_a_rebuild_in_place_is_found_to_have_landed(guarded, server, monkeypatch):
     guarded.sql("s.t", "select n + 1 as n, 'b' as word from s.t")
     with monkeypatch.context() as patch:

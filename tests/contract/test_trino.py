@@ -58,6 +58,23 @@ def test_a_server_that_can_lose_an_insert_as_it_merges_manifests_merges_none(
 
 
 @on_trino
+def test_a_merge_that_such_a_server_may_have_lost_is_not_believed(project, db, monkeypatch):
+    def overtaken(session, statement):
+        db.sql("insert into s.t values (9)")
+        redeem(session, statement)
+
+    redeem = warehouse.Trino.redeem
+    monkeypatch.setattr(warehouse, "_KEEPS_EVERY_INSERT", 10_000)
+    db.sql("create schema s; create table s.t as select 0 as n")
+    project.sql("s.t", "select 1 as n", table("delete+insert", incremental_key="n"))
+    with monkeypatch.context() as patch:
+        patch.setattr(warehouse.Trino, "redeem", overtaken)
+        assert "can then lose its rows" in project.fails()
+    assert "committed this already" not in project.run("--continue")
+    assert db.column("select n from s.t order by n") == [0, 1, 9]
+
+
+@on_trino
 def test_a_catalog_without_views_gets_its_intent_as_a_table(project, db, monkeypatch):
     def without_views(session, statement):
         if statement.startswith("CREATE OR REPLACE VIEW"):

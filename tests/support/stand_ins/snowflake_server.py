@@ -24,7 +24,7 @@ _PARQUET_OPTIONS = ("USE_LOGICAL_TYPE = TRUE", "BINARY_AS_TEXT = FALSE", "NULL_I
 _OWN = "_fs_global._fs_information_schema"
 _NAME = r'(?:\S+\.)?"?(\w+)"?\."?(\w+)"?'
 _GUARDING = re.compile(rf"alter (?:table|view) {_NAME} .*?\b(?:add|set) ((?:\w+ )+policy|tag) ", re.IGNORECASE)
-_REPLACING = re.compile(rf"(?:create or replace|drop) (?:transient )?(table|view) {_NAME}", re.IGNORECASE)
+_REPLACING = re.compile(rf"(?:create or replace|drop) (?:transient |secure )?(table|view) {_NAME}", re.IGNORECASE)
 # fakesnow has no nanoseconds. In a result, a time with this fraction of a second gets 8 of them.
 _FRACTION = 777_007_000
 
@@ -88,8 +88,8 @@ class Front:
         self._duck = server.shared_fs.duck_conn.cursor()
         self._duck.execute("SET GLOBAL autoinstall_known_extensions = false; SET GLOBAL threads = 1")
         self._seen, self._stalled = {"logins": [], "statements": [], "cancelled": []}, ""
-        # By schema and name: the kinds of policies that each has, and a view's query.
-        self._guards, self._queries = {}, {}
+        # By schema and name: the kinds of policies that each has, a view's query, and whether it is secure.
+        self._guards, self._queries, self._secure = {}, {}, set()
         # DuckDB fails the second of two sessions where Snowflake has it wait.
         self._turn = asyncio.Lock()
 
@@ -102,7 +102,7 @@ class Front:
 
     async def forget(self, request):
         self._seen = {key: [] for key in self._seen}
-        self._guards, self._queries = {}, {}
+        self._guards, self._queries, self._secure = {}, {}, set()
         return self._fake.Response()
 
     async def login(self, request):
@@ -185,11 +185,14 @@ class Front:
             return f"SELECT {1 if session.in_transaction else 'NULL'}"
         if _GUARDING.match(sql):
             return "SELECT 'done'"
+        if sql.startswith(('CREATE TEMPORARY TABLE "', "CREATE OR REPLACE SECURE VIEW")):
+            return re.sub("TEMPORARY |SECURE ", "", sql, count=1)
         if found := re.match(rf"SELECT GET_DDL\('TABLE', '(?:{_NAME}')?", sql):
             # As for a role that may not see the policies.
             guards = "".join(f" WITH {each} #unknown_policy" for each in self._guards.get(found.groups(), ()))
             query = self._queries.get(found.groups())
-            rest = f"view V(POLICY){guards} as {query}" if query else f"TABLE T (TAG INT COMMENT 'with tag'){guards}"
+            view = "secure view" if found.groups() in self._secure else "view"
+            rest = f"{view} V(POLICY){guards} as {query}" if query else f"TABLE T (TAG INT COMMENT 'with tag'){guards}"
             return f"SELECT {exp.convert(f'create or replace {rest};').sql('snowflake')}"
         if re.match(r"SHOW (FILE FORMAT|STREAM|TASK|PIPE|USER FUNCTION)S", sql):
             return "SELECT 1 WHERE false"
@@ -213,6 +216,7 @@ class Front:
         elif found := _REPLACING.match(sql):
             self._guards.pop(name := (found[2].upper(), found[3].upper()), None)
             self._queries[name] = found[1].upper() == "VIEW" and sql.partition(" AS\n")[2]
+            (self._secure.add if "SECURE" in found[0] else self._secure.discard)(name)
 
     def _keep_comments(self, tree):
         if not isinstance(tree, exp.Create | exp.Alter) or tree.args.get("kind") not in ("TABLE", "VIEW"):

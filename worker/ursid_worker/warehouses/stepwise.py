@@ -75,11 +75,15 @@ class StepwiseWarehouse(SqlWarehouse):
     def spelling(self) -> Spelling:
         return self._spelling or self.dialect.spelling
 
+    def spelling_for(self, table: TableName) -> type[Spelling]:
+        """As a write to it begins."""
+        return type(self.dialect.spelling)
+
     @contextmanager
     def writing(self, table: TableName, fence: Fence, layout: Layout) -> Iterator[None]:
         with self.exclusively(table, fence):
             self.scratch, self.layout = Scratch(table, fence.own), layout
-            self._spelling = type(self.dialect.spelling)(
+            self._spelling = self.spelling_for(table)(
                 self.dialect, datetime.now(UTC), lambda: self.dialect.table(self.scratch.new())
             )
             try:

@@ -56,12 +56,17 @@ def only_grows(old: DataType, new: DataType) -> bool:
 
 
 class SnowflakeSpelling(Spelling):
-    def staging(self, name: str, query: str) -> str:
-        # Not temporary, since a later attempt calls this one off by dropping it.
-        return f"CREATE TRANSIENT TABLE {name} DATA_RETENTION_TIME_IN_DAYS = 0 AS\n{query}"
+    # As a rule not temporary, since a later attempt calls this one off by dropping it.
+    scratch_kind = "TRANSIENT"
 
-    def view(self, name: str, query: str) -> str:
-        return f"CREATE OR REPLACE VIEW {name} COPY GRANTS AS\n{query}"
+    def scratch_table(self, name: str, columns: str = "") -> str:
+        return f"CREATE {self.scratch_kind} TABLE {name}{columns and f' ({columns})'} DATA_RETENTION_TIME_IN_DAYS = 0"
+
+    def staging(self, name: str, query: str) -> str:
+        return f"{self.scratch_table(name)} AS\n{query}"
+
+    def view(self, name: str, query: str, *, is_secure: bool = False) -> str:
+        return f"CREATE OR REPLACE {'SECURE ' if is_secure else ''}VIEW {name} COPY GRANTS AS\n{query}"
 
     def replace(self, table: str, change: Replace) -> list[str]:
         layout = self.dialect.layout(change.layout, self.columns_of(change) or {})
@@ -78,6 +83,12 @@ class SnowflakeSpelling(Spelling):
             f"ALTER COLUMN {name(column)} SET DATA TYPE {spell(new)}{_collation(old)}"
             for column, (old, new) in change.widened.items()
         ]
+
+
+class PrivateSpelling(SnowflakeSpelling):
+    """Its scratch tables are the session's own, so that no future grant shows others what a policy is to hide."""
+
+    scratch_kind = "TEMPORARY"
 
 
 class SnowflakeDialect(Dialect):

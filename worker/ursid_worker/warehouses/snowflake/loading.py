@@ -14,7 +14,7 @@ from ursid_worker.datatypes import NULL, TEXT, Family
 from ursid_worker.relations import Relation
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.warehouses.carrying import Carried
-from ursid_worker.warehouses.snowflake.dialect import DIALECT, PLAIN_NAME, column_type
+from ursid_worker.warehouses.snowflake.dialect import DIALECT, PLAIN_NAME, SnowflakeSpelling, column_type
 from ursid_worker.warehouses.stepwise import StepwiseWarehouse
 
 # Snowflake reads files side by side, and advises about this size.
@@ -29,7 +29,8 @@ def load(db: StepwiseWarehouse, file: ArrowFile) -> Relation:
     places = {name: f"c{at}" for at, name in enumerate(rows.columns)}
     kinds = {name: TEXT if kind.family is Family.JSON else kind for name, kind in rows.columns.items()}
     lines = ", ".join(f"{places[name]} {DIALECT.spell(kind)}" for name, kind in kinds.items())
-    db.execute(f"CREATE TRANSIENT TABLE {DIALECT.table(table)} ({lines}) DATA_RETENTION_TIME_IN_DAYS = 0")
+    assert isinstance(db.spelling, SnowflakeSpelling)
+    db.execute(db.spelling.scratch_table(DIALECT.table(table), lines))
     _fill(db, table, rows, [each.upper() for each in places.values()])
     # A schema can give its text a collation.
     loaded, values, columns = db.staged(table), [], {}

@@ -17,10 +17,13 @@ class Definition(NamedTuple):
     guards: list[str]
     # The tokens of a view's query.
     query: list[str]
+    is_secure: bool = False
 
     @classmethod
     def of(cls, db: Warehouse, table: TableName) -> Self:
         """Unlike POLICY_REFERENCES, GET_DDL also tells of a policy that the role has no right to see."""
+        if not db.has(table):
+            return cls([], [])
         try:
             ((text,),) = db.rows(f"SELECT GET_DDL('TABLE', {DIALECT.text(DIALECT.table(table))})")
         except QueryError as error:
@@ -34,7 +37,7 @@ class Definition(NamedTuple):
                 break
             depth += (token.text == "(") - (token.text == ")")
             words.append(token.word if token.text.isalpha() else "?")
-        return cls(sorted({*_GUARD.findall(" ".join(words))}), _tokens(text)[len(words) + 1 :])
+        return cls(sorted({*_GUARD.findall(" ".join(words))}), _tokens(text)[len(words) + 1 :], "secure" in words[:4])
 
     def has_query(self, query: str) -> bool:
         return self.query == _tokens(query)

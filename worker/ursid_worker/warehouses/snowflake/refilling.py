@@ -25,7 +25,8 @@ def prepare(db: StepwiseWarehouse, table: TableName, change: Replace, definition
             widened[column] = before, after
     added = {column: kind for column, kind in rows.columns.items() if column not in old}
     flag = db.scratch.new()
-    db.housekeep(db.spelling.staging(DIALECT.table(flag), "SELECT FALSE AS has_landed"))
+    # A later attempt must be able to see this one.
+    db.housekeep(DIALECT.spelling.staging(DIALECT.table(flag), "SELECT FALSE AS has_landed"))
     witness = {"flag": flag.name}
 
     def send() -> None:

@@ -18,7 +18,7 @@ from ursid_worker.warehouses.errors import QueryError
 from ursid_worker.warehouses.intents import Witness
 from ursid_worker.warehouses.snowflake import login, refilling, replacing
 from ursid_worker.warehouses.snowflake.catalog import Catalog
-from ursid_worker.warehouses.snowflake.dialect import DIALECT, cased, only_grows
+from ursid_worker.warehouses.snowflake.dialect import DIALECT, PrivateSpelling, SnowflakeSpelling, cased, only_grows
 from ursid_worker.warehouses.snowflake.policies import Definition
 from ursid_worker.warehouses.snowflake.session import DriverError, Session, translated
 from ursid_worker.warehouses.stepwise import Landing, StepwiseWarehouse
@@ -101,6 +101,9 @@ class SnowflakeWarehouse(StepwiseWarehouse):
         self.housekeep(f"INSERT INTO {table} (run_id, asset, run_window) VALUES ({key}, '', '')")
         self.housekeep(f"DELETE FROM {table} WHERE run_id = {key}")
 
+    def spelling_for(self, table: TableName) -> type[SnowflakeSpelling]:
+        return PrivateSpelling if Definition.of(self, table).guards else SnowflakeSpelling
+
     def stage_arrow(self, file: "ArrowFile") -> Relation:
         from ursid_worker.warehouses.snowflake.loading import load
 
@@ -108,8 +111,9 @@ class SnowflakeWarehouse(StepwiseWarehouse):
 
     def prepare_landing(self, table: TableName, change: Replace | Increment, schema_change: SchemaChange) -> Landing:
         assert isinstance(change, Replace)
-        kind = self.inspector().kind_of(table)
-        if not (kind and (old := Definition.of(self, table)).guards):
+        kind, old = self.inspector().kind_of(table), Definition.of(self, table)
+        # A hook may have taken the policies off, but a later attempt could not drop a temporary source.
+        if not (old.guards or (kind == "table" and isinstance(self.spelling, PrivateSpelling))):
             return replacing.prepare(self, table, kind, change, self._session.id)
         if kind != "table":
             raise old.refusal(table, "it is to be a table")
@@ -123,11 +127,13 @@ class SnowflakeWarehouse(StepwiseWarehouse):
         (refilling if "flag" in witness else replacing).call_off(self, table, witness)
 
     def apply(self, table: TableName, change: Change) -> int | None:
-        if not (isinstance(change, ReplaceView) and self.has(table) and (old := Definition.of(self, table)).guards):
+        if not isinstance(change, ReplaceView) or not ((old := Definition.of(self, table)).guards or old.is_secure):
             return super().apply(table, change)
-        if not old.has_query(change.query):
+        if not old.guards:
+            self.execute(DIALECT.spelling.view(DIALECT.table(table), change.query, is_secure=True))
+        elif not old.has_query(change.query):
             raise old.refusal(table, "its query has changed" if old.query else "it is to be a view")
-        if list(self.staged(table).columns) != list(self.columns_of(change.query)):
+        elif list(self.staged(table).columns) != list(self.columns_of(change.query)):
             raise old.refusal(table, "its columns have changed")
         return None
 

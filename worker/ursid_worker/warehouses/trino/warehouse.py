@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
 
 _SECONDS_TO_STOP = 60
-# Before this release, an INSERT into Iceberg that merges manifests and meets another commit is confirmed without
+# Before this release, a write to Iceberg that merges manifests and meets another commit is confirmed without
 # its rows: https://github.com/trinodb/trino/issues/20092
 _KEEPS_EVERY_INSERT = 436
 _HIVE_TIME = DataType(Family.TIMESTAMP, 3)
@@ -45,7 +45,7 @@ class Trino(LakeWarehouse):
             str(connection.fields.get(key) or "") for key in ("catalog", "schema")
         )
         self._client, self._reserved, self._connectors = client, dict[str, str](), dict[str, str]()
-        self._intents_in_tables = set[str]()
+        self._intents_in_tables, self._can_lose_rows = set[str](), False
 
     def pages(self, statement: str) -> Iterator[Page]:
         return self._client.follow(self._reserved.pop(statement, "") or self._submit(statement))
@@ -84,8 +84,15 @@ class Trino(LakeWarehouse):
         is_earlier = f"CAST(snapshot_id AS varchar) = {text(witness['snapshot'])}"
         counts = f"SELECT count_if({is_own}), count_if({is_earlier}), count(*) FROM {self.snapshots(table)}"
         ((own, earlier, total),) = self.rows(counts)
+        if own and "must_not_race" in witness and self._has_raced(table, is_own, witness["snapshot"]):
+            return None
         # Snapshots expire oldest first, so none is missing while the one from before is there.
         return bool(own) if own or earlier or not total else None
+
+    def _has_raced(self, table: TableName, is_own: str, earlier: str) -> bool:
+        """Whether another commit came between that snapshot and its own."""
+        own = self.rows(f"SELECT snapshot_id, parent_id FROM {self.snapshots(table)} WHERE {is_own}")
+        return bool({str(parent or "") for _, parent in own} - {earlier, *(str(id) for id, _ in own)})
 
     def locate(self, table: TableName) -> TableName:
         if not (table.catalog or self.default_catalog):
@@ -105,6 +112,7 @@ class Trino(LakeWarehouse):
             self._connectors[catalog], release = connector, re.match(r"\d+", version)
             if connector == "iceberg" and release and int(release[0]) < _KEEPS_EVERY_INSERT:
                 self._client.set_property(f"{catalog}.merge_manifests_on_write", "false")
+                self._can_lose_rows = True
 
     def ensure_table(self, table: TableName, columns: Columns, key: Sequence[str]) -> None:
         if self._connector(table) == "hive":
@@ -139,7 +147,22 @@ class Trino(LakeWarehouse):
                 "Use the strategy `create+replace`, or keep the table in an Iceberg catalog.",
             )
         self.alter_table(table, schema_change)
-        return self.landing(table, self.last_statement(table, change))
+        landing = self.landing(table, statement := self.last_statement(table, change))
+        return self._unraced(table, landing) if self._can_lose_rows and statement.startswith("MERGE") else landing
+
+    def _unraced(self, table: TableName, landing: Landing) -> Landing:
+        """No setting keeps a MERGE from merging manifests, so one that has met another commit is not believed."""
+        witness = {**landing.witness, "must_not_race": "true"}
+
+        def send() -> None:
+            landing.send()
+            if self.has_committed(table, witness) is None:
+                raise UrsidError(
+                    f"Another query committed to {table} during this write, and this Trino can then lose its rows.",
+                    f"Run it again while nothing else writes to the table, or upgrade to Trino {_KEEPS_EVERY_INSERT}.",
+                )
+
+        return Landing(witness, send)
 
     def alter_table(self, table: TableName, change: SchemaChange) -> None:
         if rows := self.widened_rows(table, change):
