@@ -15,7 +15,6 @@ from ursid.project.schedule import Schedule
 from ursid.requesting import new_backfill, new_request
 from ursid.templating.dates import window_variables
 from ursid.windows import Window, parse_time
-from ursid_coordinator.ledger.days import Days
 
 CHANGES = {
     "Europe/Berlin": ["2024-03-31T01:00", "2024-10-27T01:00"],
@@ -180,9 +179,36 @@ def test_days_that_begin_in_the_morning_keep_their_dates_in_a_zone_and_so_does_o
     assert "failed" not in duck.ursid("assets --end-date 2024-01-06T06:00")
 
 
-def test_an_hour_that_ends_at_midnight_in_utc_is_not_taken_for_a_date():
-    hour = tuple(parse_time(each).timestamp() for each in ("2024-01-01T23:00", "2024-01-02"))
-    assert Days.of("CRON_TZ=America/New_York hourly").redated(*hour) == hour
+BY_THE_CLOCK = {
+    "s.days": "select '{{ start_date }}'::timestamp as t",
+    "s.hours": "from generate_series(timestamp '{{ start_datetime }}', timestamp '{{ end_datetime }}', to_hours(1))",
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_date_and_hour_is_appended_once_however_the_zone_changes(duck, seed):
+    zones = ["UTC", "Asia/Tokyo", "America/New_York", "Pacific/Kiritimati", "Pacific/Honolulu", "Asia/Kolkata"]
+    for name, query in BY_THE_CLOCK.items():
+        duck.sql(name, query, table("append"), as_written=True)
+    for day, zone in enumerate(random.Random(seed).sample(zones, 4), 1):
+        duck.pipeline(schedule="daily", start_date="2024-01-01", timezone=zone)
+        assert "Will leave" not in duck.ursid(f"backfill --needed --end-date 2024-01-0{2 * day}")
+    assert "missing" not in duck.ursid("assets --end-date 2024-01-08")
+    start = datetime(2024, 1, 1)
+    assert duck.warehouse.column("from s.days order by 1") == [start + timedelta(days=each) for each in range(8)]
+    assert duck.warehouse.column("from s.hours order by 1") == [start + timedelta(hours=each) for each in range(192)]
+
+
+def test_a_window_that_would_pass_over_hours_of_the_clock_is_refused(duck):
+    duck.pipeline(schedule="daily", start_date="2024-01-01")
+    duck.sql("s.hours", BY_THE_CLOCK["s.hours"], table("append"), as_written=True)
+    duck.sql("s.both", "select '{{ start_datetime }}' as a, '{{ start_timestamp }}' as b", table("append"))
+    duck.ursid("backfill --needed --end-date 2024-01-01")
+    duck.pipeline(schedule="daily", start_date="2024-01-01", timezone="Asia/Tokyo")
+    said = " ".join(duck.ursid("run --needed --start-date 2024-01-02T09:00 --end-date 2024-01-02T23:59:59", 1).split())
+    assert "would pass over 2024-01-02" in said and "either by its datetimes or by its timestamps" in said
+    duck.ursid("backfill --needed --end-date 2024-01-02 --selector s.hours")
+    assert duck.warehouse.sql("select count(*), count(distinct h) from s.hours t (h)") == [(48, 48)]
 
 
 def test_commands_take_the_pipelines_zone_and_refuse_another(duck):

@@ -40,6 +40,7 @@ class BySpan:
             start = max(start, table.history_start)
         span = Span(start, self._duties[situation.asked[-1]].stop)
         stretches = situation.ledger.by_span(table, span) if span.start < span.stop else []
+        self._refuse_to_jump_with_the_clock()
         self._leave_what_may_be_there(stretches)
         needs, forced = list(self._needs(stretches)), list(self._forced(span))
         if needs or forced:
@@ -47,6 +48,23 @@ class BySpan:
         self._explain_the_rest(stretches)
         if situation.writes[table]:
             situation.note_new_code(table)
+
+    def _refuse_to_jump_with_the_clock(self) -> None:
+        """A window that goes on from the last instant of another zone does not go on from its last time."""
+        table, situation = self._table, self._situation
+        if not (last := situation.ledger.left_off_in_another_zone(table)):
+            return
+        reached = last.on_the_clock_of(table.zone.key).stop
+        places = [each for each in situation.asked if self._duties[each].start <= last.stop < self._duties[each].stop]
+        start = table.span(situation.windows[0], math.inf).start
+        change = f"The time zone has changed from {last.clock} to {table.zone.key}"
+        if table.uses("_timestamp") and reached != last.stop:
+            hours = Span(*sorted((reached, last.stop))).in_words(table.zone)
+            cause = f"{change}, so it has {hours} either by its datetimes or by its timestamps, and it uses both."
+            situation.decide(table, Action.REFUSE, f"{cause}\nGive `ursid run` the times that it lacks.", places)
+        elif reached < start:
+            cause = f"{change}, so this window would pass over {Span(reached, start).in_words(table.zone)}."
+            situation.decide(table, Action.REFUSE, f"{cause}\n`ursid backfill --needed` builds both.", places)
 
     def _leave_what_may_be_there(self, stretches: list[Stretch]) -> None:
         table, situation = self._table, self._situation

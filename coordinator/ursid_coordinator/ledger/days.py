@@ -4,7 +4,6 @@ To an asset that uses only dates, 2024-03-01 is the same whichever zone or hour 
 for the day that the pipeline's schedule begins on it, and runs by hand agree with ticks.
 """
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -17,7 +16,6 @@ from ursid.partitions import Period, local_window
 from ursid.windows import TICK, Window, midnight_of
 
 _EDGES_COMPARED = 8
-_DAY_SECONDS = 86_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,24 +43,6 @@ class Days:
         with suppress(OverflowError):
             return Window(*((each + self.offset).replace(tzinfo=self.zone).astimezone(UTC) for each in (start, stop)))
         return window
-
-    def redated(self, start: float, stop: float) -> tuple[float, float]:
-        """Dates that were entered before the pipeline had a zone, where they lie now. Others stay."""
-        moved = self._redated(start), self._redated(stop)
-        if moved == (start, stop) or stop - start >= _DAY_SECONDS:
-            return moved
-        # Some of a zone's hours begin or end at UTC's midnight too.
-        is_its_own = all(self.is_edge(datetime.fromtimestamp(each, UTC)) for each in (start, stop))
-        return (start, stop) if is_its_own else moved
-
-    def _redated(self, seconds: float) -> float:
-        # Its days began at midnight in UTC, or at the schedule's hour there.
-        if not 0 < seconds < time.time() or seconds % _DAY_SECONDS not in (0, self.offset.total_seconds()):
-            return seconds
-        moment = datetime.fromtimestamp(seconds, UTC)
-        if (local := _on_the_clock(moment.astimezone(self.zone)) - self.offset) == midnight_of(local):
-            return seconds
-        return (midnight_of(moment) + self.offset).replace(tzinfo=self.zone).timestamp()
 
     def touched(self, window: Window, *, is_tiled: bool) -> Window:
         """All of each day. One of a row of windows that runs into a day leaves the rest of that to the next."""

@@ -114,7 +114,7 @@ class Ledger:
             elif entry.written < undone_at or self.catalog.is_rival(entry.writer, table):
                 continue
             elif entry.mark not in WRITES:
-                lay_over(failures, entry)
+                lay_over(failures, entry.on_the_clock_of(table.zone.key))
             elif built := table.as_built(entry):
                 lay_over(writes, latest := built)
         return Record(writes, failures, latest, clearing)
@@ -126,6 +126,12 @@ class Ledger:
         # A table that is found gone dates its clearing by its own last write, which the script's may have followed.
         is_gone = entries and all(found and all(each.mark is Mark.CLEARED for each in found) for found in entries)
         return math.inf if is_gone else -math.inf
+
+    def left_off_in_another_zone(self, table: TrackedTable) -> Entry | None:
+        """The write that reaches furthest, as it was entered, if the pipeline's zone has changed since."""
+        own = (each for each in self._entries.get(table.key, ()) if each.mark in WRITES and each.writer == table.writer)
+        last = max(own, key=lambda each: each.stop, default=None)
+        return last if last and last.clock not in ("", table.zone.key) else None
 
     def has_rows_from_elsewhere(self, table: TrackedTable) -> bool:
         """Whether a survey has counted more rows in a table that Ursid did not make than the ledger accounts for."""

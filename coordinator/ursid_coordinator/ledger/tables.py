@@ -33,6 +33,15 @@ class TrackedTable(Traits):
         return bool(used) and not by_time and all(each.endswith(("_date", "_nodash")) for each in used)
 
     @cached_property
+    def _clock(self) -> str:
+        """The pipeline's zone, if the asset's rows go by that zone's dates or times and not by instants."""
+        by_time = self.uses("_datetime") and self.run.request.timezone == self.zone.key
+        return self.zone.key if self.shape is Shape.WINDOWS and (self.uses_only_dates or by_time) else ""
+
+    def uses(self, form: str) -> bool:
+        return f"start{form}" in self._names or f"end{form}" in self._names
+
+    @cached_property
     def _days(self) -> Days:
         return Days.of(self.run.pipeline.settings.default_partition)
 
@@ -51,12 +60,7 @@ class TrackedTable(Traits):
 
     def as_built(self, entry: Entry) -> Entry | None:
         """A write, in the terms of today's windows."""
-        if not entry.writer:
-            return self._as_the_first_release_built(entry)
-        if self._days.zone.key == "UTC" or not (self.uses_only_dates and self.shape is Shape.WINDOWS):
-            return entry
-        start, stop = self._days.redated(entry.start, entry.stop)
-        return entry._replace(start=start, stop=stop) if start < stop else entry
+        return entry.on_the_clock_of(self.zone.key) if entry.writer else self._as_the_first_release_built(entry)
 
     def _as_the_first_release_built(self, entry: Entry) -> Entry | None:
         """That recorded the run's window, whatever the asset made of it."""
@@ -134,10 +138,10 @@ class TrackedTable(Traits):
 
     def draft(self, window: Window, now: float) -> Entry:
         """The entry of its step in that window, as far as can be told beforehand."""
-        start, stop = self.span(window, now)
-        return Entry(Mark.UNCHECKED, start, stop, now, now, self.run.id, self.run.epoch, self.writer, self.fingerprint)
+        (start, stop), run, code = self.span(window, now), self.run, self.fingerprint
+        return Entry(Mark.UNCHECKED, start, stop, now, now, run.id, run.epoch, self.writer, code, clock=self._clock)
 
     def verdict(self, window: Window, now: float, *, passed: bool) -> Entry:
         span = self.span(window, now) if self.shape is Shape.WINDOWS else ALL_TIME
         mark = Mark.CHECKS_PASSED if passed else Mark.CHECKS_FAILED
-        return Entry(mark, *span, now, now, self.run.id, self.run.epoch, self.writer)
+        return Entry(mark, *span, now, now, self.run.id, self.run.epoch, self.writer, clock=self._clock)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from pydantic_core import from_json
 
-from ursid.ledger.spans import Span
+from ursid.ledger.spans import Span, same_on_the_clock
 
 
 class Mark(StrEnum):
@@ -68,6 +68,8 @@ class Entry(NamedTuple):
     is_late: bool = False
     # It stands for the writes of several runs, each of which added to the table's end.
     is_settled: bool = False
+    # The pipeline's zone, if the asset chose its rows by dates or times that have no offset.
+    clock: str = ""
 
     @property
     def span(self) -> Span:
@@ -79,6 +81,16 @@ class Entry(NamedTuple):
 
     def shares_a_run_with(self, other: "Entry") -> bool:
         return self.run == other.run and self.epoch == other.epoch
+
+    def on_the_clock_of(self, zone: str) -> Self:
+        """With the span in which that zone has the same dates and times."""
+        if not (self.clock and zone) or self.clock == zone:
+            return self
+        start, stop, unended_from = (
+            same_on_the_clock(each or 0, self.clock, zone) for each in (self.start, self.stop, self.unended_from)
+        )
+        unended = None if self.unended_from is None else unended_from
+        return self._replace(start=start, stop=max(stop, start + 1e-3), unended_from=unended, clock=zone)
 
     def committed(self, began: float, now: float, rows: int | None, *, is_checked: bool) -> Self:
         """For a draft. Its own time is the coordinator's, which keeps a run's writes in order whatever the clocks."""

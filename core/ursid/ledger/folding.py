@@ -18,8 +18,8 @@ def fold(entries: Iterable[Entry], now: float) -> list[Entry]:
     clearing: list[Entry] = []
     latest: dict[str, Entry] = {}
     verdicts = []
-    for entry in sorted(
-        dict.fromkeys(entries), key=lambda each: (each.written, each.mark is not Mark.CLEARED, each.start)
+    for entry in _on_one_clock(
+        sorted(dict.fromkeys(entries), key=lambda each: (each.written, each.mark is not Mark.CLEARED, each.start))
     ):
         if entry.mark in VERDICTS:
             verdicts.append(entry)
@@ -47,6 +47,14 @@ def fold(entries: Iterable[Entry], now: float) -> list[Entry]:
             _judge(writes[writer], verdict)
     settled_before = now - _SETTLING_SECONDS
     return [*clearing, *chain(*(_merged(each, settled_before) for each in (*writes.values(), *failures.values())))]
+
+
+def _on_one_clock(entries: list[Entry]) -> list[Entry]:
+    """That of the last write, since spans on two clocks can overlap though their rows do not."""
+    if len({each.clock for each in entries} - {""}) < 2:
+        return entries
+    clocks = {each.writer: each.clock for each in entries if each.clock and each.mark in WRITES}
+    return [each.on_the_clock_of(clocks.get(each.writer, "")) for each in entries]
 
 
 def _with_code_history(entry: Entry, before: Entry | None) -> Entry:
@@ -118,7 +126,8 @@ def _merged(pieces: list[Entry], settled_before: float) -> list[Entry]:
 
 
 def _traits(entry: Entry) -> tuple[object, ...]:
-    return entry.mark, entry.fingerprint, entry.new_code_at, entry.misled_by, entry.is_local, entry.may_have_leftovers
+    code = entry.fingerprint, entry.new_code_at, entry.may_have_leftovers
+    return entry.mark, code, entry.misled_by, entry.is_local, entry.clock
 
 
 def last_write(entries: Iterable[Entry]) -> Entry | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from operator import attrgetter
 from typing import NamedTuple, Protocol
+from zoneinfo import ZoneInfo
 
 from ursid.windows import Window, midnight_of, once_per_window
 
@@ -97,3 +98,10 @@ def in_words(spans: Iterable[Spanning], zone: tzinfo, most: int = 3) -> str:
     return ", ".join(each.in_words(zone) for each in found[:most]) + (
         f" and {len(found) - most:,} more" if found[most:] else ""
     )
+
+
+def same_on_the_clock(seconds: float, old_zone: str, new_zone: str) -> float:
+    """When the new zone's clock shows what the old one's did then."""
+    if not BEGINNING < seconds < END:
+        return seconds
+    return moment_of(seconds).astimezone(ZoneInfo(old_zone)).replace(tzinfo=ZoneInfo(new_zone), fold=0).timestamp()
