@@ -61,11 +61,17 @@ def test_flower_shows_tasks_with_their_real_outcomes_workers_and_queues(pg, tmp_
             flower("workers?refresh=1")
             return {each["name"]: each["messages"] for each in flower("queues/length")["active_queues"]}
 
+        def steps():
+            """The server's own look at the ledger is a task too, of which Flower may have missed a part."""
+            seen = {(each["args"], each["state"]) for each in flower("tasks").values()}
+            return {each for each in seen if each[0] not in (None, f"sample {pg.warehouse.name}")}
+
         (worker,) = server.get("/cluster")["workers"]
         eventually(lambda: f"ursid@{worker['name']}" in flower("workers?status=1"))
         id = server.start(start_date="2024-05-06", end_date="2024-05-07")
         gate.await_arrival()
         eventually(lambda: lengths().get("ursid.default", 0) >= 2)
+        eventually(lambda: {"RECEIVED", "STARTED"} & {state for _, state in steps()})
         # The script that is running is lost with its worker, which `up` then replaces.
         os.kill(int(worker["name"].rpartition("-")[2]), signal.SIGKILL)
         eventually(lambda: not is_running(gate.arrivals[0]))
@@ -77,9 +83,7 @@ def test_flower_shows_tasks_with_their_real_outcomes_workers_and_queues(pg, tmp_
         }
         assert sorted(states.values()) == ["FAILURE", "FAILURE", "SUCCESS", "SUCCESS"]
         expected = {(f"sample {asset}", state) for asset, state in states.items()}
-        # The server's own look at the ledger is a task too.
-        survey = {(f"sample {pg.warehouse.name}", "SUCCESS")}
-        eventually(lambda: expected == {(each["args"], each["state"]) for each in flower("tasks").values()} - survey)
+        eventually(lambda: steps() == expected)
         bad = next(each for each in flower("tasks").values() if "s.bad" in each["args"])
         assert (bad["name"], "2024-05-06" in bad["kwargs"], "oops" in bad["exception"]) == ("ursid.sql", True, True)
         started = children(server.command.process.pid)
