@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import Literal, TypeVar
 
 from ursid.frozen import frozen
+from ursid.ranges import Fix, Range
 
 T = TypeVar("T")
 
@@ -20,6 +21,8 @@ class Problem:
     file: str = ""
     line: int | None = None
     severity: Literal["error", "warning"] = "error"
+    range: Range | None = None
+    fix: Fix | None = None
 
     @property
     def place(self) -> str:

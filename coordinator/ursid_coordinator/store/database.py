@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ursid.errors import TransientError, UrsidError
+from ursid.links import state_place
 from ursid.settings import state_folder
 from ursid_coordinator.store.schema import REVISION, TABLES, VERSION_TABLE
 from ursid_coordinator.store.transactions import Transaction
 
 _MOST_CONNECTIONS, _MOST_IDLE, _WAIT_SECONDS = 15, 5, 30
+_FILE = "runs.sqlite"
 
 
 class Engine(Protocol):
@@ -45,7 +47,12 @@ def engine_for(url: str, root: Path) -> Engine:
         return Postgres(url)
     from ursid_coordinator.store.sqlite import Sqlite
 
-    return Sqlite(state_folder(root) / "runs.sqlite")
+    return Sqlite(state_folder(root) / _FILE)
+
+
+def has_store(url: str, root: Path) -> bool:
+    """For one who only reads, and so should not make one."""
+    return bool(url) or (state_place(root) / _FILE).is_file()
 
 
 class Database:

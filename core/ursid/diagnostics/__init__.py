@@ -1,0 +1,1 @@
+"""All that `validate`, the language server and the editor find wrong."""

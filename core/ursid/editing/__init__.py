@@ -1,0 +1,1 @@
+"""Edits that change only their own lines of a user's file."""

@@ -1,0 +1,1 @@
+"""Carries the names and types of columns through a pipeline, without a database."""

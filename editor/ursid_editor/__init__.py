@@ -1,0 +1,1 @@
+"""The language server and the editor. The executor never imports them."""

@@ -1,0 +1,1 @@
+"""Changing a project's files, so that nothing is lost."""

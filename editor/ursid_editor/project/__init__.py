@@ -1,0 +1,1 @@
+"""A project that is open in an editor."""

@@ -1,0 +1,1 @@
+"""The same for Python code, in the asset's own environment."""
