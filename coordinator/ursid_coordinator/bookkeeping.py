@@ -10,7 +10,7 @@ from ursid.ledger.spans import Span
 from ursid.messages import Step, StepKind
 from ursid.windows import Window
 from ursid_coordinator.commands import Moved
-from ursid_coordinator.events import Entered
+from ursid_coordinator.events import Described, Entered
 from ursid_coordinator.ledger.states import Ledger
 from ursid_coordinator.ledger.tables import TrackedTable
 from ursid_coordinator.ledger.traits import Shape
@@ -82,8 +82,8 @@ class Bookkeeper:
         """For when an asset has waited for another run."""
         vars(self).pop("_outside", None)
 
-    def observe(self, decisions: Sequence[object]) -> list[Entered]:
-        entered = list[Entered]()
+    def observe(self, decisions: Sequence[object]) -> list[Entered | Described]:
+        entered = list[Entered | Described]()
         for each in decisions:
             if isinstance(each, Unfolded):
                 self._open_checks.update((step.asset, step.window) for step in each.steps if self._is_blocking(step))
@@ -91,6 +91,8 @@ class Bookkeeper:
                 table = self._tables[each.step.asset]
                 found = self._of_a_check(each, table) if self._is_blocking(each.step) else self._of_a_write(each, table)
                 entered += (Entered(table.key, entry) for entry in found)
+                if each.result and each.result.columns:
+                    entered.append(Described(table.key, table.fingerprint, each.result.columns))
         return entered
 
     def _is_blocking(self, step: Step) -> bool:

@@ -62,6 +62,15 @@ class Entered:
 
 
 @frozen
+class Described:
+    """The columns that a table has, now that this code has written it."""
+
+    table: str
+    fingerprint: str
+    columns: dict[str, str]
+
+
+@frozen
 class Planned:
     """The plan is final."""
 

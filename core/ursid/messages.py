@@ -210,6 +210,8 @@ class Succeeded:
     # What has committed with a write's rows.
     entry: Entry | None = None
     was_committed_earlier: bool = False
+    # The table's columns and their types, where the asset's code cannot show them.
+    columns: dict[str, str] = field(default_factory=dict)
     found: dict[str, Found] = field(default_factory=dict)
     type: Literal["succeeded"] = "succeeded"
 

@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from ursid.errors import TransientError, UrsidError
 from ursid.links import state_place
@@ -50,18 +50,23 @@ def engine_for(url: str, root: Path) -> Engine:
     return Sqlite(state_folder(root) / _FILE)
 
 
-def has_store(url: str, root: Path) -> bool:
-    """For one who only reads, and so should not make one."""
-    return bool(url) or (state_place(root) / _FILE).is_file()
-
-
 class Database:
-    def __init__(self, url: str, root: Path) -> None:
+    def __init__(self, url: str, root: Path, *, migrates: bool = True) -> None:
         self._engine = engine_for(url, root)
         self._idle: list[Any] = []
         self._places = threading.Semaphore(_MOST_CONNECTIONS)
-        if self._revision() != REVISION:
+        if migrates and self._revision() != REVISION:
             self._bring_up_to_date()
+
+    @classmethod
+    @contextmanager
+    def for_a_look(cls, url: str, root: Path) -> Iterator[Self | None]:
+        """None where the store is missing or of another release, since a look must neither make nor migrate one."""
+        if not (url or (state_place(root) / _FILE).is_file()):
+            yield None
+            return
+        with closing(cls(url, root, migrates=False)) as database:
+            yield database if database._revision() == REVISION else None
 
     @contextmanager
     def transaction(self, *, exclusive: bool = False, may_be_lost: bool = False) -> Iterator[Transaction]:

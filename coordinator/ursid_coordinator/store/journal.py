@@ -13,13 +13,13 @@ from ursid.messages import AttemptId, Failed, StagedFile, Step, StepKind
 from ursid.runs import RunSpec
 from ursid.windows import Window
 from ursid_coordinator.commands import Launch, Moved, Settle
-from ursid_coordinator.events import Entered, Notice, Output
+from ursid_coordinator.events import Described, Entered, Notice, Output
 from ursid_coordinator.planning.plan import Done, Unfinished, Unfolded
 from ursid_coordinator.states import AWAITS_THE_RUN, LEFT_OVER, State
 from ursid_coordinator.store import summaries
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.definitions import keep_definition
-from ursid_coordinator.store.ledger import add_entries
+from ursid_coordinator.store.ledger import add_entries, note_columns
 from ursid_coordinator.store.schema import attempts, logs, sql_samples, steps
 from ursid_coordinator.store.sent_sql import SqlPacker
 from ursid_coordinator.store.transactions import Transaction, Values, storable
@@ -131,6 +131,7 @@ class Journal:
             db.upsert(sql_samples, *samples)
             db.upsert(logs, *(self._log_row(number, at + shift, step, text) for number, at, step, text in said))
             add_entries(db, ((each.table, each.entry) for each in decisions if isinstance(each, Entered)))
+            note_columns(db, [each for each in decisions if isinstance(each, Described)])
 
         # Whatever else is forgotten is done again, and finds its receipt. A script must never run unrecorded.
         starts_script = any(isinstance(each, Launch) and not each.node.repeatable for each in decisions)

@@ -1,5 +1,6 @@
 """The run store's copy of the ledger, with what only it knows: failures, and what scripts have done."""
 
+import json
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -8,9 +9,10 @@ from itertools import chain
 from ursid.ledger.entries import WRITES, Entry, Mark
 from ursid.ledger.folding import cleared_after, fold, last_write
 from ursid.messages import Found
+from ursid_coordinator.events import Described
 from ursid_coordinator.ledger.tables import TrackedTable
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.schema import ledger
+from ursid_coordinator.store.schema import ledger, table_columns
 from ursid_coordinator.store.transactions import Transaction
 
 # For each table's key, its entries by their rows' ids.
@@ -20,6 +22,14 @@ Rows = dict[str, dict[int, Entry]]
 def add_entries(db: Transaction, entries: Iterable[tuple[str, Entry]]) -> None:
     """To add one twice changes nothing."""
     db.insert(ledger, *({"name": key, "entry": entry.to_json()} for key, entry in entries))
+
+
+def note_columns(db: Transaction, found: Iterable[Described]) -> None:
+    latest = {each.table: each for each in found}.values()
+    rows = (
+        {"name": each.table, "fingerprint": each.fingerprint, "columns": json.dumps(each.columns)} for each in latest
+    )
+    db.upsert(table_columns, *rows)
 
 
 class LedgerCopy:
@@ -33,6 +43,14 @@ class LedgerCopy:
     def rows(self, tables: Collection[TrackedTable]) -> Rows:
         with self._database.transaction() as db:
             return _rows(db, _keys(tables))
+
+    def columns(self, tables: Collection[TrackedTable]) -> dict[str, dict[str, str]]:
+        """By asset, for those whose code is still the same."""
+        with self._database.transaction() as db:
+            query = 'SELECT name, fingerprint, "columns" FROM ursid_columns WHERE name IN :keys'
+            noted = {row.name: row for row in db.rows(query, keys={each.key for each in tables})}
+        found = ((each, noted[each.key]) for each in tables if each.key in noted)
+        return {table.name: json.loads(row.columns) for table, row in found if row.fingerprint == table.fingerprint}
 
     def version(self) -> tuple[int, int]:
         """As `versions`, for all keys together, and much quicker."""
@@ -70,6 +88,7 @@ class LedgerCopy:
         """For tables that were dropped together with their receipts."""
         with self._database.transaction(exclusive=True) as db:
             db.execute("DELETE FROM ursid_ledger WHERE name IN :keys", keys=_keys(tables))
+            db.execute("DELETE FROM ursid_columns WHERE name IN :keys", keys=_keys(tables))
 
     def crowded(self) -> list[str]:
         """The keys that may be worth compacting."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-REVISION = "4"
+REVISION = "5"
 VERSION_TABLE = "ursid_version"
 
 
@@ -218,6 +218,13 @@ ledger = Table(
     indexes={"ursid_ledger_by_name": ["name"]},
 )
 
+table_columns = Table(
+    "ursid_columns",
+    # The table's key, the code that last wrote it, and its columns' types by their names.
+    {"name": "TEXT NOT NULL", "fingerprint": "TEXT NOT NULL", "columns": "JSON NOT NULL"},
+    key=["name"],
+)
+
 holds = Table(
     "ursid_holds",
     {
@@ -356,6 +363,7 @@ TABLES = (
     attempts,
     sql_samples,
     ledger,
+    table_columns,
     holds,
     pinned_resources,
     table_turns,

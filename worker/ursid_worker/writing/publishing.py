@@ -1,5 +1,6 @@
 """Takes an asset's rows to its table, checked and once, by the protocol that the warehouse chooses for this write."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ from ursid_worker.writing.protocols import one_statement, stepwise, swap, transa
 from ursid_worker.writing.receipts import Published, Receipt
 from ursid_worker.writing.write import Prepared, Write
 
+_STAR = re.compile(r"(select|distinct|[.,])\s*\*", re.IGNORECASE)
 _PROTOCOLS = {
     CommitProtocol.TRANSACTION: transaction,
     CommitProtocol.SWAP: swap,
@@ -51,8 +53,26 @@ def publish(context: StepContext, sql: UserSql, prepare: Callable[[TableName], P
         rows = db.size_of(table)
     verdicts = dict.fromkeys(() if published.earlier else write.settled_checks, "")
     return Succeeded(
-        context.attempt.id, rows, verdicts=verdicts, entry=published.entry, was_committed_earlier=published.earlier
+        context.attempt.id,
+        rows,
+        verdicts=verdicts,
+        entry=published.entry,
+        was_committed_earlier=published.earlier,
+        columns={} if published.earlier else _columns_to_note(write),
     )
+
+
+def _columns_to_note(write: Write) -> dict[str, str]:
+    """For the type check. A look costs a query, so only the last window takes one, and only if SQL cannot tell."""
+    asset, run = write.context.asset, write.context.asset_run.run
+    upstream = (run.pipeline.by_name.get(each.asset) for each in asset.depends)
+    reads_outside = not (asset.depends and all(each and each.is_materialized for each in upstream))
+    is_last = write.context.attempt.step.window.stop >= run.request.window.stop
+    if is_last and (asset.is_staged or (reads_outside and _STAR.search(asset.origin.sql))):
+        with suppress(UrsidError):
+            found = write.db.describe(write.table)
+            return {name: write.db.dialect.type(kind) for name, kind in found.columns.items()} if found else {}
+    return {}
 
 
 def _after_the_commit(write: Write, *, is_retry: bool) -> None:

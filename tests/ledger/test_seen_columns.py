@@ -1,0 +1,25 @@
+"""The columns that the run store keeps for the type check."""
+
+from support.projects import table
+from ursid.requesting import new_request
+from ursid.workspace import Workspace
+from ursid_coordinator.seen_columns import seen_columns
+
+
+def seen(project):
+    workspace = Workspace.around(project.root, None)
+    return {name: list(columns) for name, columns in seen_columns(workspace, workspace.load(new_request())[1]).items()}
+
+
+def test_columns_that_no_code_shows_are_kept_until_the_code_changes(duck):
+    duck.warehouse.sql("create table outside as select 1 as a, 2 as b")
+    duck.rows("s.pulled", [{"id": 1, "FullName": "x"}], table("append"))
+    duck.sql("s.copied", "select * from outside")
+    duck.sql("s.plain", "select count(*) as n from outside")
+    assert seen(duck) == {} and not (duck.root / ".ursid").exists()
+    duck.run()
+    assert seen(duck) == {"s.pulled": ["id", "full_name"], "s.copied": ["a", "b"]}
+    duck.rows("s.pulled", [{"id": 1, "more": 2}], table("append"))
+    assert seen(duck) == {"s.copied": ["a", "b"]}
+    duck.ursid("backfill --start-date 2024-01-01 --end-date 2024-01-02")
+    assert seen(duck)["s.pulled"] == ["id", "full_name", "more"]
