@@ -7,7 +7,7 @@ from ursid.errors import UrsidError
 from ursid.frozen import frozen
 from ursid.project.documents import Document, dotted, parse_yaml
 
-_LIST_KEYS = {"depends", "tags", "domains", "secrets", "checks", "cluster_by"}
+LIST_KEYS = {"depends", "tags", "domains", "secrets", "checks", "cluster_by"}
 
 
 @frozen
@@ -28,7 +28,7 @@ _PYTHON = _Syntax(
     re.compile(r"^[ \t]*#[ \t]*@bruin\.([^:\n]+):(.*)", re.MULTILINE),
 )
 # As in Bruin, either closer ends either kind of block.
-_CLOSER = re.compile(r"@bruin\s*(?:\*+/|\"\"\"|''')")
+CLOSER = re.compile(r"@bruin\s*(?:\*+/|\"\"\"|''')")
 _LEADING_COMMENTS = re.compile(r"(?:[ \t]*(?:(?:--|#)(?![ \t]*@bruin\.).*)?\n)*+")
 
 
@@ -40,19 +40,25 @@ class Header:
 
 
 def find_header(text: str, file: str, suffix: str) -> Header | None:
+    syntax, opener = header_form(text, suffix)
+    return _block_header(text, file, syntax, opener) if opener else _comment_header(text, file, syntax)
+
+
+def header_form(text: str, suffix: str) -> tuple[_Syntax, re.Match[str] | None]:
+    """Whose syntax the header has, and its opener. Without one, it can only be lines of comments."""
     own, other = (_SQL, _PYTHON) if suffix == ".sql" else (_PYTHON, _SQL)
     # The other language's header counts at the top only. Further down it is text, as in a script that writes assets.
     top = comments.end() if (comments := _LEADING_COMMENTS.match(text)) else 0
     if opener := other.opener.match(text, top):
-        return _block_header(text, file, other, opener)
+        return other, opener
     if opener := own.opener.search(text):
-        return _block_header(text, file, own, opener)
-    return _comment_header(text, file, other if other.comment_line.match(text, top) else own)
+        return own, opener
+    return other if other.comment_line.match(text, top) else own, None
 
 
 def _block_header(text: str, file: str, syntax: _Syntax, opener: re.Match[str]) -> Header:
     first_line = text.count("\n", 0, opener.end()) + 1
-    if not (closer := _CLOSER.search(text, opener.end())):
+    if not (closer := CLOSER.search(text, opener.end())):
         raise UrsidError("The header is never closed.", f"End it with `{syntax.closer_text}`.", file, first_line)
     document = parse_yaml(text[opener.end() : closer.start()].rstrip(" \t").lstrip(" \t"), file, first_line)
     # The header turns into blank lines, so that the body keeps the file's line numbers.
@@ -81,7 +87,7 @@ def _comment_header(text: str, file: str, syntax: _Syntax) -> Header | None:
             if not isinstance(place, dict):
                 raise UrsidError(f"`{part}` has both a value and keys of its own.", "Remove one.", file, number)
         value = found[2].strip()
-        if key in _LIST_KEYS:
+        if key in LIST_KEYS:
             place[key] = [*place.get(key, []), *(each.strip() for each in value.split(",") if each.strip())]
         else:
             place[key] = value
