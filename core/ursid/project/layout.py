@@ -80,6 +80,11 @@ def source_files(folder: Path) -> Iterator[Path]:
         yield from map(Path(parent).joinpath, sorted(name for name in names if not name.startswith(".")))
 
 
+def is_source(file: str) -> bool:
+    """Whether a walk would come to a file of that relative name, unless it lies in a Python environment."""
+    return not any(part.startswith(".") or part in _NEVER_SOURCE for part in file.split("/"))
+
+
 def _walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
     for parent, folders, files in os.walk(folder):
         if "pyvenv.cfg" in files:
