@@ -10,6 +10,7 @@ import yaml
 
 from ursid.errors import Problem, UrsidError
 from ursid.frozen import frozen
+from ursid.project.unsaved import unsaved_bytes
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 100
@@ -81,9 +82,10 @@ def line_of(lines: dict[str, int], path: KeyPath) -> int:
 
 def read_text(path: Path, file: str) -> str:
     try:
-        if path.stat().st_size > MAX_BYTES:
+        unsaved = unsaved_bytes(path)
+        if (path.stat().st_size if unsaved is None else len(unsaved)) > MAX_BYTES:
             raise UrsidError(f"The file {_TOO_LARGE}.", "Move data into a seed file.", file)
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig") if unsaved is None else unsaved.decode()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UrsidError("The file is not UTF-8 text.", "Save it with the UTF-8 encoding.", file, line) from None

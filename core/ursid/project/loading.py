@@ -17,8 +17,9 @@ from ursid.project.headers import Header, find_header
 from ursid.project.key_checks import misspelt_keys
 from ursid.project.keys import PIPELINE
 from ursid.project.keys_in_use import asset_key_problems, default_problems
-from ursid.project.layout import relative, source_files
+from ursid.project.layout import is_source, relative, source_files
 from ursid.project.pipeline import Pipeline, PipelineFile
+from ursid.project.unsaved import is_folder, never_saved, unsaved_bytes
 from ursid.project.variables import resolve_variables
 from ursid.templating.renderer import Renderer
 
@@ -69,9 +70,9 @@ def load_pipeline(file: Path, root: Path, variant: str = "", overrides: Sequence
     values = {"var": variables, "variant": variant}
     reader = _AssetReader(root, file.parent / "assets", settings.default, values, Glossary.find(root, file.parent))
     assets, broken, others = [], set[str](), []
-    if not reader.folder.is_dir():
+    if not is_folder(reader.folder):
         problems.append(document.problem((), "There is no assets/ folder beside this file.", "Create it."))
-    for path in source_files(reader.folder):
+    for path in _files_in(reader.folder):
         try:
             if header := reader.header_of(path):
                 asset, found = reader.read(path, header)
@@ -83,12 +84,19 @@ def load_pipeline(file: Path, root: Path, variant: str = "", overrides: Sequence
             problems += error.problems
             broken |= reader.likely_names(path)
     problems += _passed_over(others, assets, root)
-    macro_files = (path for path in source_files(file.parent / "macros") if path.suffix == ".sql")
+    macro_files = (path for path in _files_in(file.parent / "macros") if path.suffix == ".sql")
     macros = {(name := relative(path, root)): read_text(path, name) for path in macro_files}
     pipeline = Pipeline(
         file=document.file, settings=settings, variant=variant, variables=variables, macros=macros, assets=assets
     )
     return LoadedPipeline(root, pipeline, [*problems, *default_problems(document, pipeline)], broken)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    saved = list(source_files(folder))
+    if new := [path for path in never_saved(folder) if is_source(relative(path, folder))]:
+        return sorted([*saved, *new], key=lambda path: (path.parent.parts, path.name))
+    return saved
 
 
 def _passed_over(paths: list[Path], assets: list[Asset], root: Path) -> Iterator[Problem]:
@@ -176,6 +184,8 @@ class _AssetReader:
 
 def _opening(path: Path, size: int = MAX_BYTES) -> bytes:
     """Enough of a file to tell an asset from a helper, whose size and encoding are its own business."""
+    if (unsaved := unsaved_bytes(path)) is not None:
+        return unsaved[:size]
     if not path.is_file():
         return b""
     with path.open("rb") as file:

@@ -1,7 +1,6 @@
 """What can be told of a Python asset without running it."""
 
 import ast
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from ursid.frozen import frozen
 from ursid.project.asset import Asset
 from ursid.project.requirements import Requirements
+from ursid.project.unsaved import is_file, is_folder, read_bytes
 
 
 @frozen
@@ -93,7 +93,7 @@ class Module:
 def read_module(path: Path) -> Module:
     """A file that this Python cannot parse may still suit the asset's own, so it reads as empty."""
     try:
-        return _parsed(path, path.read_bytes())
+        return _parsed(path, read_bytes(path))
     except (OSError, SyntaxError, ValueError, RecursionError):
         return Module(path, ast.Module([], []), is_readable=False)
 
@@ -168,5 +168,5 @@ def _literal(node: ast.AST | None) -> str:
 def _look_up(folder: str, name: str) -> tuple[list[Path], str]:
     """The files that importing the name runs, and its folder if it has one. Paths as text are several times quicker."""
     stem = f"{folder}/{name}"
-    files = [Path(file) for file in (f"{stem}.py", f"{stem}/__init__.py") if os.path.isfile(file)]  # noqa: PTH113
-    return files, stem if os.path.isdir(stem) else ""  # noqa: PTH112
+    files = [Path(file) for file in (f"{stem}.py", f"{stem}/__init__.py") if is_file(file)]
+    return files, stem if is_folder(stem) else ""
