@@ -19,9 +19,10 @@ from ursid_coordinator.serving.served_pipelines import ServedPipelines
 from ursid_coordinator.serving.server import Server
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore
-from ursid_coordinator.web.app import answering, web_app
+from ursid_coordinator.web.app import web_app
 from ursid_coordinator.web.backend import Backend
 from ursid_coordinator.web.fleet import Fleet
+from ursid_coordinator.web.hosting import answering
 from ursid_coordinator.web.oidc_settings import OidcSettings
 
 LOOPBACK = "127.0.0.1"

@@ -3,10 +3,11 @@
 import typer
 
 from ursid.errors import UrsidError
+from ursid.production import looks_like_production
 
 
 def confirm_production(environment: str, force: bool = False) -> None:
-    if "prod" in environment.lower() and not force:
+    if looks_like_production(environment) and not force:
         try:
             typer.confirm(f"`{environment}` looks like production. Run there?", abort=True, err=True)
         except typer.Abort:

@@ -21,9 +21,9 @@ from ursid.errors import Problem, TransientError
 from ursid_coordinator.web.callers import Callers, bearer_of
 
 STATIC = Path(__file__).with_name("static")
-_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
+POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
 _HEADERS = {
-    "Content-Security-Policy": _POLICY,
+    "Content-Security-Policy": POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -44,6 +44,14 @@ def refusal(status: int, *problems: Problem) -> Response:
     return Response(json.dumps({"problems": list(map(asdict, problems))}), status, headers, "application/json")
 
 
+def add_guarding_headers(start: Message) -> MutableHeaders:
+    """To the first message of an answer, unless it has its own."""
+    headers = MutableHeaders(scope=start)
+    for name, value in _HEADERS.items():
+        headers.setdefault(name, value)
+    return headers
+
+
 class Gate:
     def __init__(self, app: ASGIApp, callers: Callers, *, has_oidc: bool) -> None:
         self._app, self._callers, self._has_oidc = app, callers, has_oidc
@@ -55,9 +63,7 @@ class Gate:
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
-                    headers.setdefault(name, value)
+                headers = add_guarding_headers(message)
                 if headers.get("content-type", "").startswith("text/event-stream"):
                     streaming.set()
             await send(message)
@@ -97,7 +103,7 @@ class Gate:
         # A link from a chat may lead to the page, and so does the identity provider.
         if path == "/sign-in":
             return self._sign_in_page(200)
-        if path != "/" and _is_cross_site(request):
+        if path != "/" and is_cross_site(request):
             return refusal(403, Problem("Requests from other sites are refused."))
         if path in _OPEN:
             length = int(request.headers.get("content-length", 0))
@@ -120,11 +126,11 @@ class Gate:
     def _sign_in_page(self, status: int, message: str = "") -> Response:
         template = Template((STATIC / "sign-in.html").read_text())
         page = template.substitute(message=html.escape(message), oidc="" if self._has_oidc else "hidden")
-        headers = {"Content-Security-Policy": f"{_POLICY}; style-src 'unsafe-inline'", "WWW-Authenticate": "Bearer"}
+        headers = {"Content-Security-Policy": f"{POLICY}; style-src 'unsafe-inline'", "WWW-Authenticate": "Bearer"}
         return HTMLResponse(page, status, headers)
 
 
-def _is_cross_site(request: Request) -> bool:
+def is_cross_site(request: Request) -> bool:
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin")

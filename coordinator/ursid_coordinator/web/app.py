@@ -1,29 +1,23 @@
-"""The web application, and the HTTP server that runs it."""
+"""The web application."""
 
-import socket
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
-import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.exceptions import HTTPException
 
-from ursid.errors import Problem, TransientError, UrsidError
+from ursid.errors import TransientError
 from ursid_coordinator.store.queueing import TakenOver
 from ursid_coordinator.store.tokens import NameTaken, NoSuchToken, Tokens
 from ursid_coordinator.web import alerts, assets, builds, identity, pipelines, runs, signing_in, steps
 from ursid_coordinator.web.access import STATIC, Gate, refusal
 from ursid_coordinator.web.backend import Backend, Conflict, NotFound
 from ursid_coordinator.web.callers import Callers
+from ursid_coordinator.web.hosting import REFUSED, explained
 from ursid_coordinator.web.metrics import Metrics
 from ursid_coordinator.web.models import Refusal
 from ursid_coordinator.web.oidc import Provider
@@ -53,7 +47,7 @@ def web_app(backend: Backend, token: str, url: str, oidc: OidcSettings | None) -
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
         dependencies=[Depends(require_role)],
-        exception_handlers=dict.fromkeys((UrsidError, RequestValidationError, HTTPException), _refuse),
+        exception_handlers=dict.fromkeys(REFUSED, _refuse),
     )
     app.state.backend, metrics = backend, Metrics(backend)
     app.add_middleware(GZipMiddleware, compresslevel=3)
@@ -88,25 +82,5 @@ def web_app(backend: Backend, token: str, url: str, oidc: OidcSettings | None) -
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
-    if isinstance(error, UrsidError):
-        return refusal(_STATUSES.get(type(error), 422), *error.problems)
-    if isinstance(error, RequestValidationError):
-        causes = (f"`{'.'.join(map(str, each['loc'][1:] or each['loc']))}`: {each['msg']}." for each in error.errors())
-        return refusal(422, *map(Problem, causes))
-    assert isinstance(error, HTTPException)
-    return refusal(error.status_code, Problem(f"{error.detail}."))
-
-
-@contextmanager
-def answering(app: FastAPI, listener: socket.socket) -> Iterator[None]:
-    # Connections inherit it. Without it, a short answer waits 40 ms for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    # No access log: the address that signs a browser in holds the token.
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, server_header=False, lifespan="off"))
-    (thread := threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True)).start()
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        # A log stream ends with the process.
-        thread.join(1)
+    status, problems = explained(error, _STATUSES)
+    return refusal(status, *problems)

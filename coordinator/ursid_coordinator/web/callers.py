@@ -42,12 +42,12 @@ class Callers:
         self._cookie = f"ursid-{hashlib.sha256(url.encode()).hexdigest()[:8]}"
 
     async def with_token(self, token: str) -> Caller | None:
-        if _same(token, self._own_token):
+        if is_same(token, self._own_token):
             return _OWNER
         return await self._stored(key_of(token)) if token.startswith(PREFIX) else None
 
     async def with_cookie(self, request: Request) -> Caller | None:
-        if _same(key := request.cookies.get(self._cookie, ""), self._own_key):
+        if is_same(key := request.cookies.get(self._cookie, ""), self._own_key):
             return _OWNER
         return await self._stored(key) if key else None
 
@@ -60,7 +60,7 @@ class Callers:
             raise TransientError(cause, f"Try again. `{OWN_NAME}` works without it.") from None
 
     def set_cookie(self, request: Request, response: Response, token: str) -> None:
-        key = self._own_key if _same(token, self._own_token) else key_of(token)
+        key = self._own_key if is_same(token, self._own_token) else key_of(token)
         response.set_cookie(self._cookie, key, _COOKIE_SECONDS, secure=request.url.scheme == "https", httponly=True)
 
     def delete_cookie(self, response: Response) -> None:
@@ -72,7 +72,7 @@ def bearer_of(request: Request) -> str:
     return given.strip() if scheme.lower() == "bearer" else ""
 
 
-def _same(given: str, secret: str) -> bool:
+def is_same(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 

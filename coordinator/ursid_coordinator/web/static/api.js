@@ -9,6 +9,9 @@ const SIGN_OUT_MS = 5000;
 export const connection = new EventTarget();
 const report = (detail) => connection.dispatchEvent(new CustomEvent("change", { detail }));
 
+/** What the editor's page changes, since it has another server. */
+export const server = { remedy: "See that `ursid serve` is running.", onWrongToken: () => leaveToSignIn() };
+
 export class Refusal extends Error {
   constructor(status, problems) {
     super(problems[0].cause);
@@ -31,7 +34,7 @@ export const runPath = (id, part = "", parameters) => withQuery(`runs/${encodeUR
 
 function lost() {
   report("lost");
-  return new Refusal(0, [{ cause: "The server cannot be reached.", remedy: "See that `ursid serve` is running." }]);
+  return new Refusal(0, [{ cause: "The server cannot be reached.", remedy: server.remedy }]);
 }
 
 let isLeaving = false;
@@ -59,8 +62,8 @@ async function request(path, options) {
   });
   const problems = response.ok ? null : (await response.json().catch(() => null))?.problems;
   if (GATEWAY_ERRORS.includes(response.status) && !problems) throw lost();
-  if (response.status === 401) leaveToSignIn();
   report("open");
+  if (response.status === 401) server.onWrongToken();
   if (response.ok) return response;
   throw new Refusal(response.status, problems ?? [{ cause: `The server answered with status ${response.status}.` }]);
 }

@@ -23,6 +23,9 @@ const STROKES = {
   outside: "M9.5 2.5h4v4m0-4L7.5 8.5M12 9.5v4H2.5V4h4",
 };
 
+/** For a page with icons of its own: each is a path on a canvas of 16 by 16. */
+export const addIcons = (strokes) => Object.assign(STROKES, strokes);
+
 export const Icon = ({ name }) =>
   html`<svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d=${STROKES[name]} /></svg>`;
 
