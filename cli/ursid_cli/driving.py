@@ -15,7 +15,8 @@ from ursid_cli.identity import user_at_host
 from ursid_cli.signals import stop_requests
 from ursid_cli.terminal.backfill_report import BackfillReport
 from ursid_cli.terminal.problems import show_problems
-from ursid_cli.terminal.report import Report, RunReport
+from ursid_cli.terminal.report import Report
+from ursid_cli.terminal.run_report import RunReport
 from ursid_cli.terminal.transcript import Display
 from ursid_coordinator.coordinator import Coordinator, Inbox
 from ursid_coordinator.deciding.agendas import NotBegun

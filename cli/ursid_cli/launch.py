@@ -83,7 +83,7 @@ class Launcher:
         """Returns the exit status."""
         go_on_if_output_fails()
         plan = self.plan(request)
-        with self._store() as store:
+        with self.store() as store:
             if (request := with_its_history(plan, self.surveyor(plan, store))) != plan.run.request:
                 plan, _ = checked_plan(self.workspace, request, self.settings, in_series=self.in_series)
             status = self._launch(plan, store)
@@ -99,7 +99,7 @@ class Launcher:
         """Continues that run, or else the pipeline's last. Of the new flags, only those of its manner count."""
         go_on_if_output_fails()
         noun = "backfill" if backfill else "run"
-        with self._store() as store:
+        with self.store() as store:
             last = self._once_idle(store, store.find(id) if id else self._last(store, asked, backfill))
             if last.pipeline not in self.workspace.pipeline_names():
                 raise UrsidError(f"{last.id} is a {noun} of `{last.pipeline}`.", "Give that pipeline's path too.")
@@ -114,7 +114,7 @@ class Launcher:
             return self._launch(self.plan(in_the_manner_of(asked, last.request), last), store, last)
 
     @contextmanager
-    def _store(self) -> Iterator[RunStore]:
+    def store(self) -> Iterator[RunStore]:
         with closing(Database(self.settings.state, self.workspace.root)) as database:
             yield RunStore(database)
 

@@ -1,7 +1,6 @@
 """Starts or continues what a command's paths mean: one pipeline's run, or a series of runs."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 
 from ursid.errors import UrsidError, UsageError
 from ursid.frozen import frozen
@@ -15,7 +14,6 @@ from ursid_cli.series import SeriesLauncher
 from ursid_cli.series_preflight import SeriesPreflight
 from ursid_cli.terminal.series_report import SeriesReport
 from ursid_cli.terminal.streams import go_on_if_output_fails
-from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.runs import RunStore, Status, StoredRun
 from ursid_coordinator.store.series import runs_of_series
 
@@ -40,7 +38,7 @@ class ProjectLauncher:
         if not choice or (len(self.workspaces) == 1 and [workspace for workspace, _ in requests] == [first]):
             return self.launcher.start(requests[0][1])
         go_on_if_output_fails()
-        with self._store() as store:
+        with self.launcher.store() as store:
             if not (stages := SeriesPreflight(self.launcher, store).stages(choice)):
                 remedy = "An asset lies under assets/ and has a @bruin header."
                 raise UrsidError("These pipelines have no assets.", remedy)
@@ -51,7 +49,7 @@ class ProjectLauncher:
 
     def resume(self, asked: RunRequest, id: str = "", *, backfill: bool = False, confirm: Callable[[str], None]) -> int:
         """Continues all that the same paths began together."""
-        with self._store() as store:
+        with self.launcher.store() as store:
             last = store.find(id) if id else self._last_together(store, asked, backfill)
             if last and self._is_of_these_paths(last):
                 return self._resume_series(last, store, asked, confirm)
@@ -65,11 +63,6 @@ class ProjectLauncher:
     @property
     def _files(self) -> list[str]:
         return sorted(relative(each.pipeline_file, each.root) for each in self.workspaces)
-
-    @contextmanager
-    def _store(self) -> Iterator[RunStore]:
-        with closing(Database(self.launcher.settings.state, self.launcher.workspace.root)) as database:
-            yield RunStore(database)
 
     def _is_of_these_paths(self, run: StoredRun) -> bool:
         if not (run.request.series and run.request.series.pipeline_files == self._files):

@@ -1,4 +1,4 @@
-"""The flags that `run` and `backfill` share, and what they come to."""
+"""Groups of flags that commands share, and what they come to."""
 
 import os
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from typer import Exit
 
-from ursid.errors import UsageError
+from ursid.errors import ProjectError, UsageError, errors_in
 from ursid_cli import options
 from ursid_cli.flag_values import check_since, given, repeated, seconds_of, words
 
 if TYPE_CHECKING:
+    from ursid.asset_in_run import AssetInRun
     from ursid.workspace import Workspace
     from ursid_cli.choosing import RequestFor
     from ursid_cli.project_launch import ProjectLauncher
@@ -38,6 +39,27 @@ class ProjectFlags:
 
         load_env_file(self.env_file)
         return Workspace.all_at([absolute(path) for path in paths] or [Path.cwd()], self.config_file)
+
+    def one_asset(
+        self, given: str, start_date: str, end_date: str, *, validates: bool = True, **flags: object
+    ) -> tuple["Workspace", "AssetInRun"]:
+        """The asset with that path or name, as a run with these flags would see it."""
+        from ursid.analysis.validation import asset_problems
+        from ursid.asset_in_run import AssetInRun
+        from ursid.workspace import Workspace, find_asset, load_env_file, place_of
+
+        load_env_file(self.env_file)
+        workspace, flags = (
+            Workspace.around(place_of(given), self.config_file),
+            flags | {"environment": self.environment},
+        )
+        loaded, run = workspace.load(
+            workspace.request(start_date, end_date, self.variant, self.variables or [], **flags)
+        )
+        asset = find_asset(loaded, given)
+        if validates and (errors := errors_in(asset_problems(loaded, run, [asset.name]))):
+            raise ProjectError(dict.fromkeys(errors))
+        return workspace, AssetInRun(run, asset, run.request.window)
 
     def request_fields(self) -> dict[str, object]:
         return {"environment": self.environment, "variant": self.variant, "overrides": self.variables or []}

@@ -74,6 +74,7 @@ def test_bruins_variables_stand_in_for_flags(duck):
     ((said, sent),) = duck.warehouse.sql("select * from s.a")
     assert said == "2024-01-01 2024-01-03 a b true"
     assert fields_in(sent) == {"asset": "s.a", "pipeline": "sample", "type": "main"}
+    assert all("2024-01-03 a b" in duck.ursid(f"{each} s.a") for each in ("render", "preview", "query --asset"))
     output = duck.run("--full-refresh=false --end-date 2024-01-02 --var word=c")
     assert re.findall(r"Taking (\S+)", output) == ["--start-date"]
     assert duck.warehouse.column("select said from s.a") == ["2024-01-01 2024-01-02 c false"]

@@ -5,8 +5,8 @@ from typer import Exit, Option
 
 from ursid.errors import UsageError
 from ursid_cli import options
-from ursid_cli.commands.operate import opened_store
 from ursid_cli.flag_values import seconds_of
+from ursid_cli.run_store import opened_store
 
 
 def clean(

@@ -33,7 +33,7 @@ def lineage(
     from ursid.analysis.project_problems import cycles_between
     from ursid.analysis.validation import graph_problems
     from ursid.project.graph import reach
-    from ursid.project.project_graph import AssetId, NamedGraph, ProjectGraph, has_links, with_the_others
+    from ursid.project.project_graph import AssetId, NamedGraph, ProjectGraph, with_the_linked
     from ursid.requesting import new_request
     from ursid.workspace import Workspace, find_asset, place_of, readings
     from ursid_cli.terminal.graphs import Drawing
@@ -47,7 +47,7 @@ def lineage(
     if errors := errors_in(each for loaded, run in shown for each in (*loaded.problems, *graph_problems(run.pipeline))):
         raise ProjectError(errors)
     pipelines, (loaded, run) = [run.pipeline for _, run in shown], shown[0]
-    everything = with_the_others(pipelines, loaded.root) if any(map(has_links, pipelines)) else pipelines
+    everything = with_the_linked(pipelines, loaded.root)
     if errors := list(cycles_between(ProjectGraph(everything), pipelines)):
         raise ProjectError(errors)
     project = ProjectGraph(everything, symbolic=True)

@@ -1,9 +1,6 @@
 """The commands that look at runs from another terminal, and stop them."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +8,7 @@ from typer import Argument, Option
 
 from ursid.errors import UrsidError, UsageError, did_you_mean
 from ursid_cli import options
+from ursid_cli.run_store import opened_store
 
 if TYPE_CHECKING:
     from ursid_coordinator.store.runs import RunStore, StoredRun
@@ -18,21 +16,6 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.25
 _RUN_HELP = "A run's id, or a part of it that no other has."
 AnyRun = Annotated[str, Argument(metavar="[RUN]", help=f"{_RUN_HELP} [default: the latest]", show_default=False)]
-
-
-@contextmanager
-def opened_store(state: str | None, *, may_be_new: bool = False) -> Iterator["RunStore"]:
-    from ursid.links import state_place
-    from ursid.project.layout import find_root
-    from ursid.settings import Settings
-    from ursid_coordinator.store.database import Database
-    from ursid_coordinator.store.runs import RunStore
-
-    url, root = Settings.read("", None, state).state, find_root(Path.cwd())
-    if not (url or may_be_new or state_place(root).is_dir()):
-        raise UrsidError(f"Nothing has been run in {root}.", "Go to the project's folder, or set URSID_STATE.")
-    with closing(Database(url, root)) as database:
-        yield RunStore(database)
 
 
 def _named_or_latest(store: "RunStore", given: str) -> "StoredRun":

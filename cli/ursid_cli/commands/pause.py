@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ursid_cli import options
-from ursid_cli.commands.operate import opened_store
+from ursid_cli.run_store import opened_store
 
 Target = Annotated[str, Argument(metavar="PIPELINE|BACKFILL", help="A name, NAME@VARIANT, or a backfill's id.")]
 OnlyIn = Annotated[str, Option("--environment", "--env", "-e", metavar="NAME", help="Only there. [default: in all]")]

@@ -6,24 +6,23 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ursid.errors import ProjectError, UrsidError, errors_in
+from ursid.errors import UrsidError
 from ursid_cli import options
+from ursid_cli.flag_groups import with_flag_groups
+from ursid_cli.run_flags import ProjectFlags
 
 if TYPE_CHECKING:
     from ursid_worker.relations import Batch
 
 
+@with_flag_groups
 def preview(
+    *,
     asset: Annotated[str, Argument(metavar="ASSET", help="An asset that gives rows, by path or name.")],
     limit: Annotated[int, Option("--limit", "-l", min=0, metavar="N", help="At most this many rows.")] = 20,
     start_date: options.StartDate = "",
     end_date: options.EndDate = "",
-    environment: options.EnvironmentName = "",
-    config_file: options.ConfigFile = None,
-    secrets_backend: options.SecretsBackend = None,
-    env_file: options.EnvFile = None,
-    variables: options.Variables = None,
-    variant: options.Variant = "",
+    project: ProjectFlags,
     output: options.Output = options.Format.PLAIN,
 ) -> None:
     """Show an asset's rows and their types, without writing its table.
@@ -31,13 +30,10 @@ def preview(
     A Python asset's code does run, on this machine, so its side effects do happen: files that it writes, services that
     it calls.
     """
-    from ursid.analysis.validation import asset_problems
-    from ursid.asset_in_run import AssetInRun
     from ursid.masking import LiveMask
     from ursid.messages import Attempt, Step, StepKind
     from ursid.settings import Settings
     from ursid.storage import open_storage
-    from ursid.workspace import Workspace, find_asset, load_env_file, place_of
     from ursid_cli.terminal.results import print_json_rows, print_plain
     from ursid_cli.terminal.wording import counted
     from ursid_worker.context import StepContext, WorkerContext
@@ -46,15 +42,11 @@ def preview(
     from ursid_worker.output import StepOutput
     from ursid_worker.preview import preview as first_rows
 
-    load_env_file(env_file)
-    workspace, settings = Workspace.around(place_of(asset), config_file), Settings.read(broker="")
-    request = workspace.request(start_date, end_date, variant, variables or [], environment=environment)
-    loaded, run = workspace.load(request)
-    asset_run = AssetInRun(run, found := find_asset(loaded, asset), request.window)
-    if errors := errors_in(asset_problems(loaded, run, [found.name])):
-        raise ProjectError(dict.fromkeys(errors))
+    workspace, asset_run = project.one_asset(asset, start_date, end_date)
+    run, settings = asset_run.run, Settings.read(broker="")
     os.chdir(workspace.root)
-    step, chosen = Step(StepKind.EXTRACT, found.name, request.window), workspace.config.environment(environment)
+    step = Step(StepKind.EXTRACT, asset_run.asset.name, run.request.window)
+    chosen = workspace.config.environment(project.environment)
     attempt = Attempt(run.id, run.epoch, run.pipeline.name, step, 1, chosen.name, chosen.schema_prefix)
     printed = StepOutput(LiveMask(workspace.config, settings), lambda lines: print(*lines, sep="\n", file=sys.stderr))
     worker = WorkerContext(workspace.config, open_storage(settings, workspace.root), settings.cache)

@@ -9,6 +9,8 @@ from typer import Option
 
 from ursid.errors import UrsidError, UsageError
 from ursid_cli import options
+from ursid_cli.flag_groups import with_flag_groups
+from ursid_cli.run_flags import ProjectFlags
 
 if TYPE_CHECKING:
     from ursid.asset_in_run import AssetInRun
@@ -22,7 +24,9 @@ class RowFormat(StrEnum):
     CSV = "csv"
 
 
+@with_flag_groups
 def query(
+    *,
     connection: Annotated[
         str, Option("--connection", "-c", metavar="NAME", help="A connection of the config file.")
     ] = "",
@@ -33,19 +37,13 @@ def query(
     limit: Annotated[int | None, Option("--limit", "-l", min=0, metavar="N", help="At most this many rows.")] = None,
     start_date: options.StartDate = "",
     end_date: options.EndDate = "",
-    environment: options.EnvironmentName = "",
-    config_file: options.ConfigFile = None,
-    secrets_backend: options.SecretsBackend = None,
-    env_file: options.EnvFile = None,
-    variables: options.Variables = None,
-    variant: options.Variant = "",
+    project: ProjectFlags,
     output: Annotated[RowFormat, Option("--output", "-o", help="The form of the result.")] = RowFormat.PLAIN,
 ) -> None:
     """Run SQL on a connection, from this machine, and show the rows."""
-    from ursid.asset_in_run import AssetInRun
     from ursid.config import Config
     from ursid.project.layout import find_config, find_root
-    from ursid.workspace import Workspace, find_asset, load_env_file, place_of
+    from ursid.workspace import load_env_file
     from ursid_cli.terminal.results import print_csv, print_json_rows, print_plain
     from ursid_cli.terminal.wording import counted
     from ursid_worker.handover import handed_over
@@ -54,17 +52,14 @@ def query(
 
     if not asset and not (connection and sql):
         raise UsageError("There is nothing to run.", "Give --connection and --query, or --asset.")
-    load_env_file(env_file)
     asset_run = None
     if asset:
-        workspace = Workspace.around(place_of(asset), config_file)
-        request = workspace.request(start_date, end_date, variant, variables or [], environment=environment)
-        loaded, run = workspace.load(request)
-        asset_run = AssetInRun(run, find_asset(loaded, asset), request.window)
+        workspace, asset_run = project.one_asset(asset, start_date, end_date, validates=False)
         config, root, connection = workspace.config, workspace.root, connection or asset_run.connection
     else:
-        config, root = Config.read(config_file or find_config(Path.cwd())), find_root(Path.cwd())
-    chosen = config.environment(environment)
+        load_env_file(project.env_file)
+        config, root = Config.read(project.config_file or find_config(Path.cwd())), find_root(Path.cwd())
+    chosen = config.environment(project.environment)
     prefix = chosen.schema_prefix if asset_run else ""
     access = Access(root, say=lambda text: print(text, file=sys.stderr), schema_prefix=prefix)
 

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from ursid.errors import UrsidError
 from ursid_cli import options
-from ursid_cli.commands.operate import opened_store
+from ursid_cli.run_store import opened_store
 from ursid_coordinator.store.roles import Role
 
 if TYPE_CHECKING:

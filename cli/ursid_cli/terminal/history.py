@@ -9,7 +9,7 @@ import typer
 
 from ursid.runs import RECEIPT_DAYS
 from ursid_cli.terminal.provenance import provenance_lines, show_sql, sql_as_data
-from ursid_cli.terminal.report import STATUS_COLOURS
+from ursid_cli.terminal.report import in_its_colour
 from ursid_cli.terminal.tables import print_json, print_table
 from ursid_cli.terminal.transcript import Display, plain
 from ursid_cli.terminal.wording import backfill_span, duration, moment
@@ -95,7 +95,7 @@ def show_status(
     steps = steps_of(limit=None if every_step else _MOST_STEPS + 1)
     if is_cut := len(steps) > _MOST_STEPS and not every_step:
         steps = steps_of(unsucceeded=True, limit=_MOST_STEPS)
-    say, verdict = Display().say, typer.style(run.status, fg=STATUS_COLOURS.get(run.status, "yellow"), bold=True)
+    say, verdict = Display().say, in_its_colour(run.status, run.status)
     manner = f"environment {run.request.environment}" + (", full refresh" if run.request.full_refresh else "")
     say(f"{typer.style(run.pipeline, bold=True)}: {run.id}, {_span(run)}, {manner}")
     for line in provenance_lines(epochs):

@@ -14,7 +14,7 @@ from ursid.errors import first_few
 from ursid.messages import Step, StepKind
 from ursid.settings import Settings, state_folder
 from ursid_cli.terminal.decisions import decisions_as_json
-from ursid_cli.terminal.progress import AssetProgress, WindowProgress
+from ursid_cli.terminal.progress import AssetProgress
 from ursid_cli.terminal.transcript import Display, Transcript, plain
 from ursid_cli.terminal.wording import counted, duration, run_span, size
 from ursid_coordinator.commands import Moved
@@ -28,8 +28,12 @@ from ursid_coordinator.store.runs import Status
 if TYPE_CHECKING:
     from ursid_cli.terminal.live import Picture
 
-STATUS_COLOURS = {Status.SUCCEEDED: "green", Status.FAILED: "red"}
+_STATUS_COLOURS = {Status.SUCCEEDED: "green", Status.FAILED: "red"}
 _ROUTINE = {State.WAITING, State.READY, State.QUEUED}
+
+
+def in_its_colour(status: Status, text: str) -> str:
+    return typer.style(text, fg=_STATUS_COLOURS.get(status, "yellow"), bold=True)
 
 
 class Report(ABC):
@@ -153,7 +157,7 @@ class Report(ABC):
             paragraphs += [typer.style(f"Not put right, for the reasons above: {names}", fg="yellow")] if left else []
             tally = tally if self._plan.windows else "nothing can be built" if left else "nothing is needed"
         lines += [line for paragraph in paragraphs for line in (paragraph, "")]
-        verdict = typer.style(status.capitalize(), fg=STATUS_COLOURS.get(status, "yellow"), bold=True)
+        verdict = in_its_colour(status, status.capitalize())
         lines.append(f"{verdict}{f' ({interruption})' if interruption else ''} in {duration(seconds)}: {tally}.")
         if self._bytes_billed:
             lines.append(f"BigQuery billed {size(self._bytes_billed)} for the steps that succeeded.")
@@ -175,36 +179,3 @@ class Report(ABC):
         path = [] if display.path == "." else [display.path]
         words = ["backfill" if is_backfill else "run", *path, "--continue", self._run.id]
         return shlex.join(["ursid", *words, *display.again])
-
-
-class RunReport(Report):
-    def _planned(self) -> None:
-        self._progress = WindowProgress(self._plan.assets)
-
-    def _picture(self) -> "Picture":
-        from ursid_cli.terminal.live import AssetTable
-
-        return AssetTable(self._progress, on_cluster=self._on_cluster)
-
-    def _unfolded(self, unfolded: Unfolded) -> None:
-        self._progress.expect(unfolded)
-        for name, reason in unfolded.idle.items():
-            self._transcript.write(f"{name}: ", [f"skipped: {reason}"], live=self._display.verbose)
-
-    def _moved(self, move: Moved) -> None:
-        if text := self._describe(move, self._progress.update(move)):
-            self._transcript.write(f"{move.step.asset}: ", [text], live=self._display.verbose)
-
-    def _tally(self) -> tuple[list[str], str]:
-        assets = self._progress.assets.values()
-        blocked = [each.name for each in assets if each.label == "blocked"]
-        counts = Counter(each.label for each in assets)
-        tally = ", ".join(f"{count:,} {label}" for label, count in counts.most_common()) or "no assets"
-        return [f"Held back: {first_few(blocked)}"] if blocked else [], tally
-
-    def _details(self) -> dict[str, object]:
-        assets = [
-            {"name": each.name, "state": each.label, "rows": each.rows, "seconds": each.seconds, "worker": each.worker}
-            for each in self._progress.assets.values()
-        ]
-        return {"assets": assets}

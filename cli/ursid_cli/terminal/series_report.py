@@ -6,12 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import typer
-
 from ursid.errors import UrsidError, first_few
 from ursid.project.project_graph import AssetId
 from ursid.runs import Series
-from ursid_cli.terminal.report import STATUS_COLOURS
+from ursid_cli.terminal.report import in_its_colour
 from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import Display
 from ursid_cli.terminal.wording import counted, duration
@@ -99,7 +97,7 @@ class SeriesReport:
         tally = f"{self._succeeded:,} of {counted(self._succeeded + self._failed.total(), 'run')} succeeded"
         if self._failed:
             tally += f", and {first_few(list(self._failed))} did not"
-        verdict = typer.style(status.capitalize(), fg=STATUS_COLOURS.get(status, "yellow"), bold=True)
+        verdict = in_its_colour(status, status.capitalize())
         lines.append(f"{verdict} as a whole, in {duration(seconds)}: {tally}.")
         # With no run in the store, there is nothing for --continue to find.
         if status is not Status.SUCCEEDED and self._succeeded + self._failed.total() > len(self._errors):

@@ -17,7 +17,7 @@ from ursid.config import Connection
 from ursid.errors import UrsidError
 from ursid.ledger.spans import BEGINNING
 from ursid.platforms import BY_CONNECTION_TYPE
-from ursid.project.asset import SENSORS, Asset, Kind, Strategy
+from ursid.project.asset import WITHOUT_ROWS, Asset, Kind, Strategy
 from ursid.project.checks import checks_of
 from ursid.project.pipeline import Pipeline
 from ursid.runs import RunSpec
@@ -129,7 +129,7 @@ class Traits:
     @cached_property
     def own_shape(self) -> Shape:
         """By its own code alone."""
-        if self.asset.kind in (*SENSORS, Kind.MARKER, Kind.UNSUPPORTED):
+        if self.asset.kind in (*WITHOUT_ROWS, Kind.UNSUPPORTED):
             return Shape.NONE
         if self.grows_with_time or self.is_declared or not self._uses_window:
             return Shape.WHOLE

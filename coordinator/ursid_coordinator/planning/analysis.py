@@ -7,15 +7,13 @@ from graphlib import TopologicalSorter
 from ursid.analysis.sql_analysis import finder_of
 from ursid.asset_in_run import has_modifiers
 from ursid.names import match_column
-from ursid.project.asset import SENSORS, Kind, Strategy
+from ursid.project.asset import SENSORS, WITHOUT_ROWS, Kind, Strategy
 from ursid.project.columns import stored_name
 from ursid.project.graph import Graph, reach
 from ursid_coordinator.planning.asset_steps import AssetSteps
 from ursid_coordinator.planning.bounds import Bounds
 from ursid_coordinator.planning.facts import Facts
 from ursid_coordinator.planning.roles import Role, Timing
-
-_WITHOUT_ROWS = (*SENSORS, Kind.MARKER)
 
 
 def roles_in_parallel(steps_of: Mapping[str, AssetSteps], graph: Graph, chosen: Collection[str]) -> dict[str, Role]:
@@ -32,7 +30,7 @@ class _Analysis:
         self._facts = {name: Facts(each, finder) for name, each in steps_of.items()}
         self._running = [name for name in steps_of if name in chosen and self._assets[name].enabled is not False]
         self._is_running = set(self._running)
-        self._with_rows = {name for name in self._running if self._assets[name].kind not in _WITHOUT_ROWS}
+        self._with_rows = {name for name in self._running if self._assets[name].kind not in WITHOUT_ROWS}
         self._upstream = {name: list(others) for name, others in graph.upstream.items()}
         self._downstream = {name: list(others) for name, others in graph.downstream.items()}
         self._direct = {name: {*graph.upstream[name], *self._named(name)} - {name} for name in steps_of}
@@ -131,7 +129,7 @@ class _Analysis:
         asset, facts = self._assets[name], self._facts[name]
         if facts.asset_run.run.request.max_parallel == 1:
             return "one window runs at a time"
-        if facts.variation or asset.kind in _WITHOUT_ROWS:
+        if facts.variation or asset.kind in WITHOUT_ROWS:
             return facts.variation
         if not asset.is_materialized:
             return "it is a script"
@@ -197,7 +195,7 @@ class _Analysis:
     def _writes_rows(self, name: str) -> bool:
         """Whether its next window can change what a reader sees. A view that is always the same cannot."""
         is_fixed_view = self._is_view(name) and not self._facts[name].variation
-        return self._assets[name].kind not in _WITHOUT_ROWS and not is_fixed_view
+        return self._assets[name].kind not in WITHOUT_ROWS and not is_fixed_view
 
     def _role(self, name: str, changing: set[str], reason: str) -> Role:
         asset, facts = self._assets[name], self._facts[name]
@@ -214,7 +212,7 @@ class _Analysis:
             Timing.EACH,
             tuple(self._upstream[name]),
             looks_back_at=tuple(each for each in self._looks_back[name] if not (is_free and each == name)),
-            is_ordered=asset.kind not in _WITHOUT_ROWS and not is_free,
+            is_ordered=asset.kind not in WITHOUT_ROWS and not is_free,
             holds_back=() if is_free else tuple(sorted(held & changing)),
             reading_checks=tuple(reading_checks),
             window_key=self._window_key(name) if is_plain else "",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from ursid.analysis.sql_analysis import finder_of
-from ursid.project.asset import SENSORS, Kind
+from ursid.project.asset import WITHOUT_ROWS, Kind
 from ursid.project.graph import reach
 from ursid.project.project_graph import AssetId, ProjectGraph
 from ursid_coordinator.planning.facts import Facts
@@ -50,7 +50,7 @@ class _Reads:
             for table in tables:
                 readers[table].append(reader)
         in_each = [id for id, role in self._roles.items() if role.timing is Timing.EACH]
-        changing = reach(readers, (id for id in in_each if self._graph.asset(id).kind not in (*SENSORS, Kind.MARKER)))
+        changing = reach(readers, (id for id in in_each if self._graph.asset(id).kind not in WITHOUT_ROWS))
         # The rest only have to see the tables as the last window leaves them.
         seen_in_each = reach(
             {id: [*others, *reads.get(id, ())] for id, others in self._graph.upstream.items()}, in_each

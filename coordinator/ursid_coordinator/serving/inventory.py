@@ -14,7 +14,7 @@ from ursid.file_stamps import stamp_of
 from ursid.ledger.entries import Entry
 from ursid.ledger.spans import Span
 from ursid.project.deadlines import Deadline, deadlines_of
-from ursid.project.project_graph import AssetId, ProjectGraph, has_links, with_the_others
+from ursid.project.project_graph import AssetId, ProjectGraph, with_the_linked
 from ursid.requesting import history_span, new_request
 from ursid.runs import RunSpec, new_run_id
 from ursid_coordinator.ledger.catalog import Catalog
@@ -90,7 +90,7 @@ class Inventory:
     def __init__(self, pipelines: Sequence[ServedPipeline], root: Path, environment: str) -> None:
         self._root, self._code = root, _code_of(pipelines)
         read = [each.pipeline for each in pipelines if each.pipeline]
-        self.graph = ProjectGraph(with_the_others(read, root) if any(map(has_links, read)) else read)
+        self.graph = ProjectGraph(with_the_linked(read, root))
         self.pipelines: dict[str, PipelineInventory] = {}
         self.problems: list[Problem] = []
         for served in pipelines:

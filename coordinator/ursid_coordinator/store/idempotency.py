@@ -25,9 +25,10 @@ def queue_once(database: Database, key: str, content: str, prepare: Callable[[],
             return list(json.loads(row.runs))
         return None
 
-    with database.transaction() as db:
-        if (ids := queued_earlier(db)) is not None:
-            return ids
+    if key:
+        with database.transaction() as db:
+            if (ids := queued_earlier(db)) is not None:
+                return ids
     try:
         runs = prepare()
     except UrsidError:

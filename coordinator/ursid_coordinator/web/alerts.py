@@ -32,7 +32,7 @@ class Alert(Model):
     window: TimeSpan | None
     """The interval that they lack. Null for a deadline with `every`."""
     summary: str
-    """What was due when, in words, with times in UTC."""
+    """What was due when, in words, with times in the pipeline's zone."""
     cause: str
     """The failed step, the pause, the error, the run that is still going, or that there is none."""
     run: str

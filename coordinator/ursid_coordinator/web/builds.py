@@ -8,7 +8,7 @@ from fastapi import APIRouter
 
 from ursid.errors import UsageError
 from ursid.frozen import frozen
-from ursid.project.project_graph import ProjectGraph, has_links, with_the_others
+from ursid.project.project_graph import ProjectGraph, with_the_linked
 from ursid.project.selection import Selection
 from ursid.runs import Series, Stage, new_run_id
 from ursid_coordinator.deciding.situation import Occasion
@@ -66,7 +66,7 @@ class _Build:
         proposals = list(_proposals(asked, backend))
         read = [each.plan.run.pipeline for each in proposals]
         root = backend.server.pipelines.root
-        graph = ProjectGraph(with_the_others(read, root) if len(read) > 1 and any(map(has_links, read)) else read)
+        graph = ProjectGraph(with_the_linked(read, root) if len(read) > 1 else read)
         stages = stages_of(graph, {graph.id_of(each.plan.run.pipeline): each.plan for each in proposals})
         whole = {(each.served.file, each.served.variant): each for each in proposals}
         parts = []

@@ -34,7 +34,7 @@ class Late(Model):
     window: TimeSpan | None
     """The interval that it lacks. Null for a deadline with `every`."""
     summary: str
-    """Both in words, with times in UTC. `/api/alerts` has the cause."""
+    """Both in words, with times in the pipeline's zone. `/api/alerts` has the cause."""
 
 
 class AssetState(Model):
@@ -53,7 +53,7 @@ class AssetState(Model):
     state: BuildState | None
     """The first of failed, missing, stale and fresh that any of its windows is in. Null if it has nothing to build."""
     notes: list[str]
-    """What is wrong with it, in words, with times in UTC."""
+    """What is wrong with it, in words, with times in the pipeline's zone."""
     history: str
     """Its pipeline's history in 60 equal parts, each the worst state in it:
     `x` failed, `m` missing, `s` stale, `f` fresh, `.` before its start. Empty unless it has windows."""

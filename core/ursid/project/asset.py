@@ -26,6 +26,7 @@ class Kind(StrEnum):
 
 
 SENSORS = (Kind.TABLE_SENSOR, Kind.QUERY_SENSOR, Kind.KEY_SENSOR)
+WITHOUT_ROWS = (*SENSORS, Kind.MARKER)
 _DASHBOARDS = "looker looker_studio tableau metabase powerbi qliksense qlikview quicksight superset grafana redash"
 _DASHBOARDS += " domo gooddata modebi sisense amplitude appsflyer dashboard"
 KINDS = {

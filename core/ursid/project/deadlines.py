@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from ursid.errors import Problem
 from ursid.frozen import frozen
 from ursid.partitions import Period, time_zone
-from ursid.project.asset import SENSORS, Kind
+from ursid.project.asset import WITHOUT_ROWS, Kind
 from ursid.project.documents import Document
 from ursid.project.key_checks import near_miss
 from ursid.project.pipeline import Pipeline
@@ -20,7 +20,7 @@ KEY = "fresh"
 _FORM = re.compile(r"by ([01]?\d|2[0-3]):([0-5]\d)(?: (\S+))?|(within|every) (.*[a-z])")
 _FORMS = "Write `by 07:00`, `by 07:00 Europe/Berlin`, `within 2h`, `every 6h` or `off`."
 _LONGEST_SECONDS = 3660 * 86_400
-_NEVER_BUILT = (*SENSORS, Kind.MARKER, Kind.UNSUPPORTED)
+_NEVER_BUILT = (*WITHOUT_ROWS, Kind.UNSUPPORTED)
 
 
 @frozen

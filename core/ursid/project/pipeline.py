@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, NonNegativeInt, PositiveInt, Val
 from ursid.names import TableName
 from ursid.partitions import Period, time_zone
 from ursid.platforms import BY_CONNECTION_TYPE, MAYBE_SECRETS, Platform
-from ursid.project.asset import SENSORS, Asset, Kind
+from ursid.project.asset import WITHOUT_ROWS, Asset, Kind
 from ursid.project.definition import Definition, TimeText
 
 
@@ -126,7 +126,7 @@ class Pipeline(BaseModel, frozen=True, defer_build=True):
     def tables(self) -> dict[str, dict[str, set[str]]]:
         """The tables that it may build, by connection and schema, in lower case. Either is empty where not given."""
         found: dict[str, dict[str, set[str]]] = {}
-        for asset in (each for each in self.assets if each.kind not in (*SENSORS, Kind.MARKER)):
+        for asset in (each for each in self.assets if each.kind not in WITHOUT_ROWS):
             with suppress(ValueError):
                 table = TableName.parse(asset.name.lower())
                 found.setdefault(self.connection_of(asset), {}).setdefault(table.schema, set()).add(table.name)

@@ -101,6 +101,11 @@ def with_the_others(given: Sequence[Pipeline], root: Path) -> list[Pipeline]:
     return [*given, *(pipeline for file in pipelines_below(root) for pipeline in _read(file, root, known))]
 
 
+def with_the_linked(given: Sequence[Pipeline], root: Path) -> Sequence[Pipeline]:
+    """The others are read only if an edge could lead to one."""
+    return with_the_others(given, root) if any(map(has_links, given)) else given
+
+
 def _read(file: Path, root: Path, known: set[tuple[str, str]]) -> Iterator[Pipeline]:
     name = relative(file, root)
     with suppress(UrsidError, OSError):
