@@ -1,12 +1,12 @@
 """What `ursid validate` adds to the checks of a run: mostly things that run, but likely not as meant."""
 
 import re
-import sys
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from ursid.analysis.connections import connection_problems
+from ursid.analysis.python_problems import python_problems
 from ursid.analysis.sql_analysis import finder_of, parse, parsed_body
 from ursid.analysis.validation import unsupported_type
 from ursid.asset_in_run import AssetInRun
@@ -15,28 +15,10 @@ from ursid.errors import Problem, UrsidError, did_you_mean
 from ursid.options import option
 from ursid.project.asset import Asset, Kind, Strategy
 from ursid.project.graph import Graph, reach
-from ursid.project.layout import relative
 from ursid.project.loading import LoadedPipeline
 from ursid.project.python_code import Module, PythonCode
 from ursid.runs import RunSpec
 
-# Modules whose package has quite another name, or that a common package always brings along.
-_PROVIDERS = {
-    "attr": "attrs",
-    "botocore": "boto3",
-    "bs4": "beautifulsoup4",
-    "certifi": "requests httpx",
-    "cv2": "opencv",
-    "dateutil": "pandas boto3 matplotlib",
-    "googleapiclient": "google_api_python_client",
-    "numpy": "pandas scipy scikit_learn matplotlib",
-    "pandas": "bruin_sdk geopandas seaborn yfinance db_dtypes",
-    "pil": "pillow matplotlib",
-    "pytz": "pandas",
-    "sklearn": "scikit_learn",
-    "urllib3": "requests boto3",
-}
-_SDKS = {"bruin": ["bruin_sdk"], "renart": ["renart", "pyarrow"]}
 _WRITING_CALL = re.compile(r"to_(csv|parquet|json|excel|pickle|feather)|(write|sink)_\w+|dump|save\w*|urlretrieve")
 _FILE_NAME = re.compile(r"[\w*-]\.(csv|tsv|parquet|jsonl?|txt|xlsx?|pkl|pickle|joblib|arrow|feather|npy|zip|gz)$")
 
@@ -71,7 +53,7 @@ def advice(loaded: LoadedPipeline, run: RunSpec, names: Collection[str], environ
                 named[asset.name] = _file_names([str(asset_run.parameters.get("path"))])
             elif asset.kind is Kind.PYTHON:
                 code = PythonCode(asset, loaded.root)
-                yield from _missing_packages(asset, code, loaded.root)
+                yield from python_problems(asset, code)
                 for call in code.sdk_queries():
                     read = finder.read_by(parse(call.sql, asset_run))
                     yield from _undeclared_reads(asset_run, graph, read, call.connection or asset_run.connection)
@@ -119,21 +101,6 @@ def _undeclared_reads(asset_run: AssetInRun, graph: Graph, read: set[str], conne
         if not (other and connection and other != connection):
             cause = f"The SQL reads `{name}`, which is missing from `depends`."
             yield asset.problem(("depends",), cause, "Add it, so that it runs first.", warning=True)
-
-
-def _missing_packages(asset: Asset, code: PythonCode, root: Path) -> Iterator[Problem]:
-    requirements = code.requirements
-    given = requirements.packages | ({"pyarrow"} if asset.is_staged else set())
-    given |= {package for sdk, brought in _SDKS.items() if code.imports_any(sdk) for package in brought}
-    where = relative(requirements.file, root) if requirements.file else "a requirements.txt beside the asset"
-    needed = {each.package: each for each in reversed(code.imports) if not each.optional}
-    for package, found in sorted(needed.items()):
-        hints = [package.lower(), *_PROVIDERS.get(package.lower(), "").split()]
-        # Packages wrap a module's name in many ways: PyYAML, python-dotenv, psycopg2-binary, google-cloud-storage.
-        provided = any(hint in name for hint in hints for name in given) or requirements.local_packages
-        if not provided and package not in sys.stdlib_module_names:
-            cause = f"`{package}` is imported, but the requirements do not list it."
-            yield Problem(cause, f"Add its package to {where}.", relative(found.file, root), found.line, "warning")
 
 
 def _file_names(words: list[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """What a Python asset asks of its environment."""
 
+import codecs
 import json
 import re
 import tomllib
@@ -9,13 +10,31 @@ from typing import Any, Self
 
 from ursid.errors import UrsidError
 from ursid.frozen import frozen
-from ursid.project.asset import Asset
+from ursid.project.asset import Asset, Kind
 from ursid.project.documents import read_text
 from ursid.project.layout import relative
+from ursid.project.unsaved import is_file
 
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(\S.*)")
 _LOCAL_PATH = re.compile(r"(?:(?:-e|--editable)[\s=]*|[\w.-]+\s*@\s*)?(?:file:(?://)?)?([./][^\[;]*).*")
 _PACKAGE_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+_VERSIONS = [f"3.{minor}" for minor in (*range(11, 20), 10, 9)]
+
+
+def package_name(requirement: str) -> str:
+    """In lower case with underscores. Empty for a line that names none, such as an option."""
+    found = _PACKAGE_NAME.match(requirement)
+    return re.sub(r"[-.]", "_", found[0].lower()) if found else ""
+
+
+def requirements_text(path: Path) -> str:
+    try:
+        return read_text(path, path.name)
+    except UrsidError:
+        # uv also reads the UTF-16 that PowerShell writes.
+        data = path.read_bytes() if path.is_file() else b""
+        encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+        return data.decode(encoding, "replace").replace("\r\n", "\n")
 
 
 @frozen
@@ -28,7 +47,7 @@ class Requirements:
     def of(cls, asset: Asset, root: Path) -> Self:
         folders = [root / folder for folder in Path(asset.origin.code_file).parents]
         found = (folder / name for name in ("requirements.txt", "pyproject.toml") for folder in folders)
-        return cls(root, next((file for file in found if file.is_file()), None))
+        return cls(root, next((file for file in found if is_file(file)), None))
 
     @property
     def is_pyproject(self) -> bool:
@@ -51,15 +70,33 @@ class Requirements:
     def requires_python(self) -> str:
         return str(self.pyproject.get("project", {}).get("requires-python", ""))
 
+    def python_for(self, asset: Asset) -> str:
+        """The version that it is to run on, such as `3.12`."""
+        if (image := asset.image) and asset.kind is Kind.PYTHON:
+            if not (found := re.fullmatch(r"python:(3\.\d+)(\.\d+)?(-[\w.-]+)?", image.strip())):
+                cause = f"The image `{image}` names no version of Python."
+                raise UrsidError(cause, "Write it like python:3.12.", asset.origin.file, asset.line("image"))
+            return found[1]
+        if not (self.file and self.requires_python):
+            return _VERSIONS[0]
+        from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+        try:
+            allowed = SpecifierSet(self.requires_python)
+        except InvalidSpecifier:
+            cause = f"`requires-python` cannot be `{self.requires_python}`."
+            raise UrsidError(cause, 'Write it like ">=3.11".', relative(self.file, self.root)) from None
+        fitting = (each for each in _VERSIONS if any(allowed.contains(f"{each}.{patch}") for patch in range(40)))
+        return next(fitting, _VERSIONS[0])
+
     @cached_property
     def _listed(self) -> dict[Path, list[str]]:
         """The lines of requirements.txt and of each file that it includes."""
         found: dict[Path, list[str]] = {}
         pending = [self.file] if self.file and not self.is_pyproject else []
         while pending:
-            if (file := pending.pop().resolve()) not in found and file.is_file():
-                # uv reads the UTF-16 that PowerShell writes, and the names that matter here are ASCII.
-                text = file.read_bytes().replace(b"\0", b"").decode("ascii", "ignore")
+            if (file := pending.pop().resolve()) not in found and is_file(file):
+                text = requirements_text(file)
                 found[file] = [re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()]
                 pending += [file.parent / each[1] for each in map(_INCLUDE.match, found[file]) if each]
         return found
@@ -101,13 +138,21 @@ class Requirements:
         return self.lock_file.read_text(encoding="utf-8") if self.lock_file else ""
 
     @cached_property
-    def packages(self) -> set[str]:
-        """The names of the packages that are asked for, in lower case with underscores."""
+    def locked(self) -> list[tuple[str, str]]:
+        """The name and the version of each package in the lock file."""
+        return re.findall(r'^name = "(.+)"(?:\nversion = "(.+)")?', self._lock_text, re.MULTILINE)
+
+    @cached_property
+    def entries(self) -> list[str]:
+        """Each requirement or option as it is written, but for the lines that include other files."""
         lines = [*self._lines, *self.pyproject.get("project", {}).get("dependencies", [])]
         lines += [each for group in self._groups for each in group]
-        lines += re.findall(r'^name = "(.+)"', self._lock_text, re.MULTILINE)
-        names = (_PACKAGE_NAME.match(line) for line in lines if isinstance(line, str))
-        return {re.sub(r"[-.]", "_", name[0].lower()) for name in names if name}
+        return [line for line in lines if line and isinstance(line, str) and not _INCLUDE.match(line)]
+
+    @cached_property
+    def packages(self) -> set[str]:
+        """The names of the packages that are asked for, in lower case with underscores."""
+        return set(map(package_name, [*self.entries, *(name for name, _ in self.locked)])) - {""}
 
     def _toml(self, file: Path) -> dict[str, Any]:
         try:

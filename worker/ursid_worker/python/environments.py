@@ -12,21 +12,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from ursid.asset_in_run import AssetInRun
+from ursid.config import Environment
 from ursid.errors import UrsidError
 from ursid.frozen import frozen
-from ursid.project.asset import Kind
+from ursid.project.asset import Asset
 from ursid.project.layout import relative, source_files
+from ursid.project.python_code import PythonCode
 from ursid.project.requirements import Requirements
 from ursid_worker.cache import in_use
 from ursid_worker.context import StepContext
+from ursid_worker.python.bruin_sdk import sdk_packages
 from ursid_worker.python.processes import run_process
 from ursid_worker.python.uv_settings import UvSettings
 from ursid_worker.python.variables import inherited_variables
 
 _OWN_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
-_VERSIONS = [f"3.{minor}" for minor in (*range(11, 20), 10, 9)]
 _STAND_IN = "ursid-stand-in"
 _BUILD_LITTER = re.compile(r"(^|/)(build|[^/]+\.egg-info)/")
 
@@ -52,8 +54,8 @@ class PythonEnvironment:
 def environment_for(context: StepContext, requirements: Requirements, extras: list[str]) -> Iterator[PythonEnvironment]:
     """`extras` are packages that Ursid adds to the asset's own."""
     settings = UvSettings.nearest(requirements.working_folder)
-    build = _Build(context, requirements, extras, _wanted_python(context, requirements), settings)
-    with in_use(link := context.worker.cache / "environments" / build.digest()):
+    build = _Build(context, requirements, extras, requirements.python_for(context.asset), settings)
+    with in_use(link := place_of_environment(context.worker.cache, context.asset, requirements, extras)):
         # The link appears only when the environment is whole, so a build that was cut short is never used.
         if not PythonEnvironment(link).python.exists():
             with _locked(link.with_suffix(".lock"), context):
@@ -64,22 +66,29 @@ def environment_for(context: StepContext, requirements: Requirements, extras: li
         yield PythonEnvironment(link.resolve())
 
 
-def _wanted_python(context: StepContext, requirements: Requirements) -> str:
-    if (image := context.asset.image) and context.asset.kind is Kind.PYTHON:
-        if not (found := re.fullmatch(r"python:(3\.\d+)(\.\d+)?(-[\w.-]+)?", image.strip())):
-            file, line = context.asset.origin.file, context.asset.line("image")
-            raise UrsidError(
-                f"The image `{image}` names no version of Python.", "Write it like python:3.12.", file, line
-            )
-        return found[1]
-    try:
-        allowed = SpecifierSet(requirements.requires_python)
-    except InvalidSpecifier:
-        assert requirements.file
-        cause = f"`requires-python` cannot be `{requirements.requires_python}`."
-        raise UrsidError(cause, 'Write it like ">=3.11".', relative(requirements.file, context.root)) from None
-    fitting = (each for each in _VERSIONS if any(allowed.contains(f"{each}.{patch}") for patch in range(40)))
-    return next(fitting, _VERSIONS[0])
+def added_packages(asset_run: AssetInRun, code: PythonCode, environment: Environment) -> list[str]:
+    added, listed = ["pyarrow"] if asset_run.asset.is_staged else [], code.requirements.packages
+    if code.imports_any("renart") and "renart" not in listed:
+        added.append("renart")
+    if code.imports_any("bruin") and "bruin_sdk" not in listed:
+        added += sdk_packages(code, map(environment.connection, asset_run.injected.values()))
+    return list(dict.fromkeys(added))
+
+
+def place_of_environment(cache: Path, asset: Asset, requirements: Requirements, extras: list[str]) -> Path:
+    """Where it is, once a run has built it."""
+    python, settings = requirements.python_for(asset), UvSettings.nearest(requirements.working_folder)
+    # With `image` the version is a demand, so such an asset must not share a stand-in's environment.
+    is_demand = bool(asset.image) and python != _OWN_VERSION
+    digest = hashlib.sha256(f"{python} {is_demand} {extras} {settings.applied}".encode())
+    files = requirements.files
+    for package in requirements.local_packages:
+        below = source_files(package) if package.is_dir() else [package]
+        files += [file for file in below if not _BUILD_LITTER.search(relative(file, package))]
+    for file in filter(Path.is_file, files):
+        with file.open("rb") as content:
+            digest.update(file.name.encode() + hashlib.file_digest(content, "sha256").digest())
+    return cache / "environments" / digest.hexdigest()[:24]
 
 
 @contextmanager
@@ -103,19 +112,6 @@ class _Build:
     extras: list[str]
     python: str
     settings: UvSettings
-
-    def digest(self) -> str:
-        # With `image` the version is a demand, so such an asset must not share a stand-in's environment.
-        is_demand = bool(self.context.asset.image) and self.python != _OWN_VERSION
-        digest = hashlib.sha256(f"{self.python} {is_demand} {self.extras} {self.settings.applied}".encode())
-        files = self.requirements.files
-        for package in self.requirements.local_packages:
-            below = source_files(package) if package.is_dir() else [package]
-            files += [file for file in below if not _BUILD_LITTER.search(relative(file, package))]
-        for file in filter(Path.is_file, files):
-            with file.open("rb") as content:
-                digest.update(file.name.encode() + hashlib.file_digest(content, "sha256").digest())
-        return digest.hexdigest()[:24]
 
     def into(self, link: Path) -> None:
         for leftover in link.parent.glob(f"{link.name}-*"):

@@ -12,8 +12,7 @@ from ursid.errors import UrsidError
 from ursid.pinning import is_pinned
 from ursid.project.python_code import PythonCode
 from ursid_worker.context import StepContext
-from ursid_worker.python.bruin_sdk import sdk_packages
-from ursid_worker.python.environments import PythonEnvironment, environment_for
+from ursid_worker.python.environments import PythonEnvironment, added_packages, environment_for
 from ursid_worker.python.own_table import with_own_table
 from ursid_worker.python.starting import run_runner
 from ursid_worker.python.variables import bruin_variables, inherited_variables
@@ -25,7 +24,8 @@ DISK_REMEDY = "The table is unchanged. Make room in the temporary folder (TMPDIR
 def run_python(context: StepContext, scratch: Path, parts: Path) -> None:
     """If the asset is materialized, its rows are left in `parts`."""
     code = PythonCode(context.asset, context.root)
-    with environment_for(context, code.requirements, _added_packages(context, code)) as environment:
+    extras = added_packages(context.asset_run, code, context.environment)
+    with environment_for(context, code.requirements, extras) as environment:
         _run_in(environment, with_own_table(context, code), code, scratch, parts)
 
 
@@ -69,15 +69,6 @@ def _run_in(environment: PythonEnvironment, context: StepContext, code: PythonCo
 def _last_report(file: Path) -> dict[str, Any] | None:
     whole_lines = file.read_text(encoding="utf-8").split("\n")[:-1] if file.exists() else []
     return json.loads(whole_lines[-1]) if whole_lines else None
-
-
-def _added_packages(context: StepContext, code: PythonCode) -> list[str]:
-    added, listed = ["pyarrow"] if context.asset.is_staged else [], code.requirements.packages
-    if code.imports_any("renart") and "renart" not in listed:
-        added.append("renart")
-    if code.imports_any("bruin") and "bruin_sdk" not in listed:
-        added += sdk_packages(code, map(context.environment.connection, context.asset_run.injected.values()))
-    return list(dict.fromkeys(added))
 
 
 def _signal_name(number: int) -> str:

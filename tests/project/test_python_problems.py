@@ -1,0 +1,132 @@
+"""What `validate` says about Python code, and the fix that adds a package."""
+
+import json
+
+import pytest
+
+from support.wheels import wheel
+from ursid.analysis.missing_packages import _is_provided
+from ursid.analysis.python_problems import python_problems
+from ursid.editing.distributions import KNOWN, distribution_of
+from ursid.project.loading import load_pipeline
+from ursid.project.python_code import PythonCode
+from ursid.project.requirements import package_name, requirements_text
+from ursid.ranges import edited
+
+PROJECT = '[project]\nname = "p"\nversion = "1"\n'
+
+
+def found(duck, name="s.t"):
+    asset = load_pipeline(duck.root / "pipeline.yml", duck.root, "", []).pipeline.by_name[name]
+    return list(python_problems(asset, PythonCode(asset, duck.root)))
+
+
+def marked(duck, problem):
+    text = (duck.root / problem.file).read_text()
+    return text[slice(*problem.range.offsets(text))]
+
+
+def apply(duck, fix):
+    (edit,) = fix.edits
+    path = duck.root / edit.file
+    path.write_text(edited(requirements_text(path), [edit]))
+    return path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "image", "expected"),
+    [
+        ("x = ('é', 1 +* 2)", "", "*"),
+        ("x = [1,\n", "", "["),
+        ("return 1", "", "return 1"),
+        ("x = 1 +* 2", "python:3.14", "*"),
+        ("x = ('é', valeu)\nvalue = valeu", "", "valeu"),
+        ("def f():\n    rows = 1\ndef g():\n    return rows", "", "rows"),
+        ("def f():\n    global rows\n    rows = 1\ndef g():\n    return rows, __file__", "", None),
+        ("try:\n    unicode\nexcept NameError:\n    pass", "", None),
+        ("from os.path import *\njoin", "", None),
+        ("globals().update(x=1)\nx", "", None),
+        ("from __future__ import annotations\ndef f(x: Frame, y: 'a b'): pass", "", None),
+        ('x = {}\nprint(f"{x["a"]}", t"{x}")', "python:3.14", None),
+        ("def first[T](x: T): pass", "python:3.12", None),
+        ("try: pass\nexcept KeyError, OSError: pass", "python:3.14", None),
+        ("import typing\nif typing.TYPE_CHECKING:\n    import polars", "", None),
+        ("import os, polars", "", "polars"),
+    ],
+)
+def test_only_what_is_certain_is_marked(duck, code, image, expected):
+    duck.script("s.t", code, image=image)
+    assert [marked(duck, each) for each in found(duck)] == ([expected] if expected else [])
+
+
+def test_a_table_needs_materialize_and_a_shared_module_is_reported_once(duck):
+    duck.write("lib/shared.py", "def rows(:\n    pass")
+    duck.python("s.t", "import lib.shared\ndef materialise():\n    return []")
+    duck.python("s.u", "from lib.shared import rows as materialize")
+    duck.python("s.v", "def main():\n    return []")
+    said = json.dumps(json.loads(duck.ursid("validate -o json", 1)))
+    assert (said.count("not valid Python"), said.count("needs a function materialize()")) == (1, 2)
+    assert "def materialize():" in apply(duck, found(duck)[-1].fix)
+
+
+def test_every_known_package_ends_the_warning_about_its_module():
+    assert [module for module, name in KNOWN.items() if not _is_provided(module, [package_name(name)])] == []
+    assert not _is_provided("google.cloud.bigquery", ["google_cloud_storage"])
+    assert distribution_of("google.cloud.pubsub_v1.types") == "google-cloud-pubsub"
+    assert [distribution_of(each) for each in ("utils.io", "google.cloud", "azure.new", "_private")] == [None] * 4
+
+
+@pytest.mark.parametrize(
+    ("file", "before", "after"),
+    [
+        ("requirements.txt", "zmq  # why\nattrs", "zmq  # why\nattrs\nPyYAML\n"),
+        ("requirements.txt", "# Ours\nattrs\n# Pinned\nzmq==1\n", "# Ours\nattrs\nPyYAML\n# Pinned\nzmq==1\n"),
+        ("assets/requirements.txt", "attrs\r\n".encode("utf-16"), "attrs\nPyYAML\n"),
+        ("pyproject.toml", f"{PROJECT}\n[tool.x]\n", f'{PROJECT}dependencies = ["PyYAML"]\n\n[tool.x]\n'),
+        (
+            "pyproject.toml",
+            f"{PROJECT}dependencies = [\n  'zmq',  # why\n  'attrs[x]', # too\n]\n",
+            f"{PROJECT}dependencies = [\n  'zmq',  # why\n  'attrs[x]', # too\n  'PyYAML',\n]\n",
+        ),
+    ],
+)
+def test_a_package_is_added_in_the_style_of_the_file(duck, file, before, after):
+    duck.write(file, before)
+    duck.script("s.t", "import yaml")
+    (problem,) = found(duck)
+    assert problem.fix.title == f"Add PyYAML to {file}"
+    assert apply(duck, problem.fix) == after
+    assert not found(duck)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "remedy"),
+    [
+        ("requirements.txt", "#    pip-compile in.txt\nattrs==1 \\\n --hash=sha256:00\n", "run `pip-compile in.txt`"),
+        ("pyproject.toml", f'{PROJECT}dynamic = ["dependencies"]', "under `[project]`"),
+        ("assets/below/pyproject.toml", PROJECT, "would hide"),
+    ],
+)
+def test_no_fix_is_offered_that_would_do_harm(duck, file, text, remedy):
+    duck.write(file, text)
+    duck.script("s.t", "import yaml")
+    (problem,) = found(duck)
+    assert not problem.fix
+    assert remedy in problem.remedy
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_the_asset_runs_after_the_fix(duck, tmp_path, is_locked):
+    wheel(tmp_path / "wheels", "1", "python_dotenv", {"dotenv.py": ""})
+    duck.variables |= {"UV_NO_INDEX": "1", "UV_OFFLINE": "1", "UV_FIND_LINKS": str(tmp_path / "wheels")}
+    duck.write("pyproject.toml", PROJECT if is_locked else "[tool.ruff]")
+    if is_locked:
+        package = '[[package]]\nname = "p"\nversion = "1"\nsource = { virtual = "." }'
+        duck.write("uv.lock", f'version = 1\nrequires-python = ">=3.11"\n{package}\n')
+    duck.script("s.t", "import dotenv")
+    assert "No module named 'dotenv'" in duck.fails()
+    (problem,) = found(duck)
+    where = "pyproject.toml, then run `uv lock`" if is_locked else "a new assets/requirements.txt"
+    assert problem.fix.title == f"Add python-dotenv to {where}"
+    apply(duck, problem.fix)
+    duck.run()
