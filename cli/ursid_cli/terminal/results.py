@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ursid_cli.terminal.tables import Table
-from ursid_cli.terminal.values import as_json, as_text, holds, joined
 from ursid_worker.datatypes import NUMBERS, DataType, Family
 from ursid_worker.relations import Batch
+from ursid_worker.staging.value_texts import as_json, as_text, holds, joined
 
 # Its quote is never closed, so a strict reader of CSV refuses the file. Ctrl-C can come in the middle of a line.
 _BROKEN_OFF = '\n"ursid: the query did not finish, so these rows are incomplete\n'

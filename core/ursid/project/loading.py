@@ -51,6 +51,8 @@ class LoadedPipeline:
     problems: list[Problem]
     # What the files that could not be read seem to be called, so that their dependents are not blamed too.
     broken_names: set[str] = field(default_factory=set)
+    # By file, the headers that have `unit_tests`. Those are read apart, and never travel with a run.
+    tested_headers: dict[str, Document] = field(default_factory=dict)
 
 
 def read_settings(
@@ -69,7 +71,7 @@ def load_pipeline(file: Path, root: Path, variant: str = "", overrides: Sequence
     settings, variables, problems = read_settings(document, variant, overrides)
     values = {"var": variables, "variant": variant}
     reader = _AssetReader(root, file.parent / "assets", settings.default, values, Glossary.find(root, file.parent))
-    assets, broken, others = [], set[str](), []
+    assets, broken, others, tested = [], set[str](), [], {}
     if not is_folder(reader.folder):
         problems.append(document.problem((), "There is no assets/ folder beside this file.", "Create it."))
     for path in _files_in(reader.folder):
@@ -78,6 +80,8 @@ def load_pipeline(file: Path, root: Path, variant: str = "", overrides: Sequence
                 asset, found = reader.read(path, header)
                 assets.append(asset)
                 problems += found
+                if "unit_tests" in header.document.data:
+                    tested[asset.origin.file] = header.document
             else:
                 others.append(path)
         except UrsidError as error:
@@ -89,7 +93,7 @@ def load_pipeline(file: Path, root: Path, variant: str = "", overrides: Sequence
     pipeline = Pipeline(
         file=document.file, settings=settings, variant=variant, variables=variables, macros=macros, assets=assets
     )
-    return LoadedPipeline(root, pipeline, [*problems, *default_problems(document, pipeline)], broken)
+    return LoadedPipeline(root, pipeline, [*problems, *default_problems(document, pipeline)], broken, tested)
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -147,7 +151,7 @@ class _AssetReader:
                 raise ProjectError([document.problem((), "Python cannot run a header in SQL's comments.", remedy)])
         data["origin"] = Origin(
             file=document.file,
-            lines=document.lines,
+            lines={key: line for key, line in document.lines.items() if not key.startswith("unit_tests.")},
             code_file=relative(code, self.root),
             sql="" if is_python else body,
         )

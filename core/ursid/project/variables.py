@@ -20,12 +20,12 @@ def resolve_variables(
         raise ProjectError(problems)
     values = {name: schema["default"] for name, schema in schemas.items()}
     for name, value in _variant_values(document, variant).items():
-        if fault := _fault(name, value, schemas):
+        if fault := fault_in(name, value, schemas):
             problems.append(document.problem(("variants", variant, name), *fault))
         values[name] = value
     given = dict(pair for override in overrides for pair in _parse_override(override, schemas))
     for name, value in given.items():
-        if fault := _fault(name, value, schemas):
+        if fault := fault_in(name, value, schemas):
             problems.append(document.problem(("variables", name), f"{option('variables')}: {fault[0]}", fault[1]))
     if errors_in(problems):
         raise ProjectError(problems)
@@ -50,7 +50,7 @@ def refuse_undeclared(documents: Sequence[Document], overrides: Sequence[str]) -
     """A variable that none of the pipelines has is a mistake."""
     declared: dict[str, Any] = {name: {} for document in documents for name in _section(document, "variables")}
     for name, value in (pair for override in overrides for pair in _parse_override(override, {})):
-        if fault := _fault(name, value, declared):
+        if fault := fault_in(name, value, declared):
             raise UrsidError(f"{option('variables')}: {fault[0]}", fault[1])
 
 
@@ -73,7 +73,7 @@ def _declaration_problems(document: Document, schemas: dict[str, Any]) -> Iterat
         elif flaw := _schema_flaw(schema):
             cause = f"The schema of `{name}` is not valid JSON Schema, so its values are not checked: {flaw}."
             yield document.problem(path, cause, "Types: string, integer, number, boolean, array, object.", warning=True)
-        elif schema["default"] is not None and (fault := _fault(name, schema["default"], schemas)):
+        elif schema["default"] is not None and (fault := fault_in(name, schema["default"], schemas)):
             yield document.problem((*path, "default"), fault[0], "Change the default or the schema.", warning=True)
 
 
@@ -116,7 +116,7 @@ def _schema_flaw(schema: dict[str, Any]) -> str:
     return ""
 
 
-def _fault(name: str, value: Any, schemas: dict[str, Any]) -> tuple[str, str] | None:
+def fault_in(name: str, value: Any, schemas: dict[str, Any]) -> tuple[str, str] | None:
     """The cause and the remedy, if the value cannot be given to that variable."""
     from jsonschema import Draft7Validator
     from referencing import Registry

@@ -33,6 +33,8 @@ class Access:
     schema_prefix: str = ""
     # For the user's own statements, which may clash with any other step's in a database that does not wait for locks.
     alone: bool = False
+    # For queries that bring all their own rows. A database that is a file then need not be opened, or be there.
+    uses_no_tables: bool = False
     expected_pinned_ids: Mapping[str, str] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
     # The asset's own, for a warehouse that is connected to over a network.

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property, partial
 from typing import ClassVar
@@ -166,6 +166,10 @@ class Dialect(ABC):
     def list_of(self, items: str, item: str, value: str) -> str:
         """A list that has the value in place of each item."""
         return f"transform({items}, {item} -> {value})"
+
+    def array(self, items: Sequence[str]) -> str:
+        """A list of those values."""
+        return f"ARRAY[{', '.join(items)}]"
 
     def missing_field(self, kind: DataType) -> str:
         return self.as_type("NULL", kind)

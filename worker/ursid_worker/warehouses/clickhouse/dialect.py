@@ -1,5 +1,6 @@
 """ClickHouse's SQL."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property, partial
 
@@ -85,6 +86,9 @@ class ClickHouseDialect(Dialect):
             is_lost = self._loses_null(item, old.element, into[6:-1])
             return is_lost and f"arrayExists({item} -> {is_lost}, {value})"
         return f"{value} IS NULL" if self.can_be_null(old) and not types.holds_null(into) else ""
+
+    def array(self, items: Sequence[str]) -> str:
+        return f"array({', '.join(items)})"
 
     def list_of(self, items: str, item: str, value: str) -> str:
         return f"arrayMap({item} -> {value}, {items})"

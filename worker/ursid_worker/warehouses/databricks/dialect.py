@@ -1,7 +1,7 @@
 """Databricks SQL."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -74,6 +74,9 @@ class DatabricksDialect(Dialect):
             return Dialect.cast(self, leaf, was, _stored(kind), function)
 
         return self.leaf_by_leaf(value, old, new, cast_leaf)
+
+    def array(self, items: Sequence[str]) -> str:
+        return f"array({', '.join(items)})"
 
     def struct_of(self, old: str, fields: Mapping[str, str], kind: DataType) -> str:
         named = ", ".join(f"{self.text(name)}, {value}" for name, value in fields.items())

@@ -248,5 +248,11 @@ def _with_absolute_targets(sql: str, folder: Path) -> str:
 @contextmanager
 def connect(connection: Connection, access: Access) -> Iterator[DuckDB]:
     file = file_of(connection)
+    if access.uses_no_tables:
+        with duckdb.connect(config={"temp_directory": ""}) as empty, access.lease.stoppable(empty.interrupt):
+            db = DuckDB(empty, "memory", Census(), access)
+            db.housekeep("SET enable_external_access = false")
+            yield db
+        return
     with file.session(connection, access) as cursor, access.lease.stoppable(cursor.interrupt):
         yield _OnAFile(cursor, file, access)
