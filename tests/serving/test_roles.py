@@ -15,7 +15,8 @@ from support.servers import Postgres, free_port
 from support.serving import TOKEN, served
 from support.tokens import asking_with, bearing, new_token
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.web.app import answering, web_app
+from ursid_coordinator.web.app import web_app
+from ursid_coordinator.web.hosting import answering
 from ursid_coordinator.web.permissions import ROLES
 
 RANKS = ["viewer", "operator", "admin"]
