@@ -33,6 +33,10 @@ class Node:
     def is_block(self) -> bool:
         return self.kind in ("map", "list") and self.style != "flow"
 
+    @property
+    def is_block_text(self) -> bool:
+        return self.style in ("|", ">")
+
     def own(self, key: str | int) -> "Entry | None":
         if isinstance(key, int):
             return self.entries[key] if self.kind == "list" and 0 <= key < len(self.entries) else None
@@ -74,6 +78,11 @@ def compose(text: str, start: int, stop: int) -> Node | None:
     return _Composer(text, start, stop).root()
 
 
+def _without_blank_lines(written: str) -> str:
+    """After `|+`, they are a part of the text."""
+    return written.removesuffix("\n") if re.match(r".\d?\+", written) else re.sub(r"(\n *)+\Z", "", written)
+
+
 class _Composer:
     def __init__(self, text: str, start: int, stop: int) -> None:
         self._text, self._shift = text, start
@@ -93,7 +102,8 @@ class _Composer:
         start = self._after(GAP, self._after(_PROPERTIES, outer)) if event.anchor or event.tag else outer
         if isinstance(event, yaml.ScalarEvent):
             start = min(start, stop)
-            stop = start + len(self._text[start:stop].rstrip(" \t\n"))
+            if event.style in ("|", ">"):
+                stop = start + len(_without_blank_lines(self._text[start:stop]))
             node = Node("scalar", start, stop, outer, event.style or "", event.value)
         else:
             kind: Any = "map" if isinstance(event, yaml.MappingStartEvent) else "list"

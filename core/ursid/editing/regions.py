@@ -44,6 +44,22 @@ class Region:
         """Raises `yaml.YAMLError`."""
         return _tree_of(self.comments) if self.comments else compose(self.text, self.start, self.stop)
 
+    def line_start(self, offset: int) -> int:
+        return max(self.text.rfind("\n", 0, offset) + 1, self.start)
+
+    def line_end(self, offset: int) -> int:
+        return self.stop if (end := self.text.find("\n", offset, self.stop)) < 0 else end
+
+    def column(self, offset: int) -> int:
+        """From 0, as YAML sees it."""
+        return offset - self.line_start(offset)
+
+    def begins_line(self, offset: int) -> bool:
+        return not self.text[self.text.rfind("\n", 0, offset) + 1 : offset].strip()
+
+    def spliced(self, start: int, stop: int, new: str = "") -> str:
+        return self.text[:start] + new + self.text[stop:]
+
     def path_of(self, line: CommentLine) -> KeyPath:
         """In this form, a column is a key of `columns`."""
         columns = self.root and self.root.own("columns")
