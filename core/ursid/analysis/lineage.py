@@ -26,9 +26,14 @@ class ColumnId(NamedTuple):
 
 
 class ColumnLineage:
-    def __init__(self, run: RunSpec, names: set[str], graph: NamedGraph | None = None) -> None:
-        """Covers the named assets, which must include all of their upstream. A `graph` adds other pipelines."""
-        self.columns: dict[str, list[str]] = {}
+    def __init__(
+        self, run: RunSpec, names: set[str], graph: NamedGraph | None = None, known: dict[str, list[str]] | None = None
+    ) -> None:
+        """Covers the named assets. Their upstream must be among them, or have its columns `known`.
+
+        A `graph` adds other pipelines.
+        """
+        self.columns: dict[str, list[str]] = dict(known or {})
         self.upstream: dict[ColumnId, list[ColumnId]] = defaultdict(list)
         self.downstream: dict[ColumnId, list[ColumnId]] = defaultdict(list)
         self._graph = graph or NamedGraph(ProjectGraph([run.pipeline]), run.pipeline.name)

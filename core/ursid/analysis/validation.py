@@ -14,8 +14,8 @@ from ursid.project.loading import LoadedPipeline
 from ursid.project.pipeline import Pipeline
 from ursid.runs import RunSpec
 
-_NEEDS_INCREMENTAL_KEY = (Strategy.DELETE_INSERT, Strategy.TIME_INTERVAL, Strategy.SCD2_BY_TIME)
-_REQUIRED_PARAMETERS = {
+NEEDS_INCREMENTAL_KEY = (Strategy.DELETE_INSERT, Strategy.TIME_INTERVAL, Strategy.SCD2_BY_TIME)
+REQUIRED_PARAMETERS = {
     Kind.SEED: ["path"],
     Kind.INGESTR: ["source_connection", "source_table"],
     Kind.TABLE_SENSOR: ["table"],
@@ -110,7 +110,7 @@ def _materialization_problems(asset: Asset, asset_run: AssetInRun) -> Iterator[P
     if asset.is_staged and strategy in (Strategy.TIME_INTERVAL, Strategy.DDL):
         yield problem(f"`{strategy}` is for SQL assets only.", "Use `delete+insert` with an `incremental_key`.")
         return
-    if strategy in _NEEDS_INCREMENTAL_KEY and not how.incremental_key:
+    if strategy in NEEDS_INCREMENTAL_KEY and not how.incremental_key:
         yield problem(f"`{strategy}` needs an `incremental_key`.", "Name the column under `materialization`.")
     if strategy is Strategy.TIME_INTERVAL and not how.time_granularity:
         yield problem("`time_interval` needs a `time_granularity`.", "Add `time_granularity: date` or `timestamp`.")
@@ -182,7 +182,7 @@ def _uses(asset_run: AssetInRun, loaded: LoadedPipeline) -> Iterator[Callable[[]
     if asset.kind is Kind.SQL:
         has_query = asset.is_materialized and asset.materialization.strategy is not Strategy.DDL
         yield lambda: asset_run.body if has_query else asset_run.sql
-    yield lambda: [asset_run.parameter(key, str) for key in _REQUIRED_PARAMETERS.get(asset.kind, [])]
+    yield lambda: [asset_run.parameter(key, str) for key in REQUIRED_PARAMETERS.get(asset.kind, [])]
     if asset.kind in SENSORS:
         yield lambda: (asset_run.poke_interval, asset_run.sensor_timeout)
     if asset.kind is Kind.TABLE_SENSOR:
