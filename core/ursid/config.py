@@ -97,7 +97,7 @@ class Connection:
         if str(fields.get("port")).isdigit():
             fields["port"] = int(fields["port"])
         if self.type == "duckdb" and (path := str(fields.get("path", ""))) and not path.startswith(":memory:"):
-            fields["path"] = str((self.config_file.parent / os.path.expanduser(path)).resolve())  # noqa: PTH111
+            fields["path"] = str(self.file_at(path).resolve())
         return fields
 
     @property
@@ -110,9 +110,14 @@ class Connection:
             given = fields.get("service_account_json") or ""
             return given if isinstance(given, str) else json.dumps(given)
         try:
-            return (self.config_file.parent / Path(str(file)).expanduser()).read_text(encoding="utf-8-sig")
+            return self.file_at(file).read_text(encoding="utf-8-sig")
         except (OSError, ValueError) as error:
             raise self.error(f"has a `service_account_file` that cannot be read: {error}") from None
+
+    def file_at(self, path: object) -> Path:
+        """A path in one of its fields starts at the config file."""
+        # Unlike Path's, this leaves the ~ of an unknown user as it is.
+        return self.config_file.parent / os.path.expanduser(str(path))  # noqa: PTH111
 
     def require(self, key: str) -> Any:
         """A field that Ursid needs in order to open it."""

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
@@ -82,8 +81,8 @@ def known_secrets(config: Config, settings: Settings) -> list[str]:
 def private_key_in(connection: Connection) -> str:
     """The text of its `private_key_path`, unless it has the key itself. Empty if that cannot be read here."""
     if (path := expand(connection.written.get("private_key_path"))) and not connection.written.get("private_key"):
-        with suppress(OSError, ValueError, RuntimeError):
-            return (connection.config_file.parent / Path(str(path)).expanduser()).read_text(encoding="utf-8-sig")
+        with suppress(OSError, ValueError):
+            return connection.file_at(path).read_text(encoding="utf-8-sig")
     return ""
 
 

@@ -6,9 +6,12 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ursid.frozen import frozen
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 _SPELLED_OUT = str.maketrans("+*@|", "xxal")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[^_])(?=[A-Z][a-z])")
@@ -21,6 +24,10 @@ class TableName:
     name: str
     schema: str = ""
     catalog: str = ""
+
+    @classmethod
+    def of(cls, table: "exp.Table") -> Self:
+        return cls(table.name, table.db, table.catalog)
 
     @classmethod
     def parse(cls, text: str) -> Self:

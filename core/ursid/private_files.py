@@ -1,7 +1,6 @@
 """Telling the files that hold credentials, by their names and by their content."""
 
 import fnmatch
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,8 +43,7 @@ def files_named_in(config: Config) -> Iterator[Path]:
     if config.file:
         yield config.file
     for connection in config.connections:
-        for name in _key_files(expand(connection.written)):
-            yield connection.config_file.parent / os.path.expanduser(name)  # noqa: PTH111
+        yield from map(connection.file_at, _key_files(expand(connection.written)))
 
 
 def _key_files(fields: dict[Any, Any]) -> Iterator[str]:

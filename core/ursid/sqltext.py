@@ -1,7 +1,7 @@
 """Just enough of SQL's lexical rules to split statements and find names, in text that no parser need accept."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -180,6 +180,29 @@ def _comment_end(sql: str, at: int) -> int:
         if not depth:
             return edge.end()
     return len(sql)
+
+
+def outside_brackets(tokens: Iterable[Token]) -> list[Token]:
+    """Of what is in round brackets, only the brackets."""
+    found, depth = [], 0
+    for token in tokens:
+        depth -= token.text == ")"
+        if not depth:
+            found.append(token)
+        depth += token.text == "("
+    return found
+
+
+def between_commas(tokens: Iterable[Token], brackets: str = "()") -> list[list[Token]]:
+    """The items of a list. A comma inside a pair of the `brackets` parts nothing."""
+    items, depth, openers, closers = [list[Token]()], 0, set(brackets[::2]), set(brackets[1::2])
+    for token in tokens:
+        depth += (token.text in openers) - (token.text in closers)
+        if token.text == "," and not depth:
+            items.append([])
+        else:
+            items[-1].append(token)
+    return items
 
 
 def edited(sql: str, edits: dict[Token, str]) -> str:

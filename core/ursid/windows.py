@@ -136,6 +136,11 @@ def timestamp(moment: datetime) -> str:
     return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
+def short_time(moment: datetime) -> str:
+    """For people: without seconds that are zero, and without midnight."""
+    return f"{moment:%F %T}".removesuffix(":00").removesuffix(" 00:00")
+
+
 def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
     """An ISO date or time; one without an offset is in that zone."""
     try:

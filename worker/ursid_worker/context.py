@@ -66,24 +66,20 @@ class StepContext:
 
     @property
     def access(self) -> Access:
-        prefix, expected = self.environment.schema_prefix, self.attempt.pinned_ids
-        asset, hooks = self.asset, self.asset.hooks
-        alone = self.attempt.step.kind is StepKind.SQL and bool(hooks.pre or hooks.post or not asset.is_materialized)
-        say, views = self.output.say, self._view_assets
-        run = self.asset_run.run
-        annotate = partial(fields_for, run.request.query_annotations, run.pipeline.name, asset)
+        asset, run = self.asset, self.asset_run.run
+        runs_scripts = bool(asset.hooks.pre or asset.hooks.post or not asset.is_materialized)
         return Access(
-            self.root,
-            self.lease,
-            say,
-            prefix,
-            alone,
-            expected,
-            self.findings,
-            asset.timeout,
-            views,
-            asset.options_for,
-            annotate,
+            folder=self.root,
+            lease=self.lease,
+            say=self.output.say,
+            schema_prefix=self.environment.schema_prefix,
+            alone=self.attempt.step.kind is StepKind.SQL and runs_scripts,
+            expected_pinned_ids=self.attempt.pinned_ids,
+            findings=self.findings,
+            timeout=asset.timeout,
+            view_assets=self._view_assets,
+            options_for=asset.options_for,
+            annotate=partial(fields_for, run.request.query_annotations, run.pipeline.name, asset),
         )
 
     def _view_assets(self) -> list[TableName]:

@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from functools import lru_cache
 
 from ursid.frozen import frozen
-from ursid.sqltext import STANDARD
+from ursid.sqltext import STANDARD, between_commas
 
 
 class Family(StrEnum):
@@ -135,15 +135,8 @@ def _parse(text: str, staged: bool) -> DataType:
 
 
 def _fields(text: str) -> list[tuple[str, str]]:
-    fields, depth, name = [], 0, None
-    for token in STANDARD.tokens(text + ","):
-        depth += (token.text in ("(", "<")) - (token.text in (")", ">"))
-        if name is None:
-            name = token
-        elif token.text == "," and not depth:
-            fields.append((name.unquoted, text[name.end : token.start].strip(" :")))
-            name = None
-    return fields
+    fields = filter(None, between_commas(STANDARD.tokens(text), "()<>"))
+    return [(each[0].unquoted, text[each[0].end : each[-1].end].strip(" :")) for each in fields]
 
 
 def unspelled(kind: DataType) -> DataType:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from ursid.errors import first_few
 from ursid.messages import Step
-from ursid.windows import Window, once_per_window
+from ursid.windows import Window, once_per_window, short_time
 from ursid_cli.terminal.progress import BackfillProgress
 from ursid_cli.terminal.report import Report
-from ursid_cli.terminal.wording import counted, moment
+from ursid_cli.terminal.wording import counted
 from ursid_coordinator.commands import Moved
 from ursid_coordinator.planning.plan import Unfolded
 from ursid_coordinator.states import State
@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 @once_per_window
 def _start_of(window: Window) -> str:
-    return moment(window.start)
+    return short_time(window.start)
 
 
 class BackfillReport(Report):
@@ -61,7 +61,7 @@ class BackfillReport(Report):
 
     def _tally(self) -> tuple[list[str], str]:
         progress = self._progress
-        failed = [moment(window.start) for window in progress.windows_that(State.FAILED)]
+        failed = [short_time(window.start) for window in progress.windows_that(State.FAILED)]
         succeeded, total = len(progress.windows_that(State.SUCCEEDED)), len(progress.windows)
         counts = [f"{succeeded:,} of {counted(total, 'window')} succeeded"]
         if failed:

@@ -6,9 +6,10 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ursid.windows import short_time
 from ursid_cli.terminal.live import LOOKS, MOST_ROWS_KEPT
 from ursid_cli.terminal.progress import BackfillProgress
-from ursid_cli.terminal.wording import duration, moment
+from ursid_cli.terminal.wording import duration
 from ursid_coordinator.states import State, most_telling
 
 _MARKS = {**LOOKS, State.RUNNING: ("▶", "cyan"), State.SUCCEEDED: ("■", "green")}
@@ -36,7 +37,7 @@ class WindowGrid:
         name_width = min(max(map(len, names), default=0), width // 3)
         marks = min(total, max(10, width - name_width - _ROWS_WIDTH - 4))
         spans = [slice(total * at // marks, total * (at + 1) // marks) for at in range(marks)]
-        first, last = moment(progress.windows[0].start), moment(progress.windows[-1].start)
+        first, last = short_time(progress.windows[0].start), short_time(progress.windows[-1].start)
         axis = first + last.rjust(marks - len(first)) if marks > len(first + last) else first
         table = Table(box=None, header_style="dim", pad_edge=False)
         table.add_column("asset", no_wrap=True, max_width=max(5, name_width))

@@ -8,11 +8,12 @@ from functools import partial
 import typer
 
 from ursid.runs import RECEIPT_DAYS
+from ursid.windows import short_time
 from ursid_cli.terminal.provenance import provenance_lines, show_sql, sql_as_data
 from ursid_cli.terminal.report import in_its_colour
 from ursid_cli.terminal.tables import print_json, print_table
 from ursid_cli.terminal.transcript import Display, plain
-from ursid_cli.terminal.wording import backfill_span, duration, moment
+from ursid_cli.terminal.wording import backfill_span, duration
 from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.epochs import epochs_of
@@ -34,7 +35,7 @@ def _span(run: StoredRun) -> str:
     request, window = run.request, run.request.window
     if request.is_backfill:
         return backfill_span(request.windows(), request)
-    start, end = moment(window.start), moment(window.end).removesuffix(" 23:59:59")
+    start, end = short_time(window.start), short_time(window.end).removesuffix(" 23:59:59")
     return start if start == end else f"{start} to {end}"
 
 
@@ -45,7 +46,7 @@ def _local(seconds: float) -> datetime:
 def _window(key: str, run: StoredRun) -> str:
     from ursid.partitions import time_zone
 
-    return moment(datetime.fromisoformat(key).astimezone(time_zone(run.request.timezone)))
+    return short_time(datetime.fromisoformat(key).astimezone(time_zone(run.request.timezone)))
 
 
 def show_runs(runs: list[StoredRun], *, as_json: bool) -> None:

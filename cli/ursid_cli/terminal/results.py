@@ -121,4 +121,4 @@ def _type_name(kind: DataType) -> str:
         return f"decimal({kind.size},{kind.scale})"
     if kind.family is Family.OTHER:
         return Family.JSON if kind.members else Family.TEXT
-    return kind.family + "tz" * kind.zoned
+    return f"{kind.family}tz" if kind.zoned else kind.family

@@ -1,11 +1,11 @@
 """Numbers, times and lists, as a sentence has them."""
 
 from collections.abc import Sequence
-from datetime import datetime, time
+from datetime import time
 
 from ursid.partitions import Period
 from ursid.runs import RunRequest
-from ursid.windows import Window
+from ursid.windows import Window, short_time
 
 
 def counted(number: int, noun: str) -> str:
@@ -24,13 +24,9 @@ def size(count: int) -> str:
     return f"{count / 1024**power:,.1f} {' KMGT'[power]}iB" if power else counted(count, "byte")
 
 
-def moment(when: datetime) -> str:
-    return f"{when:%F %T}".removesuffix(":00").removesuffix(" 00:00")
-
-
 def backfill_span(windows: Sequence[Window], request: RunRequest) -> str:
-    first, last = moment(windows[0].start), windows[-1]
-    end = f"{last.end:%F}" if last.stop.time() == time() else moment(last.stop)
+    first, last = short_time(windows[0].start), windows[-1]
+    end = f"{last.end:%F}" if last.stop.time() == time() else short_time(last.stop)
     period = Period.parse(request.partition).unzoned
     return f"{counted(len(windows), 'window')} ({period}) from {first} to {end} {request.timezone}"
 

@@ -10,7 +10,6 @@ from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from functools import partial
-from pathlib import Path
 
 import requests
 
@@ -122,7 +121,7 @@ def _mail(message: Message, recipient: Recipient) -> None:
 def _trust(recipient: Recipient) -> ssl.SSLContext:
     connection, file = recipient.connection, recipient.connection.fields.get("ca_file")
     try:
-        return ssl.create_default_context(cafile=file and connection.config_file.parent / Path(str(file)).expanduser())
+        return ssl.create_default_context(cafile=file and connection.file_at(file))
     except OSError as error:
         raise connection.error(f"has a `ca_file` that cannot be read ({type(error).__name__})") from None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ursid.analysis.window_use import WindowUse
 from ursid.asset_in_run import AssetInRun, has_modifiers
-from ursid.errors import Problem, UrsidError, listing
+from ursid.errors import Problem, UrsidError, first_few
 from ursid.options import option
 from ursid.project.asset import Asset
 from ursid.project.documents import Document
@@ -55,7 +55,7 @@ def _telling(windows: list[Window]) -> list[Window]:
 
 def _passed_over_modifiers(assets: list[Asset]) -> Iterator[Problem]:
     if shifted := [each for each in assets if has_modifiers(each)]:
-        names = listing(each.name for each in shifted[:5]) + (f" and {len(shifted) - 5} more" if shifted[5:] else "")
+        names = first_few([f"`{each.name}`" for each in shifted], 5)
         cause = f"This run passes over the `interval_modifiers` of {names}."
         remedy = f"Give {option('apply_interval_modifiers')} to shift their windows, as a schedule does."
         yield shifted[0].problem(("interval_modifiers",), cause, remedy, warning=True)

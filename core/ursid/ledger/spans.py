@@ -7,7 +7,8 @@ from operator import attrgetter
 from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
-from ursid.windows import Window, midnight_of, once_per_window
+from ursid.errors import first_few
+from ursid.windows import Window, midnight_of, once_per_window, short_time
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A few days inside what a datetime can hold, in any zone.
@@ -50,7 +51,7 @@ class Span(NamedTuple):
     def in_words(self, zone: tzinfo) -> str:
         """Whole days are named by the first and the last of them. Outside UTC, a time is given with its zone."""
         start, stop = (moment_of(each).astimezone(zone) for each in self)
-        first, last, clock = _written(start), _written(stop), "" if str(zone) == "UTC" else f" {stop:%Z}"
+        first, last, clock = short_time(start), short_time(stop), "" if str(zone) == "UTC" else f" {stop:%Z}"
         if stop == midnight_of(stop) and (start == midnight_of(start) or self.start == BEGINNING):
             last, clock = f"{stop - timedelta(days=1):%F}", ""
         if self.start == BEGINNING:
@@ -67,10 +68,6 @@ def moment_of(seconds: float) -> datetime:
 
 def as_json(span: Spanning) -> dict[str, str]:
     return {"start": moment_of(span.start).isoformat(), "end": moment_of(span.stop).isoformat()}
-
-
-def _written(moment: datetime) -> str:
-    return f"{moment:%F %T}".removesuffix(":00").removesuffix(" 00:00")
 
 
 def overlap(one: Spanning, other: Spanning) -> bool:
@@ -94,10 +91,7 @@ def joined(spans: Iterable[Spanning]) -> list[Span]:
 
 
 def in_words(spans: Iterable[Spanning], zone: tzinfo, most: int = 3) -> str:
-    found = joined(spans)
-    return ", ".join(each.in_words(zone) for each in found[:most]) + (
-        f" and {len(found) - most:,} more" if found[most:] else ""
-    )
+    return first_few([each.in_words(zone) for each in joined(spans)], most)
 
 
 def same_on_the_clock(seconds: float, old_zone: str, new_zone: str) -> float:

@@ -41,7 +41,7 @@ class CheckQuery:
         upstream = {each.asset.rpartition(".")[2].lower() for each in self.sql.asset_run.asset.depends}
         for table in (each for each in self._tables if all(each is not own for own in self._own)):
             try:
-                relation = db.describe(db.locate(TableName(table.name, table.db, table.catalog)))
+                relation = db.describe(db.locate(TableName.of(table)))
             except UrsidError:
                 return None
             if not relation or (relation.is_view and table.name.lower() not in upstream):

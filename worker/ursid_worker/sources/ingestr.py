@@ -171,7 +171,7 @@ def _from_files(context: StepContext, source: Connection, table: str, scratch: P
 
 def _store_and_glob(source: Connection, path: str) -> tuple[FileStore, str]:
     if source.type == _FOLDER:
-        return LocalFiles(source.config_file.parent / Path(str(source.require("path"))).expanduser()), path
+        return LocalFiles(source.file_at(source.require("path"))), path
     bucket, _, rest = re.sub(r"^\w+://|^/", "", path).partition("/")
     # A path begins with its bucket, unless the connection names one and the path does not.
     if (own := source.fields.get("bucket_name")) and own != bucket and "://" not in path:

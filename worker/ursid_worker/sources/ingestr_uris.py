@@ -4,7 +4,6 @@ import base64
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -47,7 +46,7 @@ def source_uri(connection: Connection) -> str:
 
 
 def _file_uri(connection: Connection, fields: dict[str, Any]) -> str:
-    path = str(_beside_the_config(connection, connection.require("path")))
+    path = str(connection.file_at(connection.require("path")))
     # ingestr decodes the path of a CSV file, and not that of a database.
     if connection.type == "sqlite":
         return f"sqlite:///{path}"
@@ -97,7 +96,7 @@ def _parameters(connection: Connection, source: Source, fields: dict[str, Any]) 
                 yield from ((inner, each) for each in (items if isinstance(items, list) else [items]))
         elif key == "options" and source.has_options:
             yield from parse_qsl(str(value))
-        elif key in _FILE_PARAMETERS and (file := _beside_the_config(connection, value)).exists():
+        elif key in _FILE_PARAMETERS and (file := connection.file_at(value)).exists():
             yield name, str(file)
         else:
             yield name, _base64(_text(value)) if name != key and name.endswith("_base64") else value
@@ -105,10 +104,6 @@ def _parameters(connection: Connection, source: Source, fields: dict[str, Any]) 
 
 def _query(parameters: list[tuple[str, Any]]) -> str:
     return f"?{urlencode([(name, _text(value)) for name, value in parameters])}" if parameters else ""
-
-
-def _beside_the_config(connection: Connection, path: object) -> Path:
-    return connection.config_file.parent / Path(str(path)).expanduser()
 
 
 def _base64(text: str) -> str:

@@ -75,14 +75,8 @@ class PrefixedSql(UserSql):
             return
         # The last result must be the user's, so the last guard is sent apart, in a transaction that is kept open.
         text = self._script(sql, ends=False, reopens=True)
-        self.db.housekeep("BEGIN")
-        try:
-            with self.guarded():
-                yield text
-        except BaseException:
-            self.db.roll_back()
-            raise
-        self.db.housekeep("COMMIT")
+        with self.db.atomically(), self.guarded():
+            yield text
 
     def run_script(self, texts: Sequence[str]) -> None:
         if any(each.attaches for text in texts for each in self.db.dialect.statements(text)):

@@ -1,6 +1,6 @@
 """A staged file's rows in the types that a warehouse has. What has no type there travels as text, or is refused."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -56,4 +56,17 @@ def _refusal(name: str, what: str, remedy: str) -> UrsidError:
 
 def _iso_duration(span: timedelta) -> str:
     seconds, microseconds = divmod(abs(span) // timedelta(microseconds=1), 1_000_000)
-    return f"{'-' * (span < timedelta())}PT{seconds}{f'.{microseconds:06}'.rstrip('0.')}S"
+    return f"{'-' if span < timedelta() else ''}PT{seconds}{f'.{microseconds:06}'.rstrip('0.')}S"
+
+
+def joined_within(room: int, rows: Iterable[str], length: Callable[[str], int] = len) -> Iterator[str]:
+    """Rows with commas between them, for one statement at a time. One that is longer than the room has its own."""
+    held, size = list[str](), 0
+    for row in rows:
+        if held and size + length(row) > room:
+            yield ",".join(held)
+            held, size = [], 0
+        held.append(row)
+        size += length(row) + 1
+    if held:
+        yield ",".join(held)

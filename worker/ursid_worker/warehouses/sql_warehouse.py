@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -92,19 +92,8 @@ class SqlWarehouse(Warehouse):
         """Whether a `read_only` connection must refuse it."""
         return statement.may_write and not statement.opening.startswith(("show ", "describe ", "desc ", "rollback"))
 
-    @contextmanager
-    def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
-        if not self.begin_writing:
-            yield
-            return
-        try:
-            self.housekeep(self.begin_writing)
-            yield
-            self.housekeep("COMMIT")
-        except BaseException:
-            # A statement that fails can leave the transaction open.
-            self.roll_back()
-            raise
+    def transaction(self, table: TableName, fence: Fence | None = None) -> AbstractContextManager[None]:
+        return self.atomically(self.begin_writing) if self.begin_writing else nullcontext()
 
     def roll_back(self) -> None:
         try:

@@ -3,7 +3,6 @@
 import ipaddress
 import ssl
 from contextlib import suppress
-from pathlib import Path
 from typing import Self
 
 import certifi
@@ -65,6 +64,6 @@ def is_loopback(host: str) -> bool:
 def _path(connection: Connection, key: str) -> str:
     if not (given := connection.fields.get(key)):
         return ""
-    if not (path := connection.config_file.parent / Path(str(given)).expanduser()).is_file():
+    if not (path := connection.file_at(given)).is_file():
         raise connection.error(f"has an `{key}` that is not a file: {path}")
     return str(path)

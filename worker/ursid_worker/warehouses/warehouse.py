@@ -178,6 +178,18 @@ class Warehouse(ABC):
     def is_refused_write(self, error: QueryError) -> bool:
         return False
 
+    @contextmanager
+    def atomically(self, begin: str = "BEGIN") -> Iterator[None]:
+        """A plain transaction, which keeps no other session out."""
+        try:
+            self.housekeep(begin)
+            yield
+            self.housekeep("COMMIT")
+        except BaseException:
+            # A statement that fails can leave the transaction open.
+            self.roll_back()
+            raise
+
     def roll_back(self) -> None:
         """Also when the lease is cancelled. Needed where there are transactions."""
         raise NotImplementedError

@@ -110,7 +110,7 @@ class Selection:
         db, name, answers = self.sql.db, limit.limited.name, []
         for table in tables_in(self.use.tree) if self.use.tree and isinstance(limit.limited, exp.Column) else ():
             with suppress(UrsidError):
-                source = db.describe(self.sql.readable(TableName(table.name, table.db, table.catalog)))
+                source = db.describe(self.sql.readable(TableName.of(table)))
                 column = source and match_column(name, source.columns)
                 if source and column and (kind := source.columns[column]).family in MOMENTS:
                     later = db.dialect.spelling.within(IncrementalKey(column, kind), "source", span)

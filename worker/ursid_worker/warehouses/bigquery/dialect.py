@@ -67,8 +67,8 @@ class GoogleDialect(Dialect):
         if nested := self.member_by_member(value, old, new, partial(self.cast, function=function)):
             return nested
         if new.family is Family.JSON:
-            parse = f"{'SAFE.' * (function != 'CAST')}PARSE_JSON" if old.family is Family.TEXT else "TO_JSON"
-            return f"IF({value} IS NULL, NULL, {parse}({value}))"
+            parse = "PARSE_JSON" if function == "CAST" else "SAFE.PARSE_JSON"
+            return f"IF({value} IS NULL, NULL, {parse if old.family is Family.TEXT else 'TO_JSON'}({value}))"
         if new.family is Family.TEXT and old.family in (*_UNCOMPARABLE, Family.BINARY):
             return f"IF({value} IS NULL, NULL, TO_JSON_STRING({value}))"
         return super().cast(value, old, new, function)

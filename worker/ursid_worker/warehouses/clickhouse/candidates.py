@@ -122,7 +122,7 @@ class Candidates:
         lacking = [name for name in strict if name not in given and columns[name].default not in filled_by]
         lacking = lacking if lacking and self._db.has_any(f"{rows.sql} AS source") else []
         if never_null := [name for name in lacking if not types.can_be_null(kinds[name])]:
-            other_way = ", or give it a DEFAULT in the table" * ("DEFAULT" in filled_by)
+            other_way = ", or give it a DEFAULT in the table" if "DEFAULT" in filled_by else ""
             raise UrsidError(
                 f"The rows lack the column `{never_null[0]}`, and {columns[never_null[0]].type} cannot hold a NULL.",
                 f"Add the column in the asset{other_way}.",
@@ -149,7 +149,7 @@ class Candidates:
         strict = [each for each in retyped if types.holds_null(had[each].type) and not types.holds_null(retyped[each])]
         changes = ", ".join(
             f"MODIFY COLUMN {quote(column)} {kind}"
-            + f" DEFAULT defaultValueOfTypeName({self._dialect.text(kind)})" * (column in strict)
+            + (f" DEFAULT defaultValueOfTypeName({self._dialect.text(kind)})" if column in strict else "")
             for column, kind in retyped.items()
         )
         clauses = old.clauses if "allow_nullable_key" in old.clauses else f"{old.clauses}, allow_nullable_key = 1"

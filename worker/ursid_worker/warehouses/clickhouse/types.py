@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import starmap
 
 from ursid.platforms.clickhouse import CLICKHOUSE
-from ursid.sqltext import Token
+from ursid.sqltext import between_commas
 from ursid_worker.datatypes import INSTANT, NULL, TEXT, DataType, Family, in_microseconds, unspelled
 
 _WRAPPED = re.compile(r"(?:(?:LowCardinality|Nullable)\((?!Tuple)|SimpleAggregateFunction\(\w+, )(.+)\)", re.DOTALL)
@@ -104,15 +104,10 @@ def _members(text: str) -> list[tuple[str, str]]:
     """The types directly inside an Array, a Map or a Tuple, each with its name if it has one."""
     if not (found := re.fullmatch(r"(?:Array|Map|Tuple)\((.+)\)", without_null(text), re.DOTALL)):
         return []
-    members, own, depth, inside = [], list[Token](), 0, f"{found[1]},"
-    for token in CLICKHOUSE.syntax.tokens(inside):
-        depth += (token.text == "(") - (token.text == ")")
-        if depth or token.text != ",":
-            own.append(token)
-            continue
+    members = []
+    for own in between_commas(CLICKHOUSE.syntax.tokens(inside := found[1])):
         name = own.pop(0).unquoted if own[1:] and own[1].text != "(" else ""
         members.append((name, inside[own[0].start : own[-1].end]))
-        own = []
     return members
 
 

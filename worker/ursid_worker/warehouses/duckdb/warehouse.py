@@ -135,16 +135,6 @@ class DuckDB(Warehouse):
         path = ",".join(self.dialect.table(TableName(each, self._catalog)) for each in (schema, "main"))
         self.housekeep(f"SET search_path = {DIALECT.text(path)}")
 
-    @contextmanager
-    def _atomically(self) -> Iterator[None]:
-        try:
-            self.housekeep("BEGIN")
-            yield
-            self.housekeep("COMMIT")
-        except BaseException:
-            self.roll_back()
-            raise
-
     def stage_query(self, query: str) -> Relation:
         self.execute(DIALECT.spelling.staging(name := next(self._stage_names), query))
         return self._staged(name)
@@ -228,7 +218,7 @@ class _OnAFile(DuckDB):
 
     @contextmanager
     def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
-        with holding(self._table_locks[str(table).lower()], self.access.lease), self._atomically():
+        with holding(self._table_locks[str(table).lower()], self.access.lease), self.atomically():
             yield
 
 

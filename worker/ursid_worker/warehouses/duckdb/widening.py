@@ -1,11 +1,10 @@
 """DuckDB changes the type of no column that a key, an index, a check or a generated column uses."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ursid.names import TableName
-from ursid.sqltext import Token
+from ursid.sqltext import Token, between_commas, outside_brackets
 from ursid_worker.relations import Layout, Widened
 from ursid_worker.warehouses.duckdb.attachments import Attachments, home_of
 from ursid_worker.warehouses.duckdb.dialect import DIALECT
@@ -22,7 +21,7 @@ def widen_by_copying(db: "DuckDB", table: TableName, widened: Widened) -> bool:
     name, attachments = DIALECT.table(table), Attachments.of(db, table)
     own = f"{home_of(db, table)} AND lower(table_name) = lower({DIALECT.text(table.name)})"
     ((definition, indexes),) = db.rows(f"SELECT sql, index_count FROM duckdb_tables() WHERE {own}")
-    items, old = list(_items(definition)), db.describe(table)
+    items, old = _items(definition), db.describe(table)
     if not old or not (indexes or any(token.word in _IN_THE_WAY for item in items for token in item)):
         return False
     texts, values = [definition[item[0].start : item[-1].end] for item in items], []
@@ -41,22 +40,13 @@ def widen_by_copying(db: "DuckDB", table: TableName, widened: Widened) -> bool:
     return True
 
 
-def _items(definition: str) -> Iterator[list[Token]]:
+def _items(definition: str) -> list[list[Token]]:
     """The columns of a CREATE TABLE, and then its constraints."""
-    depth, item = 0, list[Token]()
-    for token in DIALECT.syntax.tokens(definition):
-        if depth == 1 and token.text in (",", ")"):
-            yield item
-            item = []
-        elif depth:
-            item.append(token)
-        depth += (token.text in ("(", "[", "{")) - (token.text in (")", "]", "}"))
+    tokens = list(DIALECT.syntax.tokens(definition))
+    opens, closes, *_ = (tokens.index(each) for each in outside_brackets(tokens) if each.text in ("(", ")"))
+    return between_commas(tokens[opens + 1 : closes], "()[]{}")
 
 
 def _after_the_type(column: list[Token]) -> list[Token]:
-    depth = 0
-    for at, token in enumerate(column[1:], 1):
-        if not depth and token.word in _AFTER_THE_TYPE:
-            return column[at:]
-        depth += (token.text == "(") - (token.text == ")")
-    return []
+    first = next((each for each in outside_brackets(column[1:]) if each.word in _AFTER_THE_TYPE), None)
+    return column[column.index(first) :] if first else []

@@ -47,7 +47,7 @@ class MotherDuck(DuckDB):
         is_second = "Failed to commit" in str(error) and "constraint violat" in str(error).lower()
         return Conflict(str(error)) if is_second or isinstance(found, TransientError) else found
 
-    def _patiently(self, work: Callable[[], object]) -> None:
+    def _with_retries(self, work: Callable[[], object]) -> None:
         """For one transaction, which is made again until no other is in its way."""
         for tries in count():
             try:
@@ -60,10 +60,10 @@ class MotherDuck(DuckDB):
                 self.access.lease.sleep(pause)
 
     def ensure_schema(self, table: TableName) -> None:
-        self._patiently(partial(super().ensure_schema, table))
+        self._with_retries(partial(super().ensure_schema, table))
 
     def ensure_table(self, table: TableName, columns: Columns, key: Sequence[str]) -> None:
-        self._patiently(partial(super().ensure_table, table, columns, key))
+        self._with_retries(partial(super().ensure_table, table, columns, key))
 
     def run_script(self, texts: Sequence[str]) -> None:
         statements = [each for text in texts for each in DIALECT.statements(text)]
@@ -71,12 +71,12 @@ class MotherDuck(DuckDB):
             super().run_script(texts)
             return
         for statement in statements:
-            self._patiently(partial(self.execute, statement.text))
+            self._with_retries(partial(self.execute, statement.text))
 
     @contextmanager
     def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
         self.ensure_table(locks := replace(table, name=_LOCKS), _LOCK_COLUMNS, ["name"])
-        self._patiently(
+        self._with_retries(
             partial(self.housekeep, f"INSERT OR IGNORE INTO {DIALECT.table(locks)} VALUES ({_key(table)}, 0)")
         )
         with self._holding(table):
@@ -92,7 +92,7 @@ class MotherDuck(DuckDB):
     def turn(self, table: TableName) -> Iterator[None]:
         """It makes no table of locks, which would keep a schema from being dropped."""
         is_locked = table.name != _LOCKS and self.has(replace(table, name=_LOCKS))
-        with self._holding(table) if is_locked else self._atomically():
+        with self._holding(table) if is_locked else self.atomically():
             yield
 
     @contextmanager
@@ -102,12 +102,12 @@ class MotherDuck(DuckDB):
 
         def take() -> None:
             with ExitStack() as trying:
-                trying.enter_context(self._atomically())
+                trying.enter_context(self.atomically())
                 self.housekeep(f"UPDATE {locks} SET turns = turns + 1 WHERE name = {_key(table)}")
                 held.push(trying.pop_all())
 
         with ExitStack() as held:
-            self._patiently(take)
+            self._with_retries(take)
             yield
 
     def stage_query(self, query: str) -> Relation:

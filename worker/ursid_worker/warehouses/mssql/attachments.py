@@ -70,7 +70,8 @@ class Attachments:
         )
         target = DIALECT.table(TableName(self.table.name, self.table.schema))
         for state, permission, column, grantee in rows:
-            verb, option = {"D": "DENY", "R": "REVOKE"}.get(state, "GRANT"), " WITH GRANT OPTION" * (state == "W")
+            verb = {"D": "DENY", "R": "REVOKE"}.get(state, "GRANT")
+            option = " WITH GRANT OPTION" if state == "W" else ""
             if not column or column in columns:
                 part = f" ({_name(column)})" if column else ""
                 yield f"{verb} {permission} ON {target}{part} TO {_name(grantee)}{option}"
@@ -101,11 +102,11 @@ class Attachments:
     def _index(self, index: Row, parts: list[Row]) -> str:
         name, kind, is_unique, is_primary, is_constraint, condition = index
         table = DIALECT.table(self.table)
-        keys = ", ".join(_name(each) + " DESC" * falls for each, falls, is_extra in parts if not is_extra)
+        keys = ", ".join(_name(each) + (" DESC" if falls else "") for each, falls, is_extra in parts if not is_extra)
         extras = ", ".join(_name(each) for each, _, is_extra in parts if is_extra)
         if is_primary or is_constraint:
             what = "PRIMARY KEY" if is_primary else "UNIQUE"
             return f"ALTER TABLE {table} ADD CONSTRAINT {_name(name)} {what} {_INDEXES[kind]} ({keys})"
         listed = " INCLUDE".join(f" ({each})" for each in (keys, extras) if each)
         where = f" WHERE {condition}" if condition else ""
-        return f"CREATE {'UNIQUE ' * is_unique}{_INDEXES[kind]} INDEX {_name(name)} ON {table}{listed}{where}"
+        return f"CREATE {'UNIQUE ' if is_unique else ''}{_INDEXES[kind]} INDEX {_name(name)} ON {table}{listed}{where}"

@@ -32,7 +32,7 @@ class BulkCopy:
         """Text would otherwise get the collation of tempdb, and could not be compared with the database's."""
         lines = (
             f"{DIALECT.name(name)} {DIALECT.spell(kind)}"
-            f"{' COLLATE DATABASE_DEFAULT' * (kind.family in (Family.TEXT, Family.NULL))} NULL"
+            f"{' COLLATE DATABASE_DEFAULT' if kind.family in (Family.TEXT, Family.NULL) else ''} NULL"
             for name, kind in self._rows.columns.items()
         )
         return f"CREATE TABLE {self.table} ({', '.join(lines)})"

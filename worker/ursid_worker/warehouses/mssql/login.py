@@ -46,7 +46,7 @@ def keywords_of(connection: Connection) -> tuple[dict[str, str], int]:
     if path := options.get("ServerCertificate"):
         if options.get("Encrypt") != "strict":
             raise connection.error("has a `serverCertificate`, which counts only with `encrypt=strict`", _TLS_REMEDY)
-        if not (file := connection.config_file.parent / path).is_file():
+        if not (file := connection.file_at(path)).is_file():
             raise connection.error(f"has a `serverCertificate` that is not a file: {file}")
         options["ServerCertificate"] = str(file)
     is_plain = is_loopback(host.partition("\\")[0]) and "HostnameInCertificate" not in options

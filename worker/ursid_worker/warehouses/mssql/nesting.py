@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ursid.platforms.tsql import TSQL
-from ursid.sqltext import Token
+from ursid.sqltext import Token, between_commas, outside_brackets
 
 _AFTER_THE_COLUMNS = ("from", "where", "group", "having", "order", "union", "except", "intersect", "for")
 
@@ -66,33 +66,16 @@ def _order_by(tokens: list[Token]) -> list[list[Token]]:
         for at in range(start + 1, len(words))
         if words[at] in ("option", "for") or (words[at] == "offset" and words[at - 1] not in (",", "."))
     )
-    return _parted(tokens[start : next(ends, None)])
+    return between_commas(tokens[start : next(ends, None)])
 
 
 def _columns(tokens: list[Token]) -> list[list[Token]]:
     ends = (at for at, each in enumerate(tokens) if each.word in _AFTER_THE_COLUMNS and tokens[at - 1].word != "within")
-    return _parted(tokens[1 : next(ends, None)])
-
-
-def _parted(tokens: list[Token]) -> list[list[Token]]:
-    parts: list[list[Token]] = [[]]
-    for token in tokens:
-        if token.text == ",":
-            parts.append([])
-        else:
-            parts[-1].append(token)
-    return parts
+    return between_commas(tokens[1 : next(ends, None)])
 
 
 def _outermost(query: str) -> list[Token]:
-    """Of what is in brackets, only the brackets."""
-    found, depth = [], 0
-    for token in TSQL.tokens(query):
-        depth -= token.text == ")"
-        if not depth and token.text != ";":
-            found.append(token)
-        depth += token.text == "("
-    return found
+    return [token for token in outside_brackets(TSQL.tokens(query)) if token.text != ";"]
 
 
 def _after_with(words: list[str]) -> int:

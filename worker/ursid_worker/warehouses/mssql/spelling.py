@@ -32,7 +32,8 @@ class MssqlSpelling(Spelling):
             f" {'NOT NULL' if name in key else 'NULL'}"
             for name, kind in columns.items()
         ]
-        return self.declaration(table, lines + [f"PRIMARY KEY NONCLUSTERED ({', '.join(key)})"] * bool(key), "")
+        lines += [f"PRIMARY KEY NONCLUSTERED ({', '.join(key)})"] if key else []
+        return self.declaration(table, lines, "")
 
     def declaration(self, table: str, lines: Sequence[str], layout: str) -> str:
         key = re.fullmatch(r"PRIMARY KEY \((.*)\)", lines[-1]) if lines else None

@@ -36,6 +36,7 @@ _READABLE = {
     Family.UUID: "LEN({0}) = 36",
     Family.TIME: "LEN({0}) BETWEEN 1 AND 16 AND {0} NOT LIKE N'%-%'",
     Family.BINARY: "1 = 0",
+    Family.OTHER: "LEN({0}) >= 1",
 }
 
 
@@ -109,7 +110,7 @@ def cast(value: str, old: DataType, new: DataType, function: str) -> str:
     if new.family is Family.TEXT:
         return as_text(value, old) if target == LONG_TEXT else f"CAST({as_text(value, old)} AS {target})"
     if old.family is Family.TEXT and function == "TRY_CAST":
-        readable = _READABLE.get(new.family, "LEN({0}) >= 1" + " AND LEN({0}) <= 4000" * (new.family != Family.OTHER))
+        readable = _READABLE.get(new.family, "LEN({0}) >= 1 AND LEN({0}) <= 4000")
         value = f"CASE WHEN {readable.format(value)} THEN {value} END"
     if old.family is Family.TEXT and target in ("datetime", "smalldatetime"):
         # These two read 2024-01-02 by the login's language.

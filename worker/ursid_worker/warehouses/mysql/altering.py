@@ -9,7 +9,7 @@ from ursid_worker.changes import SchemaChange
 from ursid_worker.datatypes import Family
 from ursid_worker.relations import Columns, Layout, Relation
 from ursid_worker.warehouses.errors import QueryError
-from ursid_worker.warehouses.mysql.definitions import OWN_INDEX, Definition, wider_collation
+from ursid_worker.warehouses.mysql.definitions import Definition, wider_collation
 from ursid_worker.warehouses.mysql.dialect import collation_of
 from ursid_worker.warehouses.stepwise import StepwiseWarehouse
 
@@ -56,7 +56,7 @@ def change_columns(db: StepwiseWarehouse, table: TableName, change: SchemaChange
     keys = definition.own_keys if change.widened.keys() & definition.own_keys else []
     # A server can take a bare TIMESTAMP for NOT NULL, and give the old rows the present time.
     additions = [f"{each} NULL" for each in db.spelling.alterations(SchemaChange(change.added))]
-    _alter(db, target, [f"DROP KEY {OWN_INDEX}"] * bool(keys) + widenings + additions)
+    _alter(db, target, [*(definition.unindexing() if keys else []), *widenings, *additions])
     if keys:
         index(db, db.staged(table), keys)
 

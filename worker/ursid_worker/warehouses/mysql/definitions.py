@@ -85,7 +85,10 @@ class Definition:
             )
             return DIALECT.name(name) + (f"({min(most, 191)})" if is_long else "")
 
-        return [f"DROP KEY {OWN_INDEX}"] * bool(self.own_keys) + [f"ADD KEY {OWN_INDEX} ({', '.join(map(part, keys))})"]
+        return [*self.unindexing(), f"ADD KEY {OWN_INDEX} ({', '.join(map(part, keys))})"]
+
+    def unindexing(self) -> list[str]:
+        return [f"DROP KEY {OWN_INDEX}"] if self.own_keys else []
 
     def indexes_for(self, columns: Collection[str], layout: Layout) -> list[str]:
         """Those that a table with those columns is to take over."""

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from ursid.platforms.mysql import MYSQL
+from ursid.sqltext import outside_brackets
 from ursid_worker.datatypes import DOUBLE, NULL, TEXT, DataType, Family, base_name, floats_as_text, parse_type
 from ursid_worker.warehouses.dialect import Dialect
 from ursid_worker.warehouses.mysql.spelling import MySqlSpelling
@@ -154,11 +155,7 @@ class MySqlDialect(Dialect):
 
     def _limited_in_order(self, query: str, limit: int) -> str | None:
         """None unless it has an ORDER BY and no limit of its own."""
-        tokens, depth = [], 0
-        for token in self.syntax.tokens(query):
-            depth -= token.text == ")"
-            tokens += [] if depth else [token]
-            depth += token.text == "("
+        tokens = outside_brackets(self.syntax.tokens(query))
         words = ["", *(token.word for token in tokens), ""]
         if words[1:-1] == ["(", ")"]:
             return self._limited_in_order(query[tokens[0].end : tokens[1].start], limit)

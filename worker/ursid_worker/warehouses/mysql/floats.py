@@ -128,5 +128,5 @@ def _reader(field: Any, encoding: str | None, converter: Callable[[Any], Any] | 
 
 def _time(data: bytes, digits: int) -> str:
     is_negative, days, hours, minutes, seconds, fraction = struct.unpack("<BI3BI", data.ljust(12, b"\0"))
-    clock = f"{'-' * is_negative}{24 * days + hours:02}:{minutes:02}:{seconds:02}"
+    clock = f"{'-' if is_negative else ''}{24 * days + hours:02}:{minutes:02}:{seconds:02}"
     return f"{clock}.{f'{fraction:06}'[:digits]}" if digits else clock

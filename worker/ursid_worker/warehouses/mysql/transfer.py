@@ -110,7 +110,7 @@ def _array(field: Any, values: tuple[Any, ...]) -> Any:
 def _arrow_type(field: Any) -> Any:
     is_unsigned = bool(field.flags & FLAG.UNSIGNED)
     if bits := _INTEGERS.get(field.type_code):
-        return pa.type_for_alias(f"{'u' * is_unsigned}int{bits}")
+        return pa.type_for_alias(f"uint{bits}" if is_unsigned else f"int{bits}")
     if field.type_code in (FIELD_TYPE.DECIMAL, FIELD_TYPE.NEWDECIMAL):
         # Its length counts the sign and the point.
         digits = min(max(field.length - (not is_unsigned) - bool(field.scale), field.scale, 1), 76)

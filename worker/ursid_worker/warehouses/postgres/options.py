@@ -1,7 +1,6 @@
 """From a connection's fields to libpq's options."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 from ursid.config import Connection
@@ -32,7 +31,7 @@ def _file(connection: Connection, key: str) -> str:
     """libpq would pass over a missing one, and under `require` connect without verifying."""
     if "-----BEGIN" in (given := str(connection.fields[key])):
         raise connection.error(f"has a file's content as its `{key}`", "Give the file's path.")
-    if not (file := connection.config_file.parent / Path(given).expanduser()).is_file():
+    if not (file := connection.file_at(given)).is_file():
         raise connection.error(f"has the `{key}` {file}, which is missing", "The path is relative to the config file.")
     return str(file)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -95,18 +95,8 @@ class Postgres(Warehouse):
             with self._in_some_transaction():
                 yield from query_texts(self._session, last.text)
 
-    @contextmanager
-    def _in_some_transaction(self) -> Iterator[None]:
-        if self.in_transaction():
-            yield
-            return
-        self.housekeep("BEGIN")
-        try:
-            yield
-            self.housekeep("COMMIT")
-        except BaseException:
-            self.roll_back()
-            raise
+    def _in_some_transaction(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.in_transaction() else self.atomically()
 
     def is_refused_write(self, error: QueryError) -> bool:
         is_refused = isinstance(error, PostgresError) and error.code == errorcodes.READ_ONLY_SQL_TRANSACTION

@@ -65,7 +65,8 @@ class Attachments:
             db.execute(f"REVOKE {grant.on(new)} FROM {grant.grantee}")
         for grant in sorted(self.grants - fresh.grants):
             if not grant.column or grant.column in new.columns:
-                db.execute(f"GRANT {grant.on(new)} TO {grant.grantee}{' WITH GRANT OPTION' * grant.may_pass_on}")
+                option = " WITH GRANT OPTION" if grant.may_pass_on else ""
+                db.execute(f"GRANT {grant.on(new)} TO {grant.grantee}{option}")
         kept = {name: text for name, text in self.comments.items() if name in new.columns}
         db.comment(new, self.comments.get("", ""), kept)
         if fresh.owner != self.owner:

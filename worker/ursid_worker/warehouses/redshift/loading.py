@@ -12,7 +12,7 @@ from ursid.names import TableName
 from ursid_worker.datatypes import NULL, DataType, Family
 from ursid_worker.relations import Relation
 from ursid_worker.staging.arrow_file import ArrowFile
-from ursid_worker.warehouses.carrying import Carried
+from ursid_worker.warehouses.carrying import Carried, joined_within
 from ursid_worker.warehouses.redshift.dialect import DIALECT, MAX_BINARY_BYTES, MAX_TEXT_BYTES
 
 if TYPE_CHECKING:
@@ -26,23 +26,11 @@ def stage(db: "Redshift", name: str, file: ArrowFile) -> Relation:
     carried = Carried(file, DIALECT)
     listed = ", ".join(f"{DIALECT.name(column)} {DIALECT.spell(kind)}" for column, kind in carried.columns.items())
     db.execute(f"CREATE TEMP TABLE {name} ({listed})")
-    for rows in _in_statements(_rows(carried)):
+    for rows in joined_within(DIALECT.longest_statement, _rows(carried)):
         db.run(f"INSERT INTO {name} VALUES {rows}")
     # The catalog has the names as Redshift has folded them.
     pairs = zip(db.described(TableName(name)).columns.items(), carried.given.values(), strict=True)
     return Relation(name, {column: NULL if given.family is Family.NULL else kind for (column, kind), given in pairs})
-
-
-def _in_statements(rows: Iterator[str]) -> Iterator[str]:
-    gathered, size = list[str](), 0
-    for row in rows:
-        if gathered and size + len(row) > DIALECT.longest_statement:
-            yield ",".join(gathered)
-            gathered, size = [], 0
-        gathered.append(row)
-        size += len(row) + 1
-    if gathered:
-        yield ",".join(gathered)
 
 
 def _rows(carried: Carried) -> Iterator[str]:

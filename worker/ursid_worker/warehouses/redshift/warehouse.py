@@ -78,7 +78,7 @@ class Redshift(SqlWarehouse):
         from ursid_worker.warehouses.redshift.reading import query_texts
 
         if DIALECT.statements(statement)[0].is_query:
-            with nullcontext() if self.in_transaction() else self._atomically():
+            with nullcontext() if self.in_transaction() else self._committing():
                 yield from query_texts(self._session, statement)
         elif (batch := fetched_texts(self._session, statement)).names:
             yield batch
@@ -121,17 +121,17 @@ class Redshift(SqlWarehouse):
     def transaction(self, table: TableName, fence: Fence | None = None) -> Iterator[None]:
         if not self.has(lock := _lock_for(table)):
             self.ensure_table(lock, {"unused": DataType(Family.BOOLEAN)}, ())
-        with self._atomically(lock):
+        with self._committing(lock):
             yield
 
     @contextmanager
     def turn(self, table: TableName) -> Iterator[None]:
         """It makes no table to lock, which would keep a schema from being dropped. Without one, no write has begun."""
-        with self._atomically(lock if self.has(lock := _lock_for(table)) else None):
+        with self._committing(lock if self.has(lock := _lock_for(table)) else None):
             yield
 
     @contextmanager
-    def _atomically(self, lock: TableName | None = None) -> Iterator[None]:
+    def _committing(self, lock: TableName | None = None) -> Iterator[None]:
         try:
             self.run("BEGIN")
             self._is_committing = True

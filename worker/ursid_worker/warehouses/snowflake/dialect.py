@@ -74,7 +74,8 @@ class SnowflakeSpelling(Spelling):
 
     def replacement(self, table: str, shape: str, query: str, comment: str = "", *, is_transient: bool = False) -> str:
         noted = comment and f" COMMENT = {self.dialect.text(comment)}"
-        return f"CREATE OR REPLACE {'TRANSIENT ' * is_transient}TABLE {table}{shape} COPY GRANTS{noted} AS\n{query}"
+        kind = "TRANSIENT TABLE" if is_transient else "TABLE"
+        return f"CREATE OR REPLACE {kind} {table}{shape} COPY GRANTS{noted} AS\n{query}"
 
     def alterations(self, change: SchemaChange) -> list[str]:
         """For columns that only grow longer."""

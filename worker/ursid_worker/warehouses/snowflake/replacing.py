@@ -94,7 +94,7 @@ def retype(db: StepwiseWarehouse, table: TableName, change: SchemaChange, sessio
     values = {name: DIALECT.name(name) for name in columns}
     for name, (before, after) in change.widened.items():
         values[name], columns[name] = f"{DIALECT.cast(values[name], before, after)} AS {values[name]}", after
-    notes = {name: " NOT NULL" * (each["null?"] == "N") + _comment(each) for name, each in described.items()}
+    notes = {name: (" NOT NULL" if each["null?"] == "N" else "") + _comment(each) for name, each in described.items()}
     shape = _column_list(columns, notes) + (old.clustering_key and f" CLUSTER BY {old.clustering_key}")
     # It reads an empty table too, which `call_off` can drop.
     db.housekeep(db.spelling.staging(DIALECT.table(gate := db.scratch.new("gate")), "SELECT 1 AS n WHERE false"))

@@ -45,7 +45,8 @@ class TrinoDialect(Dialect):
             case Family.FLOAT:
                 return "real" if kind.size == 32 else "double"
             case Family.TIME | Family.TIMESTAMP:
-                return f"{kind.family}({6 if kind.size is None else kind.size}){' with time zone' * kind.zoned}"
+                zone = " with time zone" if kind.zoned else ""
+                return f"{kind.family}({6 if kind.size is None else kind.size}){zone}"
             case Family.BINARY:
                 return "varbinary"
             case Family.LIST:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ursid_worker.datatypes import TEXT, DataType, Family
-from ursid_worker.warehouses.carrying import Carried
+from ursid_worker.warehouses.carrying import Carried, joined_within
 from ursid_worker.warehouses.trino.dialect import TrinoDialect
 
 _AS_THEY_ARE = (Family.BOOLEAN, Family.INTEGER, Family.TEXT)
@@ -35,25 +35,13 @@ def loading(table: str, rows: Carried, dialect: TrinoDialect) -> Iterator[str]:
     row = dialect.spell(DataType(Family.STRUCT, members=tuple(sent.items())))
     head, tail = f"SELECT {values} FROM UNNEST(CAST(json_parse('[", f"]') AS array({row}))) AS sent ({', '.join(sent)})"
     room = dialect.longest_statement - _length(dialect.spelling.staging(table, head + tail))
-    for number, text in enumerate(_texts(rows, room)):
-        query = head + text + tail
-        yield f"INSERT INTO {table}\n{query}" if number else dialect.spelling.staging(table, query)
+    texts = joined_within(room, _rows(rows), _length)
+    yield dialect.spelling.staging(table, head + next(texts, "") + tail)
+    yield from (f"INSERT INTO {table}\n{head}{text}{tail}" for text in texts)
 
 
 def _as_sent(kind: DataType) -> DataType:
     return kind.with_leaves(lambda leaf: leaf if leaf.family in _AS_THEY_ARE else TEXT)
-
-
-def _texts(rows: Carried, room: int) -> Iterator[str]:
-    """At least one. A row that is longer than the room has one to itself, which a server may be set up to take."""
-    held, size = list[str](), 0
-    for row in _rows(rows):
-        if held and size + _length(row) > room:
-            yield ",".join(held)
-            held, size = [], 0
-        held.append(row)
-        size += _length(row) + 1
-    yield ",".join(held)
 
 
 def _rows(rows: Carried) -> Iterator[str]:

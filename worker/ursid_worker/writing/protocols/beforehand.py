@@ -17,7 +17,7 @@ def refuse_a_view_of_itself(write: Write, db: StepwiseWarehouse) -> None:
         return
     from ursid.analysis.sql_analysis import tables_in
 
-    if any(write.sql.readable(TableName(t.name, t.db, t.catalog)) == write.table for t in tables_in(query.tree)):
+    if any(write.sql.readable(TableName.of(each)) == write.table for each in tables_in(query.tree)):
         cause = f"The view would take the place of the table {write.table}, which it reads."
         raise UrsidError(cause, "The table is unchanged. Give the asset another name.")
 

@@ -41,13 +41,9 @@ def _tables_read(write: Write) -> set[str] | None:
     if not query.tree or query.unknown_functions:
         return None
     tables = list(tables_in(query.tree))
-    found = (write.db.describe(write.sql.readable(_name_of(each))) for each in tables)
+    found = (write.db.describe(write.sql.readable(TableName.of(each))) for each in tables)
     return _names(write, tables) if all(each and not each.is_view for each in found) else None
 
 
 def _names(write: Write, tables: "list[exp.Table]") -> set[str]:
-    return {str(write.db.locate(_name_of(each))).lower() for each in tables}
-
-
-def _name_of(table: "exp.Table") -> TableName:
-    return TableName(table.name, table.db, table.catalog)
+    return {str(write.db.locate(TableName.of(each))).lower() for each in tables}
