@@ -127,7 +127,7 @@ def _unbound(text: str) -> set[str]:
             tables = [top := symtable.symtable(text, "", "exec")]
     except (SyntaxError, ValueError, RecursionError):
         return set()
-    read, bound = set(), set(_GIVEN)
+    read, bound = set[str](), set(_GIVEN)
     for table in tables:
         tables += table.get_children()
         for symbol in map(table.lookup, table.get_identifiers() - bound):

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 import tomllib
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +19,7 @@ from ursid.project.unsaved import is_file
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(\S.*)")
 _LOCAL_PATH = re.compile(r"(?:(?:-e|--editable)[\s=]*|[\w.-]+\s*@\s*)?(?:file:(?://)?)?([./][^\[;]*).*")
 _PACKAGE_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+DEFAULT_PYTHON = "3.11"
 _VERSIONS = [f"3.{minor}" for minor in (*range(11, 20), 10, 9)]
 
 
@@ -45,7 +47,11 @@ class Requirements:
 
     @classmethod
     def of(cls, asset: Asset, root: Path) -> Self:
-        folders = [root / folder for folder in Path(asset.origin.code_file).parents]
+        return cls.near(asset.origin.code_file, root)
+
+    @classmethod
+    def near(cls, code_file: str, root: Path) -> Self:
+        folders = [root / folder for folder in Path(code_file).parents]
         found = (folder / name for name in ("requirements.txt", "pyproject.toml") for folder in folders)
         return cls(root, next((file for file in found if is_file(file)), None))
 
@@ -78,7 +84,7 @@ class Requirements:
                 raise UrsidError(cause, "Write it like python:3.12.", asset.origin.file, asset.line("image"))
             return found[1]
         if not (self.file and self.requires_python):
-            return _VERSIONS[0]
+            return DEFAULT_PYTHON
         from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
         try:
@@ -87,7 +93,7 @@ class Requirements:
             cause = f"`requires-python` cannot be `{self.requires_python}`."
             raise UrsidError(cause, 'Write it like ">=3.11".', relative(self.file, self.root)) from None
         fitting = (each for each in _VERSIONS if any(allowed.contains(f"{each}.{patch}") for patch in range(40)))
-        return next(fitting, _VERSIONS[0])
+        return next(fitting, DEFAULT_PYTHON)
 
     @cached_property
     def _listed(self) -> dict[Path, list[str]]:
@@ -125,10 +131,14 @@ class Requirements:
         return list(self.pyproject.get("dependency-groups", {}).values())
 
     @property
+    def sources(self) -> dict[str, Any]:
+        """By package, where pyproject.toml says to get it."""
+        return dict(self.pyproject.get("tool", {}).get("uv", {}).get("sources", {}))
+
+    @property
     def local_packages(self) -> list[Path]:
         """Folders and archives of the project's own that get installed."""
-        sources = self.pyproject.get("tool", {}).get("uv", {}).get("sources", {}).values()
-        paths = [each["path"] for each in sources if isinstance(each, dict) and "path" in each]
+        paths = [each["path"] for each in self.sources.values() if isinstance(each, dict) and "path" in each]
         paths += [found[1].strip() for found in map(_LOCAL_PATH.fullmatch, self._lines) if found]
         paths += re.findall(r'^source = \{ (?:editable|directory) = "([^"]{2,})"', self._lock_text, re.MULTILINE)
         return [self.working_folder / path for path in dict.fromkeys(paths)]
@@ -138,21 +148,36 @@ class Requirements:
         return self.lock_file.read_text(encoding="utf-8") if self.lock_file else ""
 
     @cached_property
-    def locked(self) -> list[tuple[str, str]]:
+    def _locked(self) -> list[tuple[str, str]]:
         """The name and the version of each package in the lock file."""
         return re.findall(r'^name = "(.+)"(?:\nversion = "(.+)")?', self._lock_text, re.MULTILINE)
 
     @cached_property
+    def _constraint_files(self) -> set[Path]:
+        includes = ((file, _INCLUDE.match(line)) for file, lines in self._listed.items() for line in lines)
+        return {(file.parent / each[1]).resolve() for file, each in includes if each and re.match("--?c", each[0])}
+
+    @cached_property
     def entries(self) -> list[str]:
-        """Each requirement or option as it is written, but for the lines that include other files."""
-        lines = [*self._lines, *self.pyproject.get("project", {}).get("dependencies", [])]
-        lines += [each for group in self._groups for each in group]
+        """Each requirement or option as it is written, without constraints and dependency groups."""
+        lines = [line for file, lines in self._listed.items() if file not in self._constraint_files for line in lines]
+        lines += self.pyproject.get("project", {}).get("dependencies", [])
         return [line for line in lines if line and isinstance(line, str) and not _INCLUDE.match(line)]
+
+    @property
+    def constraints(self) -> list[str]:
+        """What limits the versions of packages, without asking for them."""
+        lines = [line for file in sorted(self._constraint_files) for line in self._listed.get(file, [])]
+        # A lock file may have a version for each platform.
+        times = Counter(name for name, _ in self._locked)
+        return lines + [f"{name}=={version}" for name, version in self._locked if version and times[name] == 1]
 
     @cached_property
     def packages(self) -> set[str]:
         """The names of the packages that are asked for, in lower case with underscores."""
-        return set(map(package_name, [*self.entries, *(name for name, _ in self.locked)])) - {""}
+        lines = [*self.entries, *self._lines, *(each for group in self._groups for each in group)]
+        lines += [name for name, _ in self._locked]
+        return {package_name(line) for line in lines if isinstance(line, str)} - {""}
 
     def _toml(self, file: Path) -> dict[str, Any]:
         try:

@@ -20,6 +20,10 @@ def overlaid(texts: Mapping[str, str]) -> Iterator[None]:
         _texts.reset(token)
 
 
+def unsaved_texts() -> Mapping[str, str]:
+    return _texts.get()
+
+
 def unsaved_bytes(path: Path) -> bytes | None:
     return None if (text := _texts.get().get(str(path))) is None else text.encode(errors="replace")
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,7 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
-from ursid.asset_in_run import AssetInRun
-from ursid.config import Environment
+from ursid.config import Connection
 from ursid.errors import UrsidError
 from ursid.frozen import frozen
 from ursid.project.asset import Asset
@@ -66,12 +65,12 @@ def environment_for(context: StepContext, requirements: Requirements, extras: li
         yield PythonEnvironment(link.resolve())
 
 
-def added_packages(asset_run: AssetInRun, code: PythonCode, environment: Environment) -> list[str]:
-    added, listed = ["pyarrow"] if asset_run.asset.is_staged else [], code.requirements.packages
+def added_packages(asset: Asset, code: PythonCode, injected: Iterable[Connection]) -> list[str]:
+    added, listed = ["pyarrow"] if asset.is_staged else [], code.requirements.packages
     if code.imports_any("renart") and "renart" not in listed:
         added.append("renart")
     if code.imports_any("bruin") and "bruin_sdk" not in listed:
-        added += sdk_packages(code, map(environment.connection, asset_run.injected.values()))
+        added += sdk_packages(code, injected)
     return list(dict.fromkeys(added))
 
 

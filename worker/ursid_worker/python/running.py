@@ -24,7 +24,8 @@ DISK_REMEDY = "The table is unchanged. Make room in the temporary folder (TMPDIR
 def run_python(context: StepContext, scratch: Path, parts: Path) -> None:
     """If the asset is materialized, its rows are left in `parts`."""
     code = PythonCode(context.asset, context.root)
-    extras = added_packages(context.asset_run, code, context.environment)
+    injected = map(context.environment.connection, context.asset_run.injected.values())
+    extras = added_packages(context.asset, code, injected)
     with environment_for(context, code.requirements, extras) as environment:
         _run_in(environment, with_own_table(context, code), code, scratch, parts)
 
