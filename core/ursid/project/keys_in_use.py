@@ -41,7 +41,7 @@ def _keys_of(asset: Asset) -> Keys:
     kind, how = asset.kind, asset.materialization
     is_table = asset.is_materialized and how.type != "view"
     is_enforced = str(asset.parameters.get("enforce_schema", kind is Kind.SEED)).lower() == "true"
-    return _keys_for(
+    return keys_for(
         kind,
         how.strategy if is_table else None,
         asset.platform.name if asset.platform else "",
@@ -51,7 +51,7 @@ def _keys_of(asset: Asset) -> Keys:
 
 
 @cache
-def _keys_for(kind: Kind, strategy: Strategy | None, platform: str, *, is_staged: bool, is_enforced: bool) -> Keys:
+def keys_for(kind: Kind, strategy: Strategy | None, platform: str, *, is_staged: bool, is_enforced: bool) -> Keys:
     layers = (
         (keys.ASSET, True),
         (keys.NOT_SQL, kind not in (Kind.SQL, Kind.UNSUPPORTED)),
