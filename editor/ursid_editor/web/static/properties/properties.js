@@ -1,0 +1,3 @@
+import { html } from "/shared/preact.js";
+
+export const Properties = () => html`<div />`;
