@@ -23,7 +23,7 @@ _COMMANDS = {
     **{name: name for name in ("up", "serve", "worker", "token")},
     **dict.fromkeys(("runs", "status", "logs", "cancel"), "operate"),
     **dict.fromkeys(("pause", "resume"), "pause"),
-    **{name: name for name in ("clean", "init")},
+    **{name: name for name in ("clean", "init", "edit")},
 }
 
 
