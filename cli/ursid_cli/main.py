@@ -20,6 +20,7 @@ from ursid_cli.unused_libraries import hide_unused_libraries
 # Each command's module, in the order of the help.
 _COMMANDS = {
     **{name: name for name in ("run", "backfill", "assets", "validate", "render", "lineage", "query", "preview")},
+    "unit-test": "unit_test",
     **{name: name for name in ("up", "serve", "worker", "token")},
     **dict.fromkeys(("runs", "status", "logs", "cancel"), "operate"),
     **dict.fromkeys(("pause", "resume"), "pause"),
@@ -38,7 +39,7 @@ def application(names: Iterable[str] = _COMMANDS) -> typer.Typer:
     )
     app.callback()(_options)
     for name in names:
-        command = getattr(import_module(f"ursid_cli.commands.{_COMMANDS[name]}"), name)
+        command = getattr(import_module(f"ursid_cli.commands.{_COMMANDS[name]}"), name.replace("-", "_"))
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

@@ -15,3 +15,10 @@ variables:
     type: number
     minimum: 0
     default: 400
+
+# Rows that unit tests share.
+fixtures:
+  - name: products
+    asset: raw.products
+    rows:
+      - {sku: "0101", category: coffee, price: 9.50}

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from pydantic_core import ErrorDetails
 
 from ursid.errors import Problem, ProjectError
-from ursid.project.documents import Document
+from ursid.project.documents import Document, KeyPath
 from ursid.windows import parse_duration, parse_time
 
 _EXPECTED = {
@@ -53,16 +53,17 @@ class Definition(BaseModel):
         return {cls.short_form: data} if cls.short_form and isinstance(data, str | int) else data
 
     @classmethod
-    def read(cls, document: Document) -> Self:
+    def read(cls, document: Document, at: KeyPath = ()) -> Self:
+        """`at` is where in its file the document's data stands."""
         try:
             return cls.model_validate(document.data)
         except ValidationError as error:
-            raise ProjectError(_explain(each, document) for each in error.errors()) from None
+            raise ProjectError(_explain(each, document, at) for each in error.errors()) from None
 
 
-def _explain(error: ErrorDetails, document: Document) -> Problem:
-    path, given = error["loc"], error["input"]
-    key = ".".join(part for part in path if isinstance(part, str))
+def _explain(error: ErrorDetails, document: Document, at: KeyPath) -> Problem:
+    path, given = (*at, *error["loc"]), error["input"]
+    key = ".".join(part for part in error["loc"] if isinstance(part, str))
     context = error.get("ctx", {})
     if error["type"] == "missing":
         return document.problem(path, f"`{key}` is missing.", "Add it.")

@@ -159,3 +159,12 @@ INGESTR: Keys = {
         "the rows would go to the table that `name` gives", "Make it the asset's `name`.", may_repeat_name=True
     ),
 }
+
+# Unit tests, which are read apart, so that a mistake in them stops no run
+
+FIXTURE = harmless("name description asset rows")
+EXPECTED_ROWS = harmless("rows count match order")
+UNIT_TEST: Keys = {
+    **harmless("name description inputs inputs.asset inputs.rows fixtures variables execution_time expected"),
+    **harmless(" ".join([*EXPECTED_ROWS, "ctes"]), "expected"),
+}

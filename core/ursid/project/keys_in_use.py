@@ -27,7 +27,7 @@ def default_problems(document: Document, pipeline: Pipeline) -> Iterator[Problem
     table = keys.ASSET.copy()
     for asset in pipeline.assets if pipeline.settings.default else ():
         table |= {name: role for name, role in _keys_of(asset).items() if not isinstance(role, Ignored)}
-    yield from misspelt_keys(document, table, ("default",))
+    yield from misspelt_keys(document, table | {"unit_tests": Ignored()}, ("default",))
     if isinstance(hooks := pipeline.settings.default.get("hooks"), dict):
         for index, name in enumerate(applicable_types(hooks)):
             if not _is_asset_type(name):

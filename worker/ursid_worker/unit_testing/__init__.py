@@ -1,0 +1,1 @@
+"""Runs unit tests: spells their rows as SQL, reads one result for each assertion, and compares it."""

@@ -1,0 +1,155 @@
+"""A test's rows for one table, as a query."""
+
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from ursid.errors import Problem, ProjectError, UrsidError
+from ursid.names import unquoted
+from ursid.project.asset import Asset, Column
+from ursid.project.unit_tests import Place
+from ursid.unit_testing.planning import StandIn
+from ursid_worker.datatypes import INSTANT, NUMBERS, TEXT, DataType, Family, base_name, parse_type, unspelled
+from ursid_worker.unit_testing.values import moment_in, number_in, text_of
+from ursid_worker.warehouses.dialect import Dialect
+
+_TIMESTAMP = DataType(Family.TIMESTAMP, 6)
+_BOOLEAN, _DATE = DataType(Family.BOOLEAN), DataType(Family.DATE)
+# Types whose values are built from JSON text.
+_DOCUMENTS = ("variant", "super", "object", "array")
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+_FLOAT_DIGITS, _DECIMAL_DIGITS, _MICROSECONDS = 15, 38, 6
+
+
+class Mocker:
+    """Unless it `infers_dates`, what looks like one is text where no type is declared."""
+
+    def __init__(self, dialect: Dialect, *, infers_dates: bool) -> None:
+        self._dialect, self._infers_dates = dialect, infers_dates
+        self.has_inferred_dates = False
+        self.warnings: list[Problem] = []
+        # All columns so far, in lower case, and those that the query names and whose type nothing tells.
+        self.columns: set[str] = set()
+        self.untyped: list[str] = []
+
+    def query(self, table: StandIn, spellings: dict[str, str]) -> str:
+        """`spellings` has, by its lower case, each name as the query under test writes it."""
+        rows = [{_key(name): value for name, value in row.items()} for row in (table.mock.rows if table.mock else ())]
+        declared = {_key(column.name): column for column in (table.asset.columns if table.asset else ())}
+        names = {key: column.name for key, column in declared.items()}
+        names |= {_key(name): name for row in (table.mock.rows if table.mock else ()) for name in row}
+        self.columns |= names.keys()
+        columns = []
+        for key, name in names.items():
+            values = [row.get(key) for row in rows] or [None]
+            if table.asset and key in declared and declared[key].type:
+                kind = self._declared(declared[key], table.asset, values)
+                places = [table.mock.place.at("rows", at, name) if table.mock else None for at in range(len(values))]
+                spelled = [self._checked(each, kind, place) for each, place in zip(values, places, strict=True)]
+            else:
+                self.untyped += [name] if all(each is None for each in values) and key in spellings else []
+                spelled = self._inferred(values)
+            alias = self._dialect.name(self._dialect.fold(spellings.get(key, name)))
+            columns.append([f"{spelled[0]} AS {alias}", *spelled[1:]])
+        selects = "\nUNION ALL ".join(f"SELECT {', '.join(row)}" for row in zip(*columns, strict=True))
+        return selects if rows else f"SELECT * FROM ({selects}) AS no_rows WHERE 1 = 0"
+
+    def _declared(self, column: Column, asset: Asset, values: list[Any]) -> DataType:
+        """A cast to it cuts no text, and rounds no number unless the header gives it a scale."""
+        dialect, written = self._dialect, column.full_type
+        try:
+            dialect.declared_type(written)
+        except UrsidError as error:
+            raise ProjectError([asset.problem(("columns", asset.columns.index(column), "type"), str(error))]) from None
+        kind = parse_type(written, staged=asset.is_staged)
+        if kind.family is Family.TEXT:
+            return TEXT
+        if kind.family is Family.DECIMAL and not kind.size:
+            return _decimal_for([number_in(text_of(each)) for each in values], least_scale=9)
+        if kind.family is Family.OTHER and base_name(written) in _DOCUMENTS:
+            return replace(kind, family=Family.JSON)
+        is_respelled = kind.family in (Family.INTEGER, Family.BOOLEAN) or (asset.is_staged and kind.family in NUMBERS)
+        return unspelled(kind) if is_respelled or dialect.is_foreign(written) else kind
+
+    def _checked(self, value: Any, kind: DataType, place: Place | None) -> str:
+        """Some warehouses make 0 of any text, and all round without a word."""
+        if value is not None and place:
+            text, name = text_of(value), place.path[-1]
+            number = Decimal(value) if isinstance(value, bool) else number_in(text.lstrip("0") or "0")
+            is_no_truth = kind.family is Family.BOOLEAN and text.lower() not in _TRUTHS
+            if is_no_truth or (kind.family in NUMBERS and number is None):
+                cause = f"`{name}` is declared as {'a boolean' if is_no_truth else 'a number'}, and `{text}` is none."
+                raise ProjectError([place.problem(cause, "Change the value, or the column's `type`.")])
+            if kind.family in (Family.INTEGER, Family.DECIMAL) and number and _scale(number) > kind.scale:
+                cause = f"`{text}` is rounded to fit the declared type of `{name}`."
+                self.warnings.append(place.problem(cause, "Write what the table would hold.", warning=True))
+        return self._typed(value, kind)
+
+    def _typed(self, value: Any, kind: DataType) -> str:
+        dialect = self._dialect
+        if value is None:
+            return dialect.as_type("NULL", kind)
+        text, is_nested = text_of(value), kind.members and parse_type(dialect.type(kind)).family is kind.family
+        if is_nested and kind.family is Family.LIST and isinstance(value, list):
+            return dialect.as_type(dialect.array([self._typed(each, kind.element) for each in value]), kind)
+        if is_nested and kind.family is Family.STRUCT and isinstance(value, dict):
+            given = {_key(str(name)): each for name, each in value.items()}
+            fields = {name: self._typed(given.get(_key(name)), member) for name, member in kind.members}
+            return dialect.struct_of("1", fields, kind)
+        if kind.family is Family.BOOLEAN and text.lower() in _TRUTHS:
+            return dialect.nullable(dialect.boolean(_TRUTHS[text.lower()]))
+        if kind.family in NUMBERS and isinstance(value, bool):
+            return self._typed(int(value), kind)
+        if kind.family is Family.INTEGER and isinstance(value, int) and abs(value) < 2**63:
+            return dialect.cast(text, DataType(Family.INTEGER, 128), kind)
+        if kind.family is Family.TIMESTAMP and (moment := moment_in(text)) and _scale(moment[1]) <= _MICROSECONDS:
+            instant = moment[0] + timedelta(microseconds=int(moment[1] * 10**6))
+            return dialect.as_type(dialect.moment(instant, kind), kind)
+        if kind.family is Family.TEXT:
+            return dialect.as_type(dialect.text(text), kind)
+        return dialect.cast(dialect.text(text), TEXT, dialect.stored(kind) if kind.members else kind)
+
+    def _inferred(self, values: list[Any]) -> list[str]:
+        given = [each for each in values if each is not None]
+        if not given:
+            return ["NULL"] * len(values)
+        kind = TEXT
+        if all(isinstance(each, bool) for each in given):
+            kind = _BOOLEAN
+        elif all(isinstance(each, int | float) and not isinstance(each, bool) for each in given):
+            numbers = [Decimal(text_of(each)) for each in given]
+            if all(map(_is_kept_as_a_literal, given, numbers)):
+                return self._literals(values, has_fractions=any(isinstance(each, float) for each in given))
+            kind = _decimal_for(list(numbers), least_scale=0)
+        elif self._infers_dates and all(
+            isinstance(each, str) and "/" not in each and moment_in(each) for each in given
+        ):
+            self.has_inferred_dates = True
+            is_zoned = any(set("Z+-U") & set(each[len("2000-01-01") :]) for each in given)
+            kind = _DATE if all(":" not in each for each in given) else INSTANT if is_zoned else _TIMESTAMP
+        return [self._typed(each, kind) for each in values]
+
+    def _literals(self, values: list[Any], *, has_fractions: bool) -> list[str]:
+        """Numbers get the type that the warehouse gives them in SQL, and so does a NULL among them."""
+        texts = [None if each is None else text_of(each) for each in values]
+        texts = [f"{each}.0" if each and has_fractions and "." not in each else each for each in texts]
+        null = f"CASE WHEN 1 = 0 THEN {next(filter(None, texts))} END"
+        return [self._dialect.nullable(each) if each else null for each in texts]
+
+
+def _key(name: str) -> str:
+    return unquoted(name).lower()
+
+
+def _scale(number: Decimal) -> int:
+    return len(f"{number:f}".partition(".")[2].rstrip("0"))
+
+
+def _is_kept_as_a_literal(value: float, number: Decimal) -> bool:
+    """Where a fraction is a float, it has only so many digits."""
+    return abs(value) < 2**63 and (isinstance(value, int) or len(number.as_tuple().digits) <= _FLOAT_DIGITS)
+
+
+def _decimal_for(numbers: list[Decimal | None], *, least_scale: int) -> DataType:
+    return DataType(Family.DECIMAL, _DECIMAL_DIGITS, max([least_scale, *(_scale(each) for each in numbers if each)]))
