@@ -9,7 +9,7 @@ from sqlglot import MappingSchema, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.lineage import Node, lineage
 
-from ursid.analysis.sql_analysis import dialect_of, finder_of, parsed_body, tables_in
+from ursid.analysis.sql_analysis import dialect_of, finder_of, parsed_body, query_in, tables_in
 from ursid.asset_in_run import AssetInRun
 from ursid.project.columns import stored_name
 from ursid.project.graph import reach
@@ -102,8 +102,7 @@ class ColumnLineage:
 
 def _last_query(asset_run: AssetInRun) -> exp.Query | None:
     """Parsed afresh, since tracing changes it."""
-    bodies = (tree.expression if isinstance(tree, exp.Create | exp.Insert) else tree for tree in parsed_body(asset_run))
-    queries = [body for body in bodies if isinstance(body, exp.Query)]
+    queries = [query for tree in parsed_body(asset_run) if (query := query_in(tree))]
     return queries[-1].pop() if queries else None
 
 

@@ -33,6 +33,12 @@ def parsed_body(asset_run: AssetInRun) -> list[exp.Expr]:
         return []
 
 
+def query_in(tree: exp.Expr) -> exp.Query | None:
+    """The statement itself, or the query that it fills a table or defines a view with."""
+    body = tree.expression if isinstance(tree, exp.Create | exp.Insert) else tree
+    return body if isinstance(body, exp.Query) else None
+
+
 def tables_in(tree: exp.Expr) -> Iterator[exp.Table]:
     """The tables that a statement names, less its own common table expressions, and T-SQL's #tables and @tables."""
     named = (table for table in tree.find_all(exp.Table) if table.name and not _is_marked_temporary(table))
@@ -88,9 +94,10 @@ class AssetFinder:
         return {name for word in words for name in self._by_last_word.get(word, ())} | {*self._by_last_word.get("", ())}
 
     def find(self, table: exp.Table) -> str | None:
-        return self._find([part.lower() for part in (table.catalog, table.db, table.name) if part])
+        return self.find_parts([part.lower() for part in (table.catalog, table.db, table.name) if part])
 
-    def _find(self, parts: list[str]) -> str | None:
+    def find_parts(self, parts: list[str]) -> str | None:
+        """They are in lower case."""
         spellings = [parts, parts[-2:]]
         if len(parts) == 1:
             spellings += [[schema, *parts] for schema in _DEFAULT_SCHEMAS]
@@ -101,7 +108,7 @@ class AssetFinder:
     def _mentioned_in(self, text: str) -> frozenset[str]:
         """The assets whose names stand anywhere in the text."""
         words = set(re.findall(r"[\w-]+(?:\.[\w-]+)*", re.sub(r'["`]|]?(\.)\[|](\.)', r"\1\2", text.lower())))
-        found = (self._find(word.split(".")[-3:]) or self._find(word.split(".")[:2]) for word in words)
+        found = (self.find_parts(word.split(".")[-3:]) or self.find_parts(word.split(".")[:2]) for word in words)
         return frozenset(filter(None, found))
 
     def read_by(self, trees: Iterable[exp.Expr]) -> set[str]:

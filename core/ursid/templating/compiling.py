@@ -14,8 +14,8 @@ from ursid.frozen import frozen
 from ursid.templating.sandbox import Sandbox, with_meters
 
 _LINE_BREAK = "{#\n#}"
-_OPENERS = {"data", "block_begin", "variable_begin"}
-_LEFT_OUT = {"comment_begin", "comment", "comment_end", "raw_begin", "raw_end"}
+OPENERS = {"data", "block_begin", "variable_begin"}
+LEFT_OUT = {"comment_begin", "comment", "comment_end", "raw_begin", "raw_end"}
 
 
 class _TextsByNumber(CodeGenerator):
@@ -52,13 +52,13 @@ class Compiled(Template):
 def compiled(source: str, name: str) -> Compiled:
     pieces, texts, lines = list[str](), list[str](), [1, 1]
     for line, kind, text in _tokens(source, name):
-        if kind in _OPENERS:
+        if kind in OPENERS:
             pieces.append(_LINE_BREAK)
             lines.append(line)
         if kind == "data":
             pieces.append(str(len(texts)))
             texts.append(text)
-        elif kind not in _LEFT_OUT:
+        elif kind not in LEFT_OUT:
             pieces.append(text)
             lines += range(line + 1, line + 1 + text.count("\n"))
     try:

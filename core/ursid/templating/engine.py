@@ -13,6 +13,8 @@ from ursid.templating.compiling import Compiled, compiled, sandbox
 from ursid.templating.macro_files import MacroFiles, macro_files
 from ursid.templating.sandbox import metered
 from ursid.templating.sizes import limit_size
+from ursid.templating.source_map import SourceMap
+from ursid.templating.tracing import traced
 
 _OWN_TEXT = "<template>"
 _BRANCHING = (nodes.If, nodes.CondExpr, nodes.For, nodes.Or, nodes.And, nodes.Getitem)
@@ -33,6 +35,12 @@ class Engine:
                 return "".join(pieces)
         except Exception as error:
             raise self._placed(error, file, line) from None
+
+    def source_map(self, text: str) -> SourceMap:
+        """For a text that is known to render."""
+        with metered():
+            template = compiled(text, _OWN_TEXT)
+            return SourceMap(text, list(traced(template, text, self._namespace(template))))
 
     def names_used(self, text: str) -> set[str]:
         return {name for tree in self._files.trees_behind(text) for name in tree.names}

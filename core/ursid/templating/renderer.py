@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from ursid.templating.source_map import SourceMap
+
 if TYPE_CHECKING:
     from ursid.templating.engine import Engine
 
@@ -24,6 +26,10 @@ class Renderer:
     def render(self, text: str, file: str, line: int = 1) -> str:
         """`file` and `line` say where the text begins."""
         return self._engine.render(text, file, line) if _MARKUP.search(text) else text
+
+    def source_map(self, text: str) -> SourceMap:
+        """Where each part of the rendered text comes from. It renders the text again, which must not fail."""
+        return self._engine.source_map(text) if _MARKUP.search(text) else SourceMap.verbatim(text)
 
     def render_all(self, value: Any, file: str, line: int) -> Any:
         """Renders every text within a YAML value."""

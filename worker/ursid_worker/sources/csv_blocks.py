@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ursid.errors import UrsidError
-from ursid_worker.sources.csv_layout import Cells, CsvTable
+from ursid.project.csv_layout import Cells, CsvTable
 from ursid_worker.staging.side_by_side import side_by_side
 
 # A wide file has larger blocks, since each call to Arrow should get a good many values.

@@ -9,9 +9,9 @@ from typing import IO, Any, Self
 
 import pyarrow as pa
 
+from ursid.project.csv_layout import CsvTable
 from ursid_worker.lease import Lease
 from ursid_worker.sources.csv_blocks import CsvBlocks
-from ursid_worker.sources.csv_layout import CsvTable
 
 _SCHEMA = pa.schema([("text", pa.string())])
 _PIECE_BYTES = 1 << 20

@@ -8,11 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 from ursid.errors import UrsidError, listing
+from ursid.project.csv_layout import CsvTable
 from ursid_worker.combining import declared_types
 from ursid_worker.context import StepContext
 from ursid_worker.datatypes import DOUBLE, NULL, NUMBERS, TEXT
 from ursid_worker.sources.csv_columns import WHOLE, CsvColumn
-from ursid_worker.sources.csv_layout import CsvTable
 from ursid_worker.sources.csv_texts import CsvTexts
 from ursid_worker.staging.side_by_side import side_by_side
 from ursid_worker.staging.written import written_name

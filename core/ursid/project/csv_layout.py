@@ -86,6 +86,15 @@ class CsvTable:
             remedy = "Declare the asset's `columns`, or keep one row that names each column."
             raise UrsidError(cause, remedy, file, len(self._found.above) + 1)
 
+    @property
+    def first_rows(self) -> list[Cells]:
+        return self._found.sample[1:]
+
+    @property
+    def is_sampled_whole(self) -> bool:
+        """Whether `first_rows` are all of them."""
+        return len(self._found.above) + len(self._found.sample) < _SAMPLE_ROWS
+
     @contextmanager
     def below_header(self) -> Iterator[tuple[TextIO, int]]:
         """The file from its first row on, and the number of that line."""

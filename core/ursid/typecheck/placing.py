@@ -1,0 +1,106 @@
+"""From the nodes of a rendered statement to places in the user's file, and to problems there."""
+
+from contextlib import suppress
+from functools import cached_property
+
+from sqlglot import exp
+from sqlglot.dialects import Dialect, DuckDB
+
+from ursid.asset_in_run import AssetInRun
+from ursid.editing.places import nearest_range, value_range
+from ursid.errors import Problem
+from ursid.ranges import Edit, Fix, Range, offset_of
+from ursid.statements import Statement
+from ursid.templating.source_map import SourceMap
+from ursid.typecheck.header import HeaderFinding
+from ursid.typecheck.relations import PLAIN_NAME
+from ursid.typecheck.scopes import Finding
+
+Span = tuple[int, int]
+
+
+class Placing:
+    def __init__(self, asset_run: AssetInRun, text: str) -> None:
+        """`text` is all of the file with the asset's SQL."""
+        self._asset_run, self._source = asset_run, asset_run.asset.origin.sql
+        # SQL can follow the header's end on the same line, and there the asset's body has lost the header's width.
+        pairs = enumerate(zip(text.split("\n"), self._source.split("\n"), strict=False), 1)
+        self._shifts = {line: len(whole) - len(own) for line, (whole, own) in pairs if own and whole.endswith(own)}
+
+    @cached_property
+    def _map(self) -> SourceMap:
+        return self._asset_run.renderer.source_map(self._source)
+
+    def offset_in_source(self, line: int, column: int) -> int:
+        return offset_of(self._source, line, max(1, column - self._shifts.get(line, 0)))
+
+    def range_of(self, statement: Statement, *nodes: exp.Expr | None) -> Range | None:
+        span = _span(statement, *nodes)
+        return self._range(span) if span else None
+
+    def _range(self, span: Span) -> Range:
+        found, shift = self._map.range_of(*span), self._shifts.get
+        return Range(
+            found.line, found.column + shift(found.line, 0), found.end_line, found.end_column + shift(found.end_line, 0)
+        )
+
+    def problem(self, statement: Statement, finding: Finding) -> Problem | None:
+        """None for a name that sqlglot made up, or took out of a string."""
+        node, file, fix = finding.node, self._asset_run.asset.origin.code_file, None
+        if isinstance(node, exp.SetOperation):
+            span = _keyword_span(statement, node)
+        elif (span := _span(statement, node)) and node.name not in statement.text[
+            span[0] - statement.start : span[1] - statement.start
+        ]:
+            return None
+        if not span:
+            return None
+        place = self._range(span)
+        if finding.meant and self._map.is_verbatim(*span):
+            fix = _replacement(file, place, finding.meant, self._spelled(finding.meant, bool(node.args.get("quoted"))))
+        return Problem(finding.cause, finding.remedy, file, place.line, "warning", place, fix)
+
+    def _spelled(self, name: str, was_quoted: bool) -> str:
+        platform = self._asset_run.platform
+        reserved = Dialect.get_or_raise(platform.dialect).generator_class.RESERVED_KEYWORDS
+        is_reserved = name.lower() in reserved or name.lower() in DuckDB().generator_class.RESERVED_KEYWORDS
+        is_plain = PLAIN_NAME.fullmatch(name) and not is_reserved and (name.islower() or not platform.lowers_names)
+        if is_plain and not was_quoted:
+            return name
+        is_folded = platform.dialect == "snowflake" and name.islower() and PLAIN_NAME.fullmatch(name)
+        return platform.syntax.quote_name(name.upper() if is_folded else name)
+
+
+def header_problem(asset_run: AssetInRun, text: str, finding: HeaderFinding) -> Problem:
+    file, fix = asset_run.asset.origin.file, None
+    place = nearest_range(file, text, finding.path)
+    if PLAIN_NAME.fullmatch(finding.meant) and (value := value_range(file, text, finding.path)):
+        fix = _replacement(file, value, finding.meant, finding.meant)
+    line = place.line if place else asset_run.asset.line(*finding.path)
+    return Problem(finding.cause, finding.remedy, file, line, "warning", place, fix)
+
+
+def _replacement(file: str, place: Range, name: str, text: str) -> Fix:
+    return Fix(f"Change to `{name}`", (Edit(file, place, text),))
+
+
+def _span(statement: Statement, *nodes: exp.Expr | None) -> Span | None:
+    """In the rendered text."""
+    placed = [each.meta for each in nodes if each and "start" in each.meta]
+    if not placed:
+        return None
+    return statement.start + min(each["start"] for each in placed), statement.start + max(
+        each["end"] for each in placed
+    ) + 1
+
+
+def _keyword_span(statement: Statement, node: exp.SetOperation) -> Span | None:
+    """sqlglot keeps no keyword's place, but it is the last of its kind before anything of the second side."""
+    right = _span(statement, *node.expression.find_all(exp.Identifier, exp.Literal, exp.Star))
+    words = ("except", "minus") if isinstance(node, exp.Except) else (node.key,)
+    spans = [
+        (statement.start + each.start, statement.start + each.end) for each in statement.tokens if each.word in words
+    ]
+    with suppress(ValueError):
+        return max(each for each in spans if not right or each[0] < right[0])
+    return None
