@@ -16,6 +16,8 @@ from support.clusters import Cluster
 from support.projects import Project, Started, config_text, started, table
 from support.serving import TOKEN, served
 
+FIRST_DAY = date(2015, 1, 1)
+
 __all__ = [
     "TOKEN",
     "Cluster",
@@ -43,8 +45,7 @@ def rig(**variables: str) -> Iterator[tuple[Project, Cluster]]:
 
 
 def backfill_of(days: int) -> str:
-    first = date(2015, 1, 1)
-    return f"backfill --start-date {first} --end-date {first + timedelta(days - 1)}"
+    return f"backfill --start-date {FIRST_DAY} --end-date {FIRST_DAY + timedelta(days - 1)}"
 
 
 def stored(project: Project, query: str, *values: object) -> list[Any]:
