@@ -10,8 +10,8 @@ from ursid.analysis.python_problems import python_problems
 from ursid.editing.distributions import KNOWN, distribution_of
 from ursid.project.loading import load_pipeline
 from ursid.project.python_code import PythonCode
-from ursid.project.requirements import package_name, requirements_text
-from ursid.ranges import edited
+from ursid.project.requirements import package_name
+from ursid_editor.files.project_files import ProjectFiles
 
 PROJECT = '[project]\nname = "p"\nversion = "1"\n'
 
@@ -27,10 +27,8 @@ def marked(duck, problem):
 
 
 def apply(duck, fix):
-    (edit,) = fix.edits
-    path = duck.root / edit.file
-    path.write_text(edited(requirements_text(path), [edit]))
-    return path.read_text()
+    ProjectFiles(duck.root).apply(fix.edits)
+    return (duck.root / fix.edits[0].file).read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -44,6 +42,9 @@ def apply(duck, fix):
         ("def f():\n    rows = 1\ndef g():\n    return rows", "", "rows"),
         ("def f():\n    global rows\n    rows = 1\ndef g():\n    return rows, __file__", "", None),
         ("try:\n    unicode\nexcept NameError:\n    pass", "", None),
+        ("import sys\nif sys.version_info < (3,):\n    unicode", "", None),
+        ("import os\nos.vars, typo", "", "typo"),
+        ("import __main__\n__main__.late = 1\nlate", "", None),
         ("from os.path import *\njoin", "", None),
         ("globals().update(x=1)\nx", "", None),
         ("from __future__ import annotations\ndef f(x: Frame, y: 'a b'): pass", "", None),
@@ -66,7 +67,7 @@ def test_a_table_needs_materialize_and_a_shared_module_is_reported_once(duck):
     duck.python("s.v", "def main():\n    return []")
     said = json.dumps(json.loads(duck.ursid("validate -o json", 1)))
     assert (said.count("not valid Python"), said.count("needs a function materialize()")) == (1, 2)
-    assert "def materialize():" in apply(duck, found(duck)[-1].fix)
+    assert b"def materialize():" in apply(duck, found(duck)[-1].fix)
 
 
 def test_every_known_package_ends_the_warning_about_its_module():
@@ -81,7 +82,8 @@ def test_every_known_package_ends_the_warning_about_its_module():
     [
         ("requirements.txt", "zmq  # why\nattrs", "zmq  # why\nattrs\nPyYAML\n"),
         ("requirements.txt", "# Ours\nattrs\n# Pinned\nzmq==1\n", "# Ours\nattrs\nPyYAML\n# Pinned\nzmq==1\n"),
-        ("assets/requirements.txt", "attrs\r\n".encode("utf-16"), "attrs\nPyYAML\n"),
+        ("assets/requirements.txt", "attrs\r\n".encode("utf-16"), "attrs\r\nPyYAML\r\n".encode("utf-16")),
+        ("requirements.txt", b"\xef\xbb\xbfattrs\r\n", b"\xef\xbb\xbfattrs\r\nPyYAML\r\n"),
         ("pyproject.toml", f"{PROJECT}\n[tool.x]\n", f'{PROJECT}dependencies = ["PyYAML"]\n\n[tool.x]\n'),
         (
             "pyproject.toml",
@@ -95,7 +97,7 @@ def test_a_package_is_added_in_the_style_of_the_file(duck, file, before, after):
     duck.script("s.t", "import yaml")
     (problem,) = found(duck)
     assert problem.fix.title == f"Add PyYAML to {file}"
-    assert apply(duck, problem.fix) == after
+    assert apply(duck, problem.fix) == (after if isinstance(after, bytes) else after.encode())
     assert not found(duck)
 
 

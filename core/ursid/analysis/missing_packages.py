@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ursid.analysis.python_places import range_of, text_of
+from ursid.analysis.python_places import conditional_nodes, range_of, text_of
 from ursid.editing.distributions import known_distribution
 from ursid.editing.packages import add_package, how_to_add
 from ursid.errors import Problem
@@ -39,7 +39,6 @@ _GOOGLE_CLIENTS = "aiplatform gbq gcp gcsfs bigframes firebase dbt_bigquery brui
 _SDKS = {"bruin": ["bruin_sdk"], "renart": ["renart", "pyarrow"]}
 # The asset's Python may be older or newer than this one.
 _BUILT_IN = {*sys.stdlib_module_names, "__main__", "annotationlib", "cgi", "compression", "distutils", "imp"}
-_CONDITIONS = re.compile("TYPE_CHECKING|version_info|platform|ImportError|ModuleNotFoundError")
 
 
 def missing_packages(asset: Asset, code: PythonCode) -> Iterator[Problem]:
@@ -85,19 +84,14 @@ def _is_provided(dotted: str, given: list[str]) -> bool:
 @lru_cache(maxsize=1024)
 def _needed(module: Module) -> list[tuple[str, ast.stmt | ast.alias]]:
     """Each name that it imports, with its place, less those that it expects to be missing or may never import."""
-    guarded = {inner for node in module.nodes for part in _guarded_by(node) for inner in ast.walk(part)}
+    tried = (
+        part for node in module.nodes if type(node) is ast.Try for part in (*node.body, *node.handlers, *node.orelse)
+    )
+    guarded = conditional_nodes(module) | {inner for part in tried for inner in ast.walk(part)}
     found: list[tuple[str, ast.stmt | ast.alias]] = []
-    for node in module.nodes:
-        if isinstance(node, ast.Import) and node not in guarded:
+    for node in (each for each in module.nodes if type(each) in (ast.Import, ast.ImportFrom) and each not in guarded):
+        if isinstance(node, ast.Import):
             found += [(each.name, each if len(node.names) > 1 else node) for each in node.names]
-        elif isinstance(node, ast.ImportFrom) and node not in guarded and not node.level:
+        elif isinstance(node, ast.ImportFrom) and not node.level:
             found += [(f"{node.module}.{each.name}", node) for each in node.names]
     return sorted(found, key=lambda each: each[1].lineno)
-
-
-def _guarded_by(node: ast.AST) -> list[ast.AST]:
-    if isinstance(node, ast.Try):
-        return [*node.body, *node.handlers, *node.orelse]
-    heads = [node.test] if isinstance(node, ast.If) else node.items if isinstance(node, ast.With) else []
-    names = (getattr(each, "id", "") or getattr(each, "attr", "") for head in heads for each in ast.walk(head))
-    return [node] if any(map(_CONDITIONS.fullmatch, names)) else []

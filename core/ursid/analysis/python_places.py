@@ -1,4 +1,4 @@
-"""From the places that Python's parser gives to ranges."""
+"""Places in Python code."""
 
 import ast
 from contextlib import suppress
@@ -7,6 +7,19 @@ from ursid.errors import UrsidError
 from ursid.project.documents import read_text
 from ursid.project.python_code import Module
 from ursid.ranges import Range
+
+_CONDITIONS = {"TYPE_CHECKING", "version_info", "platform", "ImportError", "ModuleNotFoundError", "NameError"}
+
+
+def conditional_nodes(module: Module) -> set[ast.AST]:
+    """Those that are meant for a type checker, another Python or another system, or whose failure is suppressed."""
+    found: set[ast.AST] = set()
+    for node in (each for each in module.nodes if isinstance(each, (ast.If, ast.With))):
+        heads = [node.test] if isinstance(node, ast.If) else node.items
+        names = (getattr(each, "id", "") or getattr(each, "attr", "") for head in heads for each in ast.walk(head))
+        if not _CONDITIONS.isdisjoint(names):
+            found.update(ast.walk(node))
+    return found
 
 
 def text_of(module: Module) -> str:

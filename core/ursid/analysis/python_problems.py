@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from ursid.analysis.missing_packages import missing_packages
-from ursid.analysis.python_places import range_of, text_of
+from ursid.analysis.python_places import conditional_nodes, range_of, text_of
 from ursid.errors import Problem, did_you_mean
 from ursid.project.asset import Asset
 from ursid.project.layout import relative
@@ -23,23 +23,22 @@ from ursid.ranges import Edit, Fix, Range
 _NEWER_SYNTAX = re.compile(r"""(?i:\b(r?[ft]|[ft]r))['"]|'''|\"\"\"|\btype \w|\b(def|class) \w+ *\[|\bexcept\b.*,""")
 _NEWEST_KNOWN = (3, 14)
 _GIVEN = {*dir(builtins), "__annotations__", "__builtins__", "__cached__", "__file__", "__path__", "WindowsError"}
-_BINDS_UNSEEN = {"__dict__", "__builtins__", "builtins", "exec", "globals", "locals", "modules", "vars"}
+_ALIASES = {"np": "numpy", "pa": "pyarrow", "pd": "pandas", "pl": "polars"}
 
 
 def python_problems(asset: Asset, code: PythonCode) -> Iterator[Problem]:
     root = code.requirements.root
     version = tuple(map(int, code.requirements.python_for(asset).split(".")))
     own = code.modules[root / asset.origin.code_file]
-    # Code that writes into another module's names may be what defines one.
-    is_open = any(map(_binds_unseen, code.modules.values()))
     for module in code.modules.values():
         file, text = relative(module.path, root), text_of(module)
         if problem := _syntax_problem(file, text, version):
             # The asset may never get to the line that imports another module.
             yield problem if module is own else replace(problem, severity="warning")
-        elif module.is_readable and not is_open:
-            yield from _undefined_names(module, file, text)
-    if asset.is_staged and own.is_readable and not _binds_unseen(own):
+        elif module.is_readable:
+            undefined = _undefined_names(module, file, text).items()
+            yield from (problem for name, problem in undefined if not _may_be_set_from_outside(name, code))
+    if asset.is_staged and own.is_readable:
         yield from _missing_entry(asset, own)
     yield from missing_packages(asset, code)
 
@@ -67,15 +66,25 @@ def _syntax_problem(file: str, text: str, version: tuple[int, ...]) -> Problem |
     return None
 
 
-@lru_cache(maxsize=1024)
 def _binds_unseen(module: Module) -> bool:
     has_star = any(each.dotted.endswith("*") for each in module.imported)
-    names = (getattr(node, "id", None) or getattr(node, "attr", None) for node in module.nodes)
-    return has_star or not _BINDS_UNSEEN.isdisjoint(names)
+    names = {node.id for node in module.nodes if isinstance(node, ast.Name)}
+    return has_star or bool(names & {"exec", "globals", "locals", "vars"}) or _reaches_into_modules(module)
+
+
+def _reaches_into_modules(module: Module) -> bool:
+    return not {"__builtins__", "builtins", "f_globals", "modules", "setattr"}.isdisjoint(module.words)
+
+
+def _may_be_set_from_outside(name: str, code: PythonCode) -> bool:
+    modules = code.modules.values()
+    attributes = (node for module in modules for node in module.nodes if isinstance(node, ast.Attribute))
+    is_set = any(node.attr == name and isinstance(node.ctx, ast.Store) for node in attributes)
+    return is_set or any(map(_reaches_into_modules, modules))
 
 
 def _missing_entry(asset: Asset, module: Module) -> Iterator[Problem]:
-    if _may_define_entry(module):
+    if _may_define_entry(module) or _binds_unseen(module):
         return
     file, text = asset.origin.code_file, text_of(module)
     cause = "An asset with `materialization` needs a function materialize() that returns its rows."
@@ -97,27 +106,34 @@ def _may_define_entry(module: Module) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _undefined_names(module: Module, file: str, text: str) -> list[Problem]:
+def _undefined_names(module: Module, file: str, text: str) -> dict[str, Problem]:
     """pyflakes takes five times as long as Python's own table of names, so it is asked only to confirm and place."""
-    if not (unbound := _unbound(text)):
-        return []
+    if not (unbound := _unbound(text)) or _binds_unseen(module):
+        return {}
     from pyflakes.checker import Checker
     from pyflakes.messages import UndefinedName
 
-    names = [node for node in module.nodes if isinstance(node, ast.Name)]
+    conditional = conditional_nodes(module)
+    names = [node for node in module.nodes if isinstance(node, ast.Name) and node not in conditional]
     known = {*_GIVEN, *(node.id for node in names), *(getattr(node, "name", None) or "" for node in module.nodes)}
     undefined = {(each.lineno, each.col) for each in Checker(module.tree).messages if isinstance(each, UndefinedName)}
     first: dict[str, ast.Name] = {}
     for node in sorted(names, key=lambda node: (node.lineno, node.col_offset)):
         if node.id in unbound and (node.lineno, node.col_offset) in undefined:
             first.setdefault(node.id, node)
-    problems = []
+    problems = {}
     for name, node in first.items():
-        is_module = name in sys.stdlib_module_names
-        remedy = f"Add `import {name}`." if is_module else did_you_mean(name, known - unbound, "Define or import it.")
-        place = range_of(text, node)
-        problems.append(Problem(f"`{name}` is not defined here.", remedy, file, node.lineno, "warning", place))
+        remedy, place = _how_to_define(name, known - unbound), range_of(text, node)
+        problems[name] = Problem(f"`{name}` is not defined here.", remedy, file, node.lineno, "warning", place)
     return problems
+
+
+def _how_to_define(name: str, known: set[str]) -> str:
+    if name in _ALIASES:
+        return f"Add `import {_ALIASES[name]} as {name}`."
+    if name in sys.stdlib_module_names:
+        return f"Add `import {name}`."
+    return did_you_mean(name, get_close_matches(name, known, cutoff=0.75), "Define or import it.")
 
 
 def _unbound(text: str) -> set[str]:

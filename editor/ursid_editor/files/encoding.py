@@ -1,7 +1,7 @@
 """Between a file's bytes and its text in memory, which has `\\n` line ends and no byte order mark."""
 
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_LE
 from collections import Counter
 
 from ursid.editing.differences import changed_runs
@@ -14,6 +14,8 @@ _LINE_END = re.compile(r"\r\n?|\n")
 def as_text(content: bytes, file: str) -> str:
     _check_size(content, file)
     try:
+        if _is_from_powershell(content, file):
+            return _normalized(content.decode("utf-16"))
         if b"\0" not in content:
             return _normalized(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
@@ -23,6 +25,9 @@ def as_text(content: bytes, file: str) -> str:
 
 def as_bytes(text: str, like: bytes, file: str) -> bytes:
     """With the byte order mark of the content that it is `like`, and the end that each of its lines has there."""
+    if _is_from_powershell(like, file):
+        plain = as_bytes(text, like.decode("utf-16", "replace").encode(), file)
+        return BOM_UTF16_LE + plain.decode().encode("utf-16-le")
     text, old = _normalized(text.removeprefix("\ufeff")), like.decode("utf-8-sig", "replace")
     if found := re.search(r"[\0\ud800-\udfff]", text):
         line = text.count("\n", 0, found.start()) + 1
@@ -33,6 +38,11 @@ def as_bytes(text: str, like: bytes, file: str) -> bytes:
     written = mixed if _normalized(mixed) == text else text.replace("\n", ends.most_common(1)[0][0])
     _check_size(content := BOM_UTF8 * like.startswith(BOM_UTF8) + written.encode(), file)
     return content
+
+
+def _is_from_powershell(content: bytes, file: str) -> bool:
+    """There, `pip freeze > requirements.txt` writes UTF-16, and uv reads it."""
+    return file.endswith("requirements.txt") and content.startswith(BOM_UTF16_LE)
 
 
 def _with_ends_of(old: str, text: str) -> str:

@@ -20,6 +20,7 @@ from ursid_worker.python.environments import PythonEnvironment
 _MOST_KEPT = 4
 _RETRY_SECONDS = 120
 _USUAL_MODULES = ("os", "json", "datetime")
+Listener = Callable[[Problem], None] | None
 
 
 @dataclass
@@ -33,38 +34,32 @@ class _Environment:
 
 class Environments:
     def __init__(self, cache: Path) -> None:
-        self.cache = cache
-        self.on_failure: Callable[[Problem], None] = lambda _: None
-        self._lock = threading.Lock()
+        self._cache, self._lock = cache, threading.Lock()
         self._standard = JediProcess(Libraries())
         # The one that was used last comes last.
         self._kept: dict[PythonEnvironment | Download, _Environment] = {}
-        self._last_ready: dict[str, _Environment] = {}
+        self._last_ready: dict[Path, _Environment] = {}
         _in_the_background(lambda: self._standard.ask(WarmUp(_USUAL_MODULES)))
 
-    def jedi_for(self, file: str, wanted: Surroundings) -> tuple[JediProcess, str]:
+    def jedi_for(self, file: str, wanted: Surroundings, listener: Listener) -> tuple[JediProcess, str]:
         """Until its own is ready: the one that the file had before, or the standard library's. With what it lacks."""
         if isinstance(wanted.packages, Download) and not wanted.packages.packages:
             return self._standard, ""
+        path = wanted.requirements.root / file
         with self._lock:
             own = self._kept[wanted.packages] = self._kept.pop(wanted.packages, _Environment())
             is_due = own.failure and time.monotonic() > own.tried_at + _RETRY_SECONDS
             if not own.is_preparing and (is_due or not (own.jedi or own.failure)):
                 own.is_preparing = True
-                _in_the_background(lambda: self._prepare(own, file, wanted))
+                _in_the_background(lambda: self._prepare(own, file, wanted, listener))
             if own.jedi:
-                self._last_ready[file] = own
-            jedi = self._last_ready.get(file, own).jedi or self._standard
+                self._last_ready[path] = own
+            jedi = self._last_ready.get(path, own).jedi or self._standard
             return jedi, str(own.failure or ("" if own.jedi else "The asset's packages are being got ready."))
 
-    def close(self) -> None:
-        self.on_failure = lambda _: None
-        self._standard.close()
-        self._keep_only(0)
-
-    def _prepare(self, own: _Environment, file: str, wanted: Surroundings) -> None:
+    def _prepare(self, own: _Environment, file: str, wanted: Surroundings, listener: Listener) -> None:
         packages, jedi = wanted.packages, own.jedi
-        place = packages.place(self.cache) if isinstance(packages, Download) else packages.folder
+        place = packages.place(self._cache) if isinstance(packages, Download) else packages.folder
         try:
             own.held.enter_context(in_use(place))
             if isinstance(packages, Download):
@@ -75,19 +70,19 @@ class Environments:
                 own.held.callback((jedi := JediProcess(libraries)).close)
                 jedi.ask(WarmUp(tuple(dict.fromkeys((*_USUAL_MODULES, *wanted.imported)))))
         except OSError as error:
-            trouble = f"The packages cannot be kept in {self.cache}: {error.strerror}."
+            trouble = f"The packages cannot be kept in {self._cache}: {error.strerror}."
         failure = _failure(trouble, file, wanted) if trouble else None
         with self._lock:
             is_news = not own.failure
             own.jedi, own.failure, own.tried_at, own.is_preparing = jedi, failure, time.monotonic(), False
-        if failure and is_news:
-            self.on_failure(failure)
-        self._keep_only(_MOST_KEPT)
+        self._drop_the_oldest()
+        if failure and is_news and listener:
+            listener(failure)
 
-    def _keep_only(self, count: int) -> None:
+    def _drop_the_oldest(self) -> None:
         with self._lock:
             idle = [key for key, each in self._kept.items() if not each.is_preparing]
-            dropped = [self._kept.pop(key) for key in idle[: max(0, len(idle) - count)]]
+            dropped = [self._kept.pop(key) for key in idle[:-_MOST_KEPT]]
             for each in dropped:
                 each.jedi = None
         for each in dropped:

@@ -5,9 +5,11 @@ The project's lock is let go while jedi works, even if the caller holds it.
 
 import threading
 import time
-import weakref
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import Problem
@@ -18,12 +20,16 @@ from ursid.settings import Settings
 from ursid_editor.language.model import Completion, Hover, Location
 from ursid_editor.project.open_project import OpenProject
 from ursid_editor.python.environments import Environments
+from ursid_editor.python.jedi_process import JediProcess
 from ursid_editor.python.questions import Question, Topic
-from ursid_editor.python.surroundings import importer_of, surroundings_of
+from ursid_editor.python.surroundings import Surroundings, importer_of, surroundings_of
 from ursid_editor.python.variables import variable_completions, variable_hover
 
 # Finding a helper's asset may mean reading every asset, which is too much for each keystroke.
 _IMPORTER_SECONDS = 30
+# By helper module: the file of an asset that imports it, and until when to believe that.
+_importers = WeakKeyDictionary[OpenProject, dict[str, tuple[str, float]]]()
+_listeners = WeakKeyDictionary[OpenProject, Callable[[Problem], None]]()
 
 
 def completions(project: OpenProject, file: str, line: int, column: int) -> list[Completion]:
@@ -55,33 +61,27 @@ def prepare(project: OpenProject, file: str, on_failure: Callable[[Problem], Non
     """Begins to get a file's packages ready, as when it is opened. `on_failure` is called on another thread."""
     if file.endswith(".py"):
         with project.lock:
-            environments = _state_of(project).environments
-            environments.on_failure = on_failure or environments.on_failure
-            environments.jedi_for(file, surroundings_of(project, file, _asset_run(project, file), environments.cache))
+            if on_failure:
+                _listeners[project] = on_failure
+            _jedi_for(project, file)
 
 
-class _State:
-    def __init__(self) -> None:
-        self.environments = Environments(Settings.read(broker="").cache)
-        # By helper module: the file of an asset that imports it, and until when to believe that.
-        self.importers: dict[str, tuple[str, float]] = {}
+@cache
+def _environments(folder: Path) -> Environments:
+    """They outlive a project that is opened anew."""
+    return Environments(folder)
 
 
-_states = weakref.WeakKeyDictionary[OpenProject, _State]()
-
-
-def _state_of(project: OpenProject) -> _State:
-    if project not in _states:
-        _states[project] = state = _State()
-        # The last reference may go on any thread. At exit, the processes end by themselves.
-        weakref.finalize(project, threading.Thread(target=state.environments.close, daemon=True).start).atexit = False
-    return _states[project]
+def _jedi_for(project: OpenProject, file: str) -> tuple[Surroundings, JediProcess, str]:
+    folder = Settings.read(broker="").cache
+    around = surroundings_of(project, file, _asset_run(project, file), folder)
+    return around, *_environments(folder).jedi_for(file, around, _listeners.get(project))
 
 
 def _asset_run(project: OpenProject, file: str) -> AssetInRun | None:
     """The asset in the file, or one that imports it."""
     if not project.asset_in(file):
-        importers = _state_of(project).importers
+        importers = _importers.setdefault(project, {})
         if file not in importers or importers[file][1] < time.monotonic():
             importers[file] = importer_of(project, file), time.monotonic() + _IMPORTER_SECONDS
         file = importers[file][0]
@@ -98,9 +98,7 @@ def _line_of(project: OpenProject, file: str, line: int) -> str:
 def _ask(project: OpenProject, topic: Topic, file: str, line: int, column: int) -> tuple[list[Any], str]:
     """With the reason, if the answer may lack something."""
     with project.lock:
-        environments = _state_of(project).environments
-        around = surroundings_of(project, file, _asset_run(project, file), environments.cache)
-        jedi, lacking = environments.jedi_for(file, around)
+        around, jedi, lacking = _jedi_for(project, file)
         path, column = str(project.root / file), min(column, len(_line_of(project, file, line)) + 1)
         with project.overlaid():
             unsaved = {
