@@ -1,0 +1,1 @@
+"""Reading a text that may be half typed. Nothing here fails, or looks at another file."""
