@@ -1,0 +1,52 @@
+"""A text as the client has it. Ours have no byte order mark, end lines with `\\n`, and count characters from 1."""
+
+import re
+from functools import cached_property
+
+from lsprotocol import types
+
+from ursid.ranges import Range
+
+_MARK = "\N{ZERO WIDTH NO-BREAK SPACE}"
+_LINE_END = re.compile(r"\r\n?|\n")
+# Python's codec for each of the protocol's encodings, and the bytes of one unit.
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+class ClientText:
+    """pygls has its own, which also ends a line at a form feed or at U+2028, as no client does."""
+
+    def __init__(self, raw: str, encoding: str, version: int | None = None) -> None:
+        self.raw, self.version = raw, version
+        self._codec, self._unit = _CODECS[encoding]
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return _LINE_END.split(self.raw)
+
+    @property
+    def ours(self) -> str:
+        return "\n".join(self._lines).removeprefix(_MARK)
+
+    def with_its_line_ends(self, text: str) -> str:
+        return text.replace("\n", found[0]) if (found := _LINE_END.search(self.raw)) else text
+
+    def _hidden(self, index: int) -> int:
+        return int(index == 0 and self.raw.startswith(_MARK))
+
+    def place(self, position: types.Position) -> tuple[int, int]:
+        """Our line and column. A position beyond the end means the end."""
+        index = min(position.line, len(self._lines) - 1)
+        before = self._lines[index]
+        if index == position.line:
+            units = before.encode(self._codec, "replace")[: position.character * self._unit]
+            before = units.decode(self._codec, "ignore")
+        return index + 1, max(len(before) - self._hidden(index), 0) + 1
+
+    def _position(self, line: int, column: int) -> types.Position:
+        index = min(max(line, 1), len(self._lines)) - 1
+        before = self._lines[index][: column - 1 + self._hidden(index) if line <= len(self._lines) else None]
+        return types.Position(index, len(before.encode(self._codec, "replace")) // self._unit)
+
+    def range(self, ours: Range) -> types.Range:
+        return types.Range(self._position(ours.line, ours.column), self._position(ours.end_line, ours.end_column))
