@@ -4,9 +4,9 @@ import shlex
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, field, replace
 from difflib import get_close_matches
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ursid.frozen import frozen
 from ursid.ranges import Fix, Range
@@ -23,6 +23,13 @@ class Problem:
     severity: Literal["error", "warning"] = "error"
     range: Range | None = None
     fix: Fix | None = None
+    # Its place in a header or a YAML file, from which the range is worked out for those who want one.
+    key: tuple[str | int, ...] | None = field(default=None, compare=False, repr=False, metadata={"exclude": True})
+
+    def as_json(self, *, is_brief: bool = False) -> dict[str, Any]:
+        """A brief one can be stored, and read back with `Problem(**stored)` by any release."""
+        left_out = ("key", "range", "fix") if is_brief else ("key",)
+        return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     @property
     def place(self) -> str:

@@ -14,7 +14,7 @@ from ursid.project.asset import Asset
 from ursid.project.documents import Document, read_yaml
 from ursid.project.layout import find_config, find_pipeline, find_root, pipelines_meant, relative
 from ursid.project.loading import LoadedPipeline, load_pipeline, read_settings
-from ursid.project.pipeline import PipelineFile
+from ursid.project.pipeline import Pipeline, PipelineFile
 from ursid.project.variables import declared_overrides, refuse_undeclared, variants_of
 from ursid.requesting import new_request
 from ursid.runs import RunRequest, RunSpec, new_run_id
@@ -73,17 +73,21 @@ class Workspace:
         return variants_of(self.document) or [""]
 
     def load(self, request: RunRequest) -> tuple[LoadedPipeline, RunSpec]:
-        environment = self.config.environment(request.environment)
+        # A mistake in the environment is told of before the files are read.
+        self.config.environment(request.environment)
         loaded = load_pipeline(self.pipeline_file, self.root, request.variant, request.overrides)
-        run = RunSpec(
+        return loaded, self.run_of(loaded.pipeline, request)
+
+    def run_of(self, pipeline: Pipeline, request: RunRequest) -> RunSpec:
+        environment = self.config.environment(request.environment)
+        return RunSpec(
             id=new_run_id(request),
             request=request.model_copy(update={"environment": environment.name}),
-            pipeline=loaded.pipeline,
+            pipeline=pipeline,
             schema_prefix=environment.schema_prefix,
             full_refresh_restricted=environment.full_refresh_restricted,
             commit_hash=git.commit_hash(self.root),
         )
-        return loaded, run
 
     def settings(self, variant: str = "") -> list[PipelineFile]:
         """What pipeline.yml says, in that variant or else in each."""

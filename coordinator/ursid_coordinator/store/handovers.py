@@ -4,7 +4,6 @@ import json
 import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 
 from pydantic import BaseModel
 
@@ -76,5 +75,5 @@ def open_questions(database: Database, pipelines: Collection[str]) -> dict[str, 
 
 def answer(database: Database, id: str, problems: Sequence[Problem]) -> None:
     with database.transaction(exclusive=True) as db:
-        text = json.dumps([asdict(each) for each in problems])
+        text = json.dumps([each.as_json(is_brief=True) for each in problems])
         db.update(questions, {"answer": text}, "id = :id AND answer IS NULL", id=id)

@@ -8,7 +8,6 @@ import asyncio
 import html
 import json
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from string import Template
 
@@ -41,7 +40,9 @@ _WRONG = "That token is wrong, or it has been revoked or has expired."
 
 def refusal(status: int, *problems: Problem) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return Response(json.dumps({"problems": list(map(asdict, problems))}), status, headers, "application/json")
+    return Response(
+        json.dumps({"problems": [each.as_json() for each in problems]}), status, headers, "application/json"
+    )
 
 
 def add_guarding_headers(start: Message) -> MutableHeaders:

@@ -290,4 +290,4 @@ class Asset(Definition):
         return line_of(self.origin.lines, path)
 
     def problem(self, path: KeyPath, cause: str, remedy: str = "", *, warning: bool = False) -> Problem:
-        return Problem(cause, remedy, self.origin.file, self.line(*path), "warning" if warning else "error")
+        return Problem(cause, remedy, self.origin.file, self.line(*path), "warning" if warning else "error", key=path)

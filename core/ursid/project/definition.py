@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from ursid.errors import Problem, ProjectError
+from ursid.errors import Problem, ProjectError, did_you_mean
 from ursid.project.documents import Document, KeyPath
 from ursid.windows import parse_duration, parse_time
 
@@ -71,7 +71,8 @@ def _explain(error: ErrorDetails, document: Document, at: KeyPath) -> Problem:
         return document.problem(path, f"`{key}`: {context['error']}" if key else str(context["error"]))
     if error["type"] == "literal_error":
         choices = context["expected"].replace("'", "`")
-        return document.problem(path, f"`{key}` cannot be `{given}`.", f"Use {choices}.")
+        meant = did_you_mean(str(given), choices.split("`")[1::2])
+        return document.problem(path, f"`{key}` cannot be `{given}`.", f"{meant} Use {choices}.".lstrip())
     if expected := _EXPECTED.get(error["type"]):
         return document.problem(path, f"`{key}` must be {expected}.")
     return document.problem(path, f"`{key}`: {error['msg']}.")

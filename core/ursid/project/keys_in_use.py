@@ -25,8 +25,10 @@ def asset_key_problems(asset: Asset, own: Document, filled: Document) -> Iterato
 def default_problems(document: Document, pipeline: Pipeline) -> Iterator[Problem]:
     """What is wrong with `default` and `default_connections`, for the assets that the pipeline has."""
     table = keys.ASSET.copy()
-    for asset in pipeline.assets if pipeline.settings.default else ():
-        table |= {name: role for name, role in _keys_of(asset).items() if not isinstance(role, Ignored)}
+    # Most assets share their table. Of those that differ, the last one's word stands.
+    tables = map(_keys_of, reversed(pipeline.assets if pipeline.settings.default else []))
+    for own in reversed({id(each): each for each in tables}.values()):
+        table |= {name: role for name, role in own.items() if not isinstance(role, Ignored)}
     yield from misspelt_keys(document, table | {"unit_tests": Ignored()}, ("default",))
     if isinstance(hooks := pipeline.settings.default.get("hooks"), dict):
         for index, name in enumerate(applicable_types(hooks)):

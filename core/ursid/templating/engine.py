@@ -90,5 +90,6 @@ class Engine:
                 return f"`{name}` is undefined", did_you_mean(name, self._values["var"], "Declare it in pipeline.yml.")
             if name in self._values["var"]:
                 return cause, f"Did you mean `var.{name}`?"
-            return cause, did_you_mean(name, [*self._values, *dir(self._values.get("bruin"))])
+            own = [*self._values, *sorted(self._files.names or ())]
+            return cause, did_you_mean(name, dir(self._values.get("bruin")) if "attribute" in cause else own)
         return cause, ""

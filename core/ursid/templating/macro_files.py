@@ -62,6 +62,8 @@ class MacroFiles:
 
     def to_run_before(self, template: Compiled) -> list[Compiled]:
         """Raises if any file does not compile. One that only defines macros which are not used need not run."""
+        if error := self._syntax_error:
+            raise error.with_traceback(None)
         files, definitions = self._files
         return [files[position] for position in definitions.behind({"", *template.outline.names})]
 
@@ -69,6 +71,21 @@ class MacroFiles:
         """The text, and each statement of the files that defines a name which it needs."""
         own, (statements, definitions) = _parsed(text), self._statements
         return [own, *(statements[position] for position in definitions.behind(own.names))]
+
+    @cached_property
+    def _syntax_error(self) -> TemplateSyntaxError | None:
+        """Kept, since every template of the pipeline runs into it."""
+        try:
+            _ = self._files
+        except TemplateSyntaxError as error:
+            return error
+        return None
+
+    @cached_property
+    def names(self) -> frozenset[str] | None:
+        """The macros. None if a file does more than to define some, or does not compile."""
+        defined = [None] if self._syntax_error else [each.outline.macros for each in self._files[0]]
+        return None if None in defined else frozenset(name for each in defined for name in each or ())
 
     @cached_property
     def _files(self) -> tuple[list[Compiled], _Definitions]:
