@@ -24,7 +24,7 @@ _COMMANDS = {
     **{name: name for name in ("up", "serve", "worker", "token")},
     **dict.fromkeys(("runs", "status", "logs", "cancel"), "operate"),
     **dict.fromkeys(("pause", "resume"), "pause"),
-    **{name: name for name in ("clean", "init", "edit")},
+    **{name: name for name in ("clean", "init", "edit", "lsp")},
 }
 
 

@@ -1,14 +1,14 @@
 import os
 import zlib
 from contextlib import ExitStack, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ursid.errors import UrsidError, UsageError, install_command, listing
+from ursid.errors import UrsidError, UsageError, listing
 from ursid_cli import options
+from ursid_cli.editor_extra import require_the_editor
 from ursid_cli.flag_groups import with_flag_groups
 from ursid_cli.run_flags import ProjectFlags
 from ursid_cli.terminal.streams import go_on_if_output_fails, log_to_terminal
@@ -35,8 +35,7 @@ def edit(
     project: ProjectFlags,
 ) -> None:
     """Edit pipelines in a browser, on this machine."""
-    if not all(map(find_spec, ("jedi", "watchfiles"))):
-        raise UrsidError("The editor's libraries are not installed.", f"Install them: {install_command('editor')}")
+    require_the_editor()
     import threading
     import webbrowser
 
