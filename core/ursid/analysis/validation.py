@@ -1,10 +1,11 @@
 """The mistakes that stop a run before anything starts."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
 
 from ursid.analysis.suggestions import Suggestions
 from ursid.asset_in_run import AssetInRun
-from ursid.errors import Problem, UrsidError, did_you_mean, listing
+from ursid.errors import Problem, ProjectError, UrsidError, did_you_mean, listing
 from ursid.names import TableName, match_column
 from ursid.platforms import BY_NAME, BY_PREFIX
 from ursid.project.asset import HISTORY_COLUMNS, KINDS, SENSORS, Asset, CustomCheck, Kind, Strategy
@@ -37,7 +38,8 @@ def graph_problems(pipeline: Pipeline) -> Iterator[Problem]:
 
 def cycle_problem(asset: Asset, cycle: Sequence[object]) -> Problem:
     cause = f"These assets depend on one another in a circle: {' → '.join(map(str, cycle))}."
-    return asset.problem(("depends",), cause, "Remove one of the dependencies.")
+    closing = [index for index, each in enumerate(asset.depends) if each.asset == cycle[1]]
+    return asset.problem(("depends", *closing[:1]), cause, "Remove one of the dependencies.")
 
 
 def asset_problems(loaded: LoadedPipeline, run: RunSpec, names: Collection[str]) -> Iterator[Problem]:
@@ -45,13 +47,16 @@ def asset_problems(loaded: LoadedPipeline, run: RunSpec, names: Collection[str])
     for asset in loaded.pipeline.assets:
         if asset.name not in names:
             continue
-        asset_run = AssetInRun(run, asset, window)
-        yield from _dependency_problems(asset, loaded, suggestions)
-        if asset.kind is not Kind.UNSUPPORTED:
-            yield from _materialization_problems(asset, asset_run)
-            yield from _check_problems(asset, asset_run)
-            yield from _template_problems(asset_run, loaded)
-            yield from prefix_problems(asset_run)
+        yield from dependency_problems(asset, loaded, suggestions)
+        yield from own_problems(AssetInRun(run, asset, window), loaded.root)
+
+
+def own_problems(asset_run: AssetInRun, root: Path) -> Iterator[Problem]:
+    if (asset := asset_run.asset).kind is not Kind.UNSUPPORTED:
+        yield from _materialization_problems(asset, asset_run)
+        yield from _check_problems(asset, asset_run)
+        yield from _template_problems(asset_run, root)
+        yield from prefix_problems(asset_run)
 
 
 def prefix_problems(asset_run: AssetInRun) -> list[Problem]:
@@ -76,7 +81,7 @@ def unsupported_type(asset: Asset, *, warning: bool = False) -> Problem:
     return asset.problem(("type",), f"Assets of type `{asset.type}` cannot be run.", remedy, warning=warning)
 
 
-def _dependency_problems(asset: Asset, loaded: LoadedPipeline, suggestions: Suggestions) -> Iterator[Problem]:
+def dependency_problems(asset: Asset, loaded: LoadedPipeline, suggestions: Suggestions) -> Iterator[Problem]:
     known = loaded.pipeline.by_name
     for index, dependency in enumerate(asset.depends):
         if dependency.asset and dependency.asset not in known and dependency.asset not in loaded.broken_names:
@@ -160,9 +165,9 @@ def _check_problems(asset: Asset, asset_run: AssetInRun) -> Iterator[Problem]:
         yield asset.problem(("columns",), cause, "Add `connection: NAME`.")
 
 
-def _template_problems(asset_run: AssetInRun, loaded: LoadedPipeline) -> Iterator[Problem]:
+def _template_problems(asset_run: AssetInRun, root: Path) -> Iterator[Problem]:
     try:
-        uses = list(_uses(asset_run, loaded)) if asset_run.enabled else []
+        uses = list(_uses(asset_run, root)) if asset_run.enabled else []
     except UrsidError as error:
         yield from error.problems
         return
@@ -173,7 +178,7 @@ def _template_problems(asset_run: AssetInRun, loaded: LoadedPipeline) -> Iterato
             yield from error.problems
 
 
-def _uses(asset_run: AssetInRun, loaded: LoadedPipeline) -> Iterator[Callable[[], object]]:
+def _uses(asset_run: AssetInRun, root: Path) -> Iterator[Callable[[], object]]:
     """Everything that a worker will render or parse, so that each can fail here instead."""
     asset = asset_run.asset
     yield lambda: (asset_run.window, asset_run.parameters, asset_run.hook_texts("pre"), asset_run.hook_texts("post"))
@@ -190,7 +195,7 @@ def _uses(asset_run: AssetInRun, loaded: LoadedPipeline) -> Iterator[Callable[[]
     if asset.is_staged:
         yield lambda: asset_run.enforced_columns
     if asset.kind is Kind.SEED:
-        yield lambda: _find_seed(asset_run, loaded)
+        yield lambda: _find_seed(asset_run, root)
     yield lambda: [
         asset_run.render(placed.check.query, *placed.path, "query")
         for placed in checks_of(asset).values()
@@ -198,10 +203,10 @@ def _uses(asset_run: AssetInRun, loaded: LoadedPipeline) -> Iterator[Callable[[]
     ]
 
 
-def _find_seed(asset_run: AssetInRun, loaded: LoadedPipeline) -> None:
+def _find_seed(asset_run: AssetInRun, root: Path) -> None:
     asset_run.file_format(asset_run.parameter("path", str))
-    file = asset_run.seed_file(loaded.root)
+    file = asset_run.seed_file(root)
     # An upstream script may be what writes the file.
     if file and not file.is_file() and not asset_run.asset.depends:
-        cause, line = f"There is no file {asset_run.parameters['path']}.", asset_run.asset.line("parameters", "path")
-        raise UrsidError(cause, "The path is relative to the asset's file.", asset_run.asset.origin.file, line)
+        cause, remedy = f"There is no file {asset_run.parameters['path']}.", "The path is relative to the asset's file."
+        raise ProjectError([asset_run.asset.problem(("parameters", "path"), cause, remedy)])

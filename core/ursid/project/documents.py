@@ -65,7 +65,7 @@ class Document:
         return Document(self.file, data, self.lines)
 
     def problem(self, path: KeyPath, cause: str, remedy: str = "", *, warning: bool = False) -> Problem:
-        return Problem(cause, remedy, self.file, line_of(self.lines, path), "warning" if warning else "error")
+        return Problem(cause, remedy, self.file, line_of(self.lines, path), "warning" if warning else "error", key=path)
 
 
 def dotted(path: Iterable[str | int]) -> str:

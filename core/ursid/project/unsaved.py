@@ -25,7 +25,8 @@ def unsaved_texts() -> Mapping[str, str]:
 
 
 def unsaved_bytes(path: Path) -> bytes | None:
-    return None if (text := _texts.get().get(str(path))) is None else text.encode(errors="replace")
+    text = texts.get(os.path.normpath(path)) if (texts := _texts.get()) else None
+    return None if text is None else text.encode(errors="replace")
 
 
 def read_bytes(path: Path) -> bytes:
