@@ -9,7 +9,7 @@ from ursid.platforms import Platform
 from ursid.typecheck.expressions import Expressions
 from ursid.typecheck.names import Names
 from ursid.typecheck.relations import UNKNOWN, Field, Relation
-from ursid.typecheck.scopes import Input, Notes, Scope, Use
+from ursid.typecheck.scopes import Cte, Input, Notes, Scope, Use
 from ursid.typecheck.stars import joined, narrowed
 from ursid.typecheck.unions import combined
 
@@ -56,17 +56,18 @@ class Queries:
         if not (clause := node.args.get("with_")):
             return outer
         # Some warehouses let a CTE read a later one, or itself without RECURSIVE.
-        scope = Scope(outer, {each.alias.lower(): (UNKNOWN, each.args["alias"].this) for each in clause.expressions})
+        scope = Scope(outer, {each.alias.lower(): Cte(UNKNOWN, each.args["alias"].this) for each in clause.expressions})
         for cte in clause.expressions:
             key, alias = cte.alias.lower(), cte.args["alias"]
             if not (clause.args.get("recursive") or isinstance(cte.this, exp.SetOperation)):
                 del scope.ctes[key]
+            before = len(findings := self._notes.findings)
             found = self.columns_of(cte.this, scope).renamed(alias.columns)
             # SEARCH and CYCLE add columns.
-            scope.ctes[key] = (
-                replace(found, is_whole=False, is_ordered=False) if clause.args.get("search") else found,
-                alias.this,
-            )
+            found = Relation(found.fields) if clause.args.get("search") else found
+            scope.ctes[key] = Cte(found, alias.this, tuple({id(each): each for each in findings[before:]}.values()))
+            if self._dialect != "postgres":
+                del findings[before:]
         return scope
 
     def _select(self, select: exp.Select, scope: Scope) -> Relation:
@@ -171,7 +172,8 @@ class Queries:
         parts, key = tuple(table.parts), table.name.lower()
         for each in scope.outwards() if len(parts) == 1 else ():
             if key in each.ctes:
-                relation, definition = each.ctes[key]
+                relation, definition, findings = each.ctes[key]
+                self._notes.findings += findings
                 self._notes.uses.append(Use(parts, "", None, definition))
                 return Input(table.alias_or_name, relation, "", table.name)
         is_temporary = table.this.args.get("temporary") or table.this.args.get("global_")

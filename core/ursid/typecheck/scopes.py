@@ -25,10 +25,17 @@ class Input(NamedTuple):
         return f"`{title}`" if title else "the subquery"
 
 
+class Cte(NamedTuple):
+    relation: Relation
+    name: exp.Expr
+    # They count once it is read, since most warehouses do not look at a CTE that nothing reads.
+    findings: tuple["Finding", ...] = ()
+
+
 @dataclass
 class Scope:
     outer: "Scope | None" = None
-    ctes: dict[str, tuple[Relation, exp.Expr]] = field(default_factory=dict)
+    ctes: dict[str, Cte] = field(default_factory=dict)
     inputs: list[Input] = field(default_factory=list)
     # The aliases of the select list, each with the expressions that have it. Like all keys here, in lower case.
     aliases: dict[str, list[exp.Expr]] = field(default_factory=dict)
