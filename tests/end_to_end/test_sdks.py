@@ -136,7 +136,7 @@ def test_renart_waits_for_what_is_being_written_and_refuses_what_has_not_begun(a
 def test_validate_names_an_undeclared_read_in_a_query(duck, sdk):
     duck.sql("s.base", "select 1 as n")
     duck.python("s.t", f"from {sdk} import query\ndef materialize(): return query(f'select {{1}} from s.base')")
-    assert "s_t.py:1: The SQL reads `s.base`" in (output := duck.ursid("validate")) and "1 warning" in output
+    assert "s_t.py:8: The SQL reads `s.base`" in (output := duck.ursid("validate")) and "1 warning" in output
 
 
 def test_preview_shows_rows_and_types_and_writes_nothing(project, db):
