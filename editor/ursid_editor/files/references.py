@@ -1,0 +1,152 @@
+"""The changes to a project's files that follow from an asset's new name."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from sqlglot import exp
+
+from ursid.analysis.sql_analysis import finder_of
+from ursid.editing.header import get_key, set_keys
+from ursid.editing.regions import region_in, suffix_of
+from ursid.editing.values import named
+from ursid.errors import UrsidError
+from ursid.names import TableName
+from ursid.platforms import DUCKDB
+from ursid.project.asset import Asset, Kind
+from ursid.project.documents import KeyPath
+from ursid.project.pipeline import Pipeline
+from ursid.project.project_graph import with_the_others
+from ursid.project.python_code import PythonCode
+from ursid.ranges import edited
+from ursid.sqltext import edited as with_tokens
+from ursid_editor.files.plans import Plan
+from ursid_editor.files.sql_renaming import TableRenaming
+from ursid_editor.language.header_roles import ASSET_KEYS
+from ursid_editor.language.reading.python_queries import queries_in
+from ursid_editor.language.reading.templates import tags_in, without_tags
+
+_SQL_KEYS = {"parameters.query", "custom_checks.query", "columns.merge_sql", "materialization.incremental_predicate"}
+_SQL_KEYS |= {f"hooks.{moment}{key}" for moment in ("pre", "post") for key in ("", ".query")}
+
+
+class References:
+    def __init__(self, plan: Plan, asset: Asset, new_name: str) -> None:
+        self._plan, self._saved, self._asset, self._new_name = plan, plan.saved, asset, new_name
+        self._home, self._done = plan.saved.pipeline, set[str]()
+        self._connection = self._home.connection_of(asset)
+        self._databases = self._saved.databases_of(self._connection)
+        self._table: TableRenaming | None = None
+        with suppress(ValueError):
+            old, platform = TableName.parse(asset.name).parts, self._home.platform_of(asset) or DUCKDB
+            self._table = TableRenaming(tuple(old), tuple(new_name.split(".")), platform, self._is_meant)
+        # A script builds the table of its name if its own SQL names that. Any other's is not Ursid's to rename.
+        is_built = asset.is_materialized or (
+            self._table and self._table.in_template(asset.origin.sql) != asset.origin.sql
+        )
+        self._table = self._table if is_built else None
+
+    @property
+    def renames_a_table(self) -> bool:
+        return self._table is not None
+
+    def follow(self) -> None:
+        for pipeline in with_the_others([self._home], self._saved.files.root):
+            is_home = pipeline.file == self._home.file
+            # Another pipeline means the table too, unless it has an asset of that name.
+            if pipeline is self._home or not (is_home or self._asset.name in pipeline.by_name):
+                self._in_pipeline(pipeline)
+
+    def _in_pipeline(self, pipeline: Pipeline) -> None:
+        readers = [each for each in pipeline.assets if self._shares_the_warehouse(each, pipeline)]
+        for asset in pipeline.assets:
+            is_reader = self._table is not None and any(each is asset for each in readers)
+            self._in_keys(asset.origin.file, pipeline, asset, is_reader=is_reader)
+            if asset.kind is Kind.PYTHON and self._table:
+                self._in_python(asset, is_reader=is_reader)
+            elif is_reader and suffix_of(asset.origin.code_file) == ".sql":
+                self._in_sql(asset.origin.code_file)
+        self._in_keys(pipeline.file, pipeline, None, is_reader=bool(readers))
+        for file in pipeline.macros if readers else ():
+            self._in_sql(file)
+
+    def _shares_the_warehouse(self, asset: Asset, pipeline: Pipeline) -> bool:
+        """Two connections can lead to one warehouse, which shows in that one's asset depends on the other's."""
+        depends = pipeline is self._home and any(each.asset == self._asset.name for each in asset.depends)
+        is_alike = pipeline.platform_of(asset) is self._home.platform_of(self._asset)
+        return pipeline.connection_of(asset) in ("", self._connection) or (depends and is_alike)
+
+    def _is_meant(self, parts: tuple[str, ...]) -> bool:
+        if len(parts) > 3 or not all(parts):
+            return False
+        own = self._asset.name.lower().split(".")
+        if len(parts) == 3 and parts[0] not in (own[:1] if len(own) == 3 else self._databases):
+            return False
+        return finder_of(self._home).find(exp.table_(*map(exp.to_identifier, reversed(parts)))) == self._asset.name
+
+    def _mentioning(self, file: str) -> str:
+        """Its text, the first time that it is asked for, if the name can be in it."""
+        text, word = self._plan.text_of(file), self._asset.name.rpartition(".")[2].strip('"`[]')
+        return text if word.lower() in text.lower() else ""
+
+    def _in_keys(self, file: str, pipeline: Pipeline, asset: Asset | None, *, is_reader: bool) -> None:
+        if not (text := self._mentioning(file)):
+            return
+        values = []
+        for path, value in _texts_in(get_key(file, text, ()), ()):
+            key, new = named(path).removeprefix("default."), value
+            if key in ("depends", "depends.asset"):
+                new = self._new_name if value == self._asset.name and pipeline is self._home else value
+            elif self._table and is_reader and (key in ASSET_KEYS or key == "parameters.destination_table"):
+                new = self._table.in_name(value)
+            elif self._table and is_reader and key in _SQL_KEYS:
+                new = self._table.in_template(value)
+            elif self._table and key == "parameters.source_table" and asset and self._loads_from_it(asset):
+                new = self._table.in_template(value) if value.startswith("query:") else self._table.in_name(value)
+            values += [(path, new)] if new != value else []
+        self._plan.write(file, edited(text, set_keys(file, text, values)))
+
+    def _loads_from_it(self, asset: Asset) -> bool:
+        return asset.parameters.get("source_connection") == self._connection
+
+    def _in_sql(self, file: str) -> None:
+        if self._table and self._is_new(file) and (text := self._mentioning(file)):
+            sql = _without_header(file, text)
+            self._plan.write(file, with_tokens(text, self._table.edits(without_tags(sql, tags_in(sql)), text)))
+
+    def _in_python(self, asset: Asset, *, is_reader: bool) -> None:
+        """In its own file, and in the project's modules that it imports."""
+        root = self._saved.files.root
+        with suppress(UrsidError):
+            for path in PythonCode(asset, root).modules if is_reader else ():
+                if self._is_new(file := path.relative_to(root).as_posix()) and (text := self._mentioning(file)):
+                    self._plan.write(file, self._with_queries_renamed(text))
+
+    def _with_queries_renamed(self, text: str) -> str:
+        assert self._table
+        for start, sql in reversed(list(queries_in(text))):
+            written = text[start : start + len(sql)]
+            named = re.match(r"""['"]+\s*,\s*(?:connection\s*=\s*)?['"]([^'"]+)""", text[start + len(sql) :])
+            if not named or named[1] == self._connection:
+                text = text[:start] + with_tokens(written, self._table.edits(sql, written)) + text[start + len(sql) :]
+        return text
+
+    def _is_new(self, file: str) -> bool:
+        is_new = file not in self._done
+        self._done.add(file)
+        return is_new
+
+
+def _texts_in(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(data, str):
+        yield path, data
+    for key, value in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
+        yield from _texts_in(value, (*path, key))
+
+
+def _without_header(file: str, text: str) -> str:
+    """Of the same length. A header is a comment, but one that may hold what looks like a comment's end."""
+    if not (region := region_in(file, text)) or region.comments:
+        return text
+    return region.spliced(region.start, region.stop, " " * (region.stop - region.start))
