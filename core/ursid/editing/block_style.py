@@ -36,7 +36,7 @@ def removed(region: Region, node: Node, index: int, *, is_careful: bool) -> str:
     kept = "" if is_careful else _comment_lines(region, entry)
     if not region.begins_line(entry.start):
         # After a dash, or after the header's opener, the next entry moves up.
-        if following and not (kept + region.text[end : following[0].start]).strip():
+        if following and not kept and region.line_start(following[0].start) == end + 1:
             return region.spliced(entry.start, following[0].start)
         return region.spliced(len(region.text[: entry.start].rstrip(" ")), end, kept)
     start = region.line_start(entry.start)

@@ -39,6 +39,8 @@ class Reshaping:
             self._become_map(current, wanted, path)
         elif node.kind == "list" and isinstance(wanted, list) and can_change:
             self._become_list(current, wanted, path)
+        elif not self._is_careful and (text := self._spelling.reworded(self._region, node, wanted)):
+            self.text = text
         elif wanted and current is not None and _is_short_for(current, wanted, path):
             style = block_style if self._node(path[:-1]).is_block else flow_style
             key = bare_key(path) or None

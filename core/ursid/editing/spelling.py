@@ -102,6 +102,20 @@ class Spelling:
         head = (">" if is_folded else "|") + ("" if text.endswith("\n") else "-")
         return "\n".join([head, *(line and " " * column + line for line in lines)])
 
+    def reworded(self, region: Region, node: Node, text: object) -> str:
+        """The file with other words in a text that is wrapped over lines, which stay. Empty if more than words differ."""
+        written = region.text[node.start : node.stop]
+        is_wrapped = node.kind == "scalar" and node.style != "|" and "\n" in written
+        if not (is_wrapped and isinstance(text, str)) or self._needs_escapes(text):
+            return ""
+        old, new = re.split(r"([\w.]+)", node.text), re.split(r"([\w.]+)", text)
+        head, body = re.split(r"(?<=\n)", written, maxsplit=1) if node.is_block_text else ("", written)
+        pieces = re.split(r"([\w.]+)", body)
+        if old[::2] != new[::2] or pieces[1::2] != old[1::2]:
+            return ""
+        pieces[1::2] = new[1::2]
+        return region.spliced(node.start, node.stop, head + "".join(pieces))
+
     def _needs_escapes(self, text: str) -> bool:
         return bool(re.search(self.escaped, text)) or (self.doubles_backslashes and "\\" in text)
 

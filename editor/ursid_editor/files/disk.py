@@ -6,10 +6,13 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from ursid.frozen import frozen
 from ursid_editor.files.changes import NO_FILE
+
+_SPARE = ".ursid-{}.tmp"
 
 
 @frozen
@@ -44,7 +47,7 @@ def copy_of(path: Path) -> Content:
 def staged(path: Path, content: Content) -> Iterator[Path]:
     """A hidden file beside that path, whole and on the disk, for `replace` to put in its place."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    spare = path.with_name(f".ursid-{secrets.token_hex(8)}.tmp")
+    spare = path.with_name(_SPARE.format(secrets.token_hex(8)))
     try:
         _write(spare, content)
         yield spare
@@ -55,6 +58,19 @@ def staged(path: Path, content: Content) -> Iterator[Path]:
 def put(path: Path, content: Content) -> None:
     with staged(path, content) as spare:
         spare.replace(path)
+
+
+def remove_spares(folder: Path) -> None:
+    """Those of a process that died."""
+    for spare in folder.glob(_SPARE.format("*")):
+        spare.unlink()
+
+
+def remove_empty_folders(path: Path, root: Path) -> None:
+    """Around a file that is gone, as git does. A pipeline needs its assets/, though."""
+    with suppress(OSError):
+        for folder in takewhile(lambda each: each != root and each.name != "assets", path.parents):
+            folder.rmdir()
 
 
 def _write(path: Path, content: Content) -> None:

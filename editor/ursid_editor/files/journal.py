@@ -17,7 +17,7 @@ from ursid.frozen import frozen
 from ursid.links import state_place
 from ursid.project.layout import relative
 from ursid_editor.files.bounds import Bounds
-from ursid_editor.files.disk import Content, copy_of, put, staged, version_at
+from ursid_editor.files.disk import Content, copy_of, put, remove_empty_folders, remove_spares, staged, version_at
 
 KEPT_DAYS = 30
 _UNFINISHED, _DONE = "unfinished.json", "done.json"
@@ -70,7 +70,7 @@ class Journal:
         self._forget_old_ones()
         folder, files = self._folder / f"{time.time_ns()}-{secrets.token_hex(4)}", {}
         with ExitStack() as stack:
-            stack.callback(self.recover)
+            stack.callback(self._tidy, folder, [swap.path for swap in swaps])
             spares = [swap.content and stack.enter_context(staged(swap.path, swap.content)) for swap in swaps]
             for swap, spare in zip(swaps, spares, strict=True):
                 file = relative(swap.path, self._bounds.root)
@@ -91,6 +91,13 @@ class Journal:
             (folder / _UNFINISHED).rename(folder / _DONE)
         return record
 
+    def _tidy(self, folder: Path, paths: list[Path]) -> None:
+        self.recover()
+        if not (folder / _DONE).exists():
+            self.forget(folder.name)
+        for path in paths:
+            remove_empty_folders(path, self._bounds.root)
+
     @property
     def has_unfinished(self) -> bool:
         return any(self._folder.glob(f"*/{_UNFINISHED}"))
@@ -98,15 +105,12 @@ class Journal:
     def recover(self) -> None:
         """Takes back what a change had done when it failed, or when its process died."""
         for record in self._records(_UNFINISHED):
-            for file, versions in record.files.items():
-                if (
-                    not any(self._bounds.allowed([file]))
-                    or version_at(path := self._bounds.entry(file)) != versions.after
-                ):
-                    continue
-                if versions.before:
+            for file in self._bounds.allowed(record.files):
+                path, versions = self._bounds.entry(file), record.files[file]
+                remove_spares(path.parent)
+                if version_at(path) == versions.after and versions.before:
                     put(path, copy_of(self.copy(record, "before", file)))
-                else:
+                elif version_at(path) == versions.after:
                     path.unlink()
             self.forget(record.id)
 
