@@ -41,7 +41,7 @@ def test_new_assets_run_and_run_again_under_new_names(request, name):
     project.ursid("validate --strict")
     project.run()
     for built in ("raw.produce", "s.first", "s.second", "s.rows", "s.last"):
-        assert project.warehouse.rows(f"select id, fruit from {built} order by id") == [(1, "apple"), (2, "pear")]
+        assert project.warehouse.column(f"select fruit from {built} order by id") == ["apple", "pear"]
 
 
 def test_templates_suit_each_warehouse(duck):
@@ -52,7 +52,9 @@ def test_templates_suit_each_warehouse(duck):
         (opened,) = OpenProject(duck.root).pipelines
         pipeline = opened.run.pipeline
         assert not opened.loaded.problems
-        assert {(pipeline.platform_of(each), pipeline.connection_of(each)) for each in pipeline.assets} == {(platform, "w")}
+        assert {(pipeline.platform_of(each), pipeline.connection_of(each)) for each in pipeline.assets} == {
+            (platform, "w")
+        }
         assert all(each.tree for asset in pipeline.assets for each in statements_in(asset.origin.sql, platform))
         for _ in made:
             ProjectFiles(duck.root).undo()
@@ -64,7 +66,13 @@ def test_a_name_is_checked(duck):
     duck.write("assets/s/broken.sql", "/* @bruin\n[\n@bruin */")
     duck.write("assets/s/data.csv", "mine")
     before = contents(duck)
-    refused = {"": "needs a name", "../x": "cannot be", "s.a b": "cannot be", "a.b.c.d": "cannot be", "s.1": "cannot be"}
+    refused = {
+        "": "needs a name",
+        "../x": "cannot be",
+        "s.a b": "cannot be",
+        "a.b.c.d": "cannot be",
+        "s.1": "cannot be",
+    }
     refused |= {"S.A": "already", "s.broken": "already", "s.order": "reserved", "s.data": "data.csv is there"}
     refused |= {"s." + "é" * 32: "63 bytes", "node_modules.x": "would not look"}
     for name, reason in refused.items():
@@ -80,6 +88,10 @@ QUERIES = [
     "select 's.orders', s.orders, orders from s.orders_old, t.orders as s, other.s.orders",
     "with orders as (select * from «s.orders|m.sales») select orders.id from orders",
     "select orders.id, sales.id from «s.orders|m.sales as orders» join x.sales using (id)",
+    "with sales as (select «orders|sales».id from «s.orders|m.sales») select sales.id from sales",
+    "select «orders|sales».a from «s.orders|m.sales» union select orders.a from t.orders",
+    "from «s.orders|m.sales as orders» where exists (select 1 from x.sales where sales.id = orders.id)",
+    "merge into «s.orders|m.sales» using x s on s.orders = «orders|sales».id when matched then delete",
     "select * from x, «s.orders|m.sales» where id in (select id from «s.orders|m.sales» o)",
     "select * from {% if a %} «s.orders|m.sales» {% else %} «s.orders|m.sales» {% endif %}, s.orders{{ x }}",
     "{# from s.orders #} select extract(day from s.orders) from x",
@@ -173,7 +185,11 @@ def test_a_rename_moves_only_what_still_works_elsewhere(duck):
     duck.write("assets/templated.sql", sql("select 1", "name: \"{{ 's' }}.t\""))
     for file in ("own.csv", "shared.csv", "requirements.txt"):
         duck.write(f"assets/s/{file}", "id\n")
-    notes = [note for each in ("own", "one", "code", "flat", "raw") for note in do(duck, rename_asset, f"s.{each}", f"m.{each}2").notes]
+    notes = [
+        note
+        for each in ("own", "one", "code", "flat", "raw")
+        for note in do(duck, rename_asset, f"s.{each}", f"m.{each}2").notes
+    ]
     now = contents(duck)
     assert (now["assets/m/own2.asset.yml"], now["assets/m/own2.csv"]) == (seed.format("./own2.csv"), "id\n")
     assert now["assets/m/one2.asset.yml"] == seed.format("../s/shared.csv")

@@ -87,7 +87,11 @@ def test_what_would_be_damaged_is_not_saved(root):
     write(root, latin=b"caf\xe9", locked="x", Upper="x")
     (root / "locked").chmod(0o444)
     files = ProjectFiles(root)
-    for file, text, reason in [("latin", "y", "not UTF-8"), ("locked", "y", "read-only"), ("upper", "y", "letter case")]:
+    for file, text, reason in [
+        ("latin", "y", "not UTF-8"),
+        ("locked", "y", "read-only"),
+        ("upper", "y", "letter case"),
+    ]:
         with pytest.raises(UrsidError, match=reason):
             files.save(file, text, files.version(file))
     with pytest.raises(UrsidError, match="new:2: This line has a character"):

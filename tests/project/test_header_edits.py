@@ -20,7 +20,10 @@ def after(text, function, *arguments, file="a.asset.yml"):
         ("depends: []\n", "depends: [b]\n"),
         ("depends:  # none\ntags: x\n", "depends:  # none\n  - b\ntags: x\n"),
         ("depends:\n- 'a'\n# end\n", "depends:\n- 'a'\n- 'b'\n# end\n"),
-        ("depends:\n    - asset: a\n      mode: full\n", "depends:\n    - asset: a\n      mode: full\n    - asset: b\n"),
+        (
+            "depends:\n    - asset: a\n      mode: full\n",
+            "depends:\n    - asset: a\n      mode: full\n    - asset: b\n",
+        ),
         ("depends: {asset: a}\n", "depends:\n  - {asset: a}\n  - {asset: b}\n"),
         ("depends:\n  uri: x://y  # c\n  mode: full\n", "depends:\n  - uri: x://y  # c\n    mode: full\n  - b\n"),
         ("depends: [{asset: b, mode: symbolic}]\n", "depends: [{asset: b}]\n"),

@@ -137,7 +137,9 @@ def test_an_edit_changes_its_data_and_no_other_line(file):
             if not (path[: len(target)] == target or (is_whole and target[: len(path)] == path)):
                 # Between brackets, a neighbour's line may have to gain or lose its comma.
                 bare = re.sub(r",(?=  #|$)", "", line)
-                spellings = {line, bare, re.sub(r"(?=  #|$)", ",", bare, count=1)} if path[:-1] == target[:-1] else {line}
+                spellings = (
+                    {line, bare, re.sub(r"(?=  #|$)", ",", bare, count=1)} if path[:-1] == target[:-1] else {line}
+                )
                 # The next key moves up to the dash when the first is removed.
                 moved = function is remove_key and target[-1] in ("k0", 0) and path[: len(target) - 1] == target[:-1]
                 assert any(each in spellings or (moved and each.endswith(line.strip())) for each in remaining), told

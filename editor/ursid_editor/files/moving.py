@@ -63,7 +63,9 @@ def _reason_to_stay(plan: Plan, asset: Asset, place: str) -> str:
     if Requirements.near(place, root) != code.requirements:
         return "it would have other requirements in the new folder"
     shared = root / posixpath.commonpath([file, place])
-    has_neighbours = any(path != root / file and shared in path.parents and path.parent != shared for path in code.modules)
+    has_neighbours = any(
+        path != root / file and shared in path.parents and path.parent != shared for path in code.modules
+    )
     if has_neighbours or re.search(r"__file__|from\s+\.", plan.text_of(file)):
         return "its code depends on its folder"
     return ""

@@ -41,7 +41,9 @@ def in_sql(name: str, platform: Platform) -> str:
     """An asset's name, with quotes where it needs them."""
     parts = (part.strip().strip('"`[]') for part in name.split("."))
     quote = platform.syntax.quote_name
-    return ".".join(part if _PART.fullmatch(part) and not _is_reserved(part, platform) else quote(part) for part in parts)
+    return ".".join(
+        part if _PART.fullmatch(part) and not _is_reserved(part, platform) else quote(part) for part in parts
+    )
 
 
 def _is_reserved(word: str, platform: Platform) -> bool:

@@ -4,18 +4,15 @@ Strings, comments, aliases, columns and common table expressions stay as they ar
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from ursid.frozen import frozen
 from ursid.platforms import Platform
 from ursid.sqltext import Token, Word, edited, words_of
-from ursid.statement_forms.tables import Source, ctes_in, sources_in
+from ursid_editor.files.sql_tables import Table, is_inside, key_of, tables_of
 from ursid_editor.language.reading.templates import tags_in, without_tags
 
-_BEFORE_A_TABLE = {"into", "update", "table", "view", "exists", "truncate", "references", "only", "merge", "insert"}
-_BEFORE_A_TABLE |= {"copy", "analyze", "vacuum", "pivot", "unpivot", "summarize", "describe", "delete"}
-_TAKES_A_ROW = re.compile(r"(row_)?to_json\w*|jsonb?_agg")
 _NAME = re.compile(r"""[^\s"`\[\]](?:.*[^\s"`\[\]])?""")
 
 Edits = dict[Token, str]
@@ -49,40 +46,33 @@ class TableRenaming:
         return edits
 
     def _in_statement(self, words: list[Word], written: str, *, takes_bare: bool) -> Edits:
-        tables = list(_tables_in(words, self.platform.dialect, written))
-        own = [
-            each
-            for each in tables
-            if not each.is_cte and self.is_meant(key := _key(each.name.parts)) and (takes_bare or len(key) > 1)
-        ]
-        edits = {token: text for each in own for token, text in self._renamed(each.name.parts).items()}
-        unaliased = [each for each in own if not each.alias]
-        places = {each.place for each in tables}
-        qualifiers = [parts for at, parts in _qualifiers(words) if at not in places]
-        short = [parts for parts in qualifiers if unaliased and _key(parts[:1]) == _key(self._old_tail)]
-        full = [parts[:size] for parts in qualifiers for size in (3, 2) if self._qualifies(parts, size)]
-        short = [parts[:1] for parts in short if not any(each[0] is parts[0] for each in full)]
-        others = {each.alias or _key(each.name.parts)[-1] for each in tables if each not in unaliased}
-        others |= {each.name for each in ctes_in(words, self.platform.dialect)} | _subquery_aliases(words)
-        old, new = self.old[-1].lower(), self.new[-1].lower()
-        if old != new and unaliased and (new in others or (short and old in others)):
-            # Under its new name it would be mistaken for another, so it keeps the old one as its alias.
-            for each in (each for each in unaliased if words[each.place - 1].shape != "into"):
-                last = each.name.parts[-1]
-                edits[Token("name", "", last.end, last.end)] = f" as {self.old[-1]}"
-            return edits | {Token("name", "", parts[0].start, parts[-1].end): self.old[-1] for parts in full}
-        for parts in full:
-            edits |= self._renamed(parts)
-        for (part,) in short:
-            edits |= self._part_edit(part, self.new[-1])
+        tables, edits = tables_of(words, self.platform.dialect, written), Edits()
+        for table in tables:
+            if not (table.is_stored and self.is_meant(key_of(table.name)) and (takes_bare or len(table.name) > 1)):
+                continue
+            edits |= self._renamed(table.name)
+            keeps_label = not table.alias and table.takes_alias and self._would_clash(table, tables)
+            if keeps_label:
+                edits[Token("name", "", table.name[-1].end, table.name[-1].end)] = f" as {self.old[-1]}"
+            for name, _ in [] if table.alias else table.qualifiers:
+                if keeps_label:
+                    edits |= {Token("name", "", name[0].start, name[-1].end): self.old[-1]} if len(name) > 1 else {}
+                else:
+                    edits |= self._renamed(name) if len(name) > 1 else self._part_edit(name[0], self.new[-1])
         return edits
 
-    @property
-    def _old_tail(self) -> list[Token]:
-        return [Token("name", self.old[-1], 0, 0)]
-
-    def _qualifies(self, parts: Sequence[Token], size: int) -> bool:
-        return len(parts) >= size and self.is_meant(_key(parts[:size]))
+    def _would_clash(self, table: Table, tables: list[Table]) -> bool:
+        """Whether, under its new name, it and another table would be mistaken for each other."""
+        rivals = (each for each in tables if each.label == self.new[-1].lower() != table.label)
+        return any(
+            rival.scope == table.scope
+            or any(
+                is_inside(inner.scope, outer.scope) and is_inside(scope, inner.scope)
+                for outer, inner in ((table, rival), (rival, table))
+                for _, scope in outer.qualifiers
+            )
+            for rival in rivals
+        )
 
     def _renamed(self, parts: Sequence[Token]) -> Edits:
         """It keeps its quotes, and it names no more than it did, if that is still enough."""
@@ -107,50 +97,3 @@ class TableRenaming:
         elif name[0] != part.text and self.platform.lowers_names:
             new = new.lower()
         return {Token("name", name[0], part.start + name.start(), part.start + name.end()): new}
-
-
-def _key(parts: Sequence[Token]) -> tuple[str, ...]:
-    return tuple(part.unquoted.strip().lower() for part in parts)
-
-
-def _tables_in(words: list[Word], dialect: str, written: str) -> Iterator[Source]:
-    """Those that it reads, and those that it writes."""
-    sources = {each.place: each for each in sources_in(words, dialect)}
-    shapes = [word.shape for word in words]
-    for at, word in enumerate(words):
-        before = shapes[at - 1] if at else ""
-        is_target = before in _BEFORE_A_TABLE or (before == "on" and shapes[0] != "select" and "join" not in shapes[:at])
-        gap = written[words[at - 1].parts[-1].end : word.parts[0].start]
-        if at - 1 in sources and word.is_name and re.search(r"\{%[-+]?\s*el(se|if)\b", gap):
-            # The other branch of an `if` is no alias.
-            sources[at - 1] = sources[at - 1]._replace(alias="")
-            sources[at] = Source(at, word, _alias_after(words, at), False, False)
-        elif is_target and word.is_name and at not in sources and (before != "on" or shapes[0] != "merge"):
-            sources[at] = Source(at, word, _alias_after(words, at), False, False)
-    return iter(sources.values())
-
-
-def _alias_after(words: list[Word], at: int) -> str:
-    following = [words[at], *words[at + 1 : at + 3]]
-    return next((each.alias for each in sources_in(following, "", begins_in_from=True)), "")
-
-
-def _qualifiers(words: list[Word]) -> Iterator[tuple[int, tuple[Token, ...]]]:
-    """What stands before a column's name or a star, or for a whole row."""
-    shapes = ["", "", *(word.shape for word in words), ""]
-    for at, word in enumerate(words):
-        function, before, _, after = shapes[at : at + 4]
-        if word.is_name and (after == "." or ((before, after) == ("(", ")") and _TAKES_A_ROW.fullmatch(function))):
-            yield at, word.parts
-        elif word.is_name and len(word.parts) > 1 and after != "(":
-            yield at, word.parts[:-1]
-
-
-def _subquery_aliases(words: list[Word]) -> set[str]:
-    """And a few more: the names after any closing bracket."""
-    shapes = ["", "", *(word.shape for word in words)]
-    return {
-        word.key[0]
-        for at, word in enumerate(words)
-        if word.is_name and len(word.parts) == 1 and (shapes[at + 1] == ")" or shapes[at : at + 2] == [")", "as"])
-    }

@@ -94,7 +94,9 @@ def template(
     # Bruin takes a name from a path only if that has a folder.
     if "." not in name or name.endswith(".asset") or "name" in saved.pipeline.settings.default:
         keys["name"] = name
-    keys |= {"depends": [upstream.name]} if upstream else {}
+    if upstream:
+        is_read = kind in ("sql", "python") and table in saved.pipeline.by_name and table != upstream.name
+        keys["depends"] = [upstream.name, table] if is_read else [upstream.name]
     keys |= _over_defaults(saved, kind, warehouse)
     return {file: edited(text, set_keys(file, text, (((key,), value) for key, value in keys.items()))), **others}
 
