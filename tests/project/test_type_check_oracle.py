@@ -14,7 +14,7 @@ from ursid.typecheck.inference import contradict
 
 TABLES = {
     "s.a": "select 1 as id, 2 as n, cast('x' as text) as label, cast('2024-01-01' as date) as born",
-    "s.b": 'select 1 as id, 3 as m, cast(\'y\' as text) as label, true as "Flag"',
+    "s.b": "select 1 as id, 3 as m, cast('y' as text) as label, true as \"Flag\"",
     "s.c": "select 1 as k, 2 as n, array[1, 2] as items",
 }
 COLUMNS = {"s.a": ["id", "n", "label", "born"], "s.b": ["id", "m", "label", '"Flag"'], "s.c": ["k", "n", "items"]}
@@ -25,7 +25,7 @@ VALUES = [
     *PLAIN_VALUES,
     *("count(*) over ()", "(@)", "@::text", "@ + 1", "case when @ is null then @ end", "'1'", "null", "@ || 'x'"),
     *("extract(year from @)", "(select max(@) from s.c)", "exists (select 1 from s.b where m = @)", "unnest(array[@])"),
-    *("@ collate \"C\"", "row(@, @)", "(array[@])[1]", "sum(@) over ()", "lower(@)", "lag(@) over ()"),
+    *('@ collate "C"', "row(@, @)", "(array[@])[1]", "sum(@) over ()", "lower(@)", "lag(@) over ()"),
 ]
 DUCKDB_VALUES = [
     *("list_transform([1], v -> v + @)", "[w + @ for w in [1]]", "{'v': @}", "({'v': @}).v", "columns('^[nm]$')"),
@@ -150,7 +150,9 @@ def test_the_database_agrees(request, fixture):
         if schema.is_complete and {each.name.lower() for each in schema.columns} != real.keys():
             faults.append((sql, f"It has {list(real)}"))
         if len(real) == len(columns):
-            faults += [(sql, each) for each in schema.columns if contradict(each.type, real.get(each.name, ""), dialect)]
+            faults += [
+                (sql, each) for each in schema.columns if contradict(each.type, real.get(each.name, ""), dialect)
+            ]
     for number, sql in enumerate(planted, len(accepted)):
         if "nope" not in (marked(project, each.file, each.range) for each in types.problems(f"q.q{number}")):
             faults.append((sql, "It is not found."))

@@ -12,7 +12,7 @@ _REST_OF_LINE = re.compile(r"[ \t]*,?[ \t]*(#.*)?")
 
 def inserted(region: Region, spelling: Spelling, node: Node, index: int, key: str | None, value: Any) -> str:
     neighbour = node.entries[max(index - 1, 0)] if node.entries else None
-    like = neighbour and neighbour.value
+    like = neighbour.value if neighbour else None
     new = spelling.inline(value, like, in_brackets=True) if key is None else spelling.pair(key, value)
     if not neighbour:
         return region.spliced(node.start + 1, node.start + 1, new)

@@ -96,9 +96,9 @@ class _Composer:
     def _node(self, event: Any, depth: int) -> Node:
         if depth > MAX_DEPTH:
             raise yaml.YAMLError("It is nested too deeply.")
-        outer, stop = self._shift + event.start_mark.index, self._shift + event.end_mark.index
+        outer, stop = self._span(event)
         if isinstance(event, yaml.AliasEvent):
-            return Node("alias", outer, stop, outer, target=self._anchored.get(event.anchor))
+            return Node("alias", outer, stop, outer, target=self._anchored.get(str(event.anchor)))
         start = self._after(GAP, self._after(_PROPERTIES, outer)) if event.anchor or event.tag else outer
         if isinstance(event, yaml.ScalarEvent):
             start = min(start, stop)
@@ -129,8 +129,12 @@ class _Composer:
             node.entries.append(entry)
             node.stop = entry.value.stop
         # A pair in a list, as in `[asset: a]`, has no braces.
-        if node.style == "flow" and event.end_mark.index > event.start_mark.index:
-            node.stop = self._shift + event.end_mark.index
+        start, stop = self._span(event)
+        if node.style == "flow" and start < stop:
+            node.stop = stop
+
+    def _span(self, event: Any) -> tuple[int, int]:
+        return self._shift + event.start_mark.index, self._shift + event.end_mark.index
 
     def _after(self, pattern: re.Pattern[str], offset: int) -> int:
         return found.end() if (found := pattern.match(self._text, offset)) else offset

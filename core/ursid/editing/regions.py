@@ -122,6 +122,6 @@ def _tree_of(lines: tuple[CommentLine, ...]) -> Node:
     if columns := root.own("columns"):
         columns.value.kind = "list"
         for column in columns.value.entries:
-            name, column.key, column.value.kind = column.key or column.value, None, "map"
-            column.value.entries.insert(0, Entry(name.start, name.start, name, scalar(name.start, name.stop, "name")))
+            key, column.key, column.value.kind = column.key or column.value, None, "map"
+            column.value.entries.insert(0, Entry(key.start, key.start, key, scalar(key.start, key.stop, "name")))
     return root

@@ -103,7 +103,7 @@ class Spelling:
         return "\n".join([head, *(line and " " * column + line for line in lines)])
 
     def reworded(self, region: Region, node: Node, text: object) -> str:
-        """The file with other words in a text that is wrapped over lines, which stay. Empty if more than words differ."""
+        """The file with other words in a wrapped text, whose line breaks stay. Empty if more than words differ."""
         written = region.text[node.start : node.stop]
         is_wrapped = node.kind == "scalar" and node.style != "|" and "\n" in written
         if not (is_wrapped and isinstance(text, str)) or self._needs_escapes(text):
@@ -136,11 +136,10 @@ def _escape(found: re.Match[str]) -> str:
 
 def _is_plain(text: str, in_brackets: bool) -> bool:
     """Whether it is that same text without quotes, to Ursid and to readers for which `no` is false."""
-    kind = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    kind = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))
     if not kind.endswith(":str") or _NUMBER.fullmatch(text) or (in_brackets and re.search(r"[,?\[\]{}]", text)):
         return False
     with suppress(UrsidError, yaml.YAMLError):
-        return parse_yaml(f"a: [{text}]" if in_brackets else f"a: {text}", "").data == {
-            "a": [text] if in_brackets else text
-        }
+        written, meant = (f"[{text}]", [text]) if in_brackets else (text, text)
+        return parse_yaml(f"a: {written}", "").data == {"a": meant}
     return False

@@ -50,7 +50,8 @@ def with_value(data: Any, path: KeyPath, value: Any, above: KeyPath = ()) -> Any
         return value
     key, here = path[0], (*above, path[0])
     outer = _spelled_out(data, above, key)
-    if not isinstance(outer, list if isinstance(key, int) else dict):
+    kind: type = list if isinstance(key, int) else dict
+    if not issubclass(type(outer), kind):
         raise Unsafe(f"`{named(above)}` is not a {'list' if isinstance(key, int) else 'map'}")
     if isinstance(key, int) and not 0 <= key < len(outer) + (len(path) == 1):
         raise Unsafe(f"`{named(above)}` has no item {key + 1}")

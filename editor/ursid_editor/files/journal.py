@@ -71,7 +71,7 @@ class Journal:
         folder, files = self._folder / f"{time.time_ns()}-{secrets.token_hex(4)}", {}
         with ExitStack() as stack:
             stack.callback(self._tidy, folder, [swap.path for swap in swaps])
-            spares = [swap.content and stack.enter_context(staged(swap.path, swap.content)) for swap in swaps]
+            spares = [stack.enter_context(staged(each.path, each.content)) if each.content else None for each in swaps]
             for swap, spare in zip(swaps, spares, strict=True):
                 file = relative(swap.path, self._bounds.root)
                 check(swap)

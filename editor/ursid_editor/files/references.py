@@ -83,7 +83,8 @@ class References:
         own = self._asset.name.lower().split(".")
         if len(parts) == 3 and parts[0] not in (own[:1] if len(own) == 3 else self._databases):
             return False
-        return finder_of(self._home).find(exp.table_(*map(exp.to_identifier, reversed(parts)))) == self._asset.name
+        catalog, schema, name = ("", "", *parts)[-3:]
+        return finder_of(self._home).find(exp.table_(name, schema or None, catalog or None)) == self._asset.name
 
     def _mentioning(self, file: str) -> str:
         """Its text, the first time that it is asked for, if the name can be in it."""

@@ -9,7 +9,6 @@ from ursid.errors import UrsidError
 from ursid.frozen import frozen
 from ursid.platforms import BY_CONNECTION_TYPE, DUCKDB, Platform
 from ursid.project.asset import Asset, Kind
-from ursid.project.definition import as_list
 from ursid.ranges import edited
 from ursid_editor.files.naming import in_sql
 from ursid_editor.files.saved import SavedPipeline
@@ -116,8 +115,7 @@ def _over_defaults(saved: SavedPipeline, kind: NewKind, warehouse: Warehouse) ->
     implied = settings.default_connections.get(platform.connection_type, platform.default_connection)
     if kind == "python" or warehouse.connection != settings.default.get("connection", implied):
         keys["connection"] = _as_written(saved, warehouse)
-    how = next(iter(as_list(settings.default.get("materialization"))), {})
-    parameters = next(iter(as_list(settings.default.get("parameters"))), {})
+    how, parameters = settings.default.get("materialization"), settings.default.get("parameters")
     if kind in ("sql", "python") or (kind == "seed" and how):
         keys["materialization"] = {"type": "table"}
     # A strategy from the defaults would need keys that the new asset does not have.
