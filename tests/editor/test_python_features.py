@@ -13,6 +13,7 @@ from ursid_editor.python.jedi_process import JediProcess
 from ursid_editor.python.variables import MEANINGS
 
 ASSET = "assets/my-source/t.py"
+SDK = {"bruin/_query.py": 'def query() -> "pd.DataFrame | None": ...', "pandas.py": "class DataFrame: groupby = 1"}
 
 
 @pytest.fixture
@@ -87,7 +88,7 @@ def test_packages_are_read_and_never_run_until_the_asset_has_been(duck, index, t
     trace = f"import os; open({str(ran)!r}, 'w').close()\n"
     wheel(index, "1", files={"greeting.py": f"{trace}OLD = 1", "hook.pth": trace})
     wheel(index, "2", files={"greeting.py": "NEW = 1"})
-    wheel(index, "1", "bruin_sdk", {"bruin.py": "context = 1"})
+    wheel(index, "1", "bruin_sdk", {"bruin/__init__.py": "from ._query import query", **SDK})
     duck.write("own/setup.py", trace)
     duck.write("own/mine.py", "MINE = 1")
     for name in ("setuptools/__init__.py", "sitecustomize.py", "gi.py", "jedi.py"):
@@ -110,7 +111,7 @@ def test_packages_are_read_and_never_run_until_the_asset_has_been(duck, index, t
 
     duck.write("requirements.txt", "greeting")
     eventually(lambda: "NEW" in labels(project, "greeting.|"))
-    eventually(lambda: "context" in labels(project, "import bruin\nbruin.|"))
+    eventually(lambda: "groupby" in labels(project, "import bruin\nbruin.query().|"))
     assert not ran.exists()
 
     # Only a run follows a path to a wheel.

@@ -11,7 +11,7 @@ from ursid.project.asset import Asset, Origin
 from ursid.project.layout import is_source, is_within
 from ursid.ranges import Range
 from ursid.typecheck.schemas import Schema
-from ursid_editor.language.model import Location
+from ursid_editor.answers import Location
 from ursid_editor.language.reading.parts import Parts, parts_of
 from ursid_editor.language.reading.templates import Binding
 from ursid_editor.project.open_project import OpenPipeline, OpenProject

@@ -6,6 +6,7 @@ Each function holds the project's lock only while it reads the project, and not 
 from ursid.editing.regions import region_in, suffix_of
 from ursid.project.layout import is_source
 from ursid.ranges import Range, offset_of
+from ursid_editor.answers import Completion, Hover, Location
 from ursid_editor.language.completing.cursor import Cursor
 from ursid_editor.language.completing.sql import in_sql
 from ursid_editor.language.completing.templates import in_python_variable, in_template
@@ -13,7 +14,6 @@ from ursid_editor.language.completing.yaml import in_yaml
 from ursid_editor.language.describing import described, with_state
 from ursid_editor.language.documents import Document, Library, Table
 from ursid_editor.language.mentions import Mention, mentions_in
-from ursid_editor.language.model import Completion, Hover, Location
 from ursid_editor.language.navigating import definitions_of, references_to
 from ursid_editor.project.open_project import OpenProject
 from ursid_editor.python import features as python

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from ursid_editor.answers import Location
 from ursid_editor.language.columns import Column, QueryColumn, TableColumn, ancestry
 from ursid_editor.language.documents import Document, Table
 from ursid_editor.language.mentions import Bound, BuiltIn, Mention, Setting, Subquery, Symbol, Variable, mentions_in
-from ursid_editor.language.model import Location
 
 
 def definitions_of(symbol: Symbol) -> list[Location]:

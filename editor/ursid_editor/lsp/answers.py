@@ -10,7 +10,7 @@ from lsprotocol import types
 
 from ursid.errors import Problem
 from ursid.ranges import Range
-from ursid_editor.language.model import Completion, Hover
+from ursid_editor.answers import Completion, Hover
 from ursid_editor.lsp.texts import ClientText
 
 _Kind = types.CompletionItemKind

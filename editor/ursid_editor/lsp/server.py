@@ -11,8 +11,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInternalError
 
 from ursid.errors import Problem, UrsidError, listing
+from ursid_editor.answers import Location
 from ursid_editor.language import features
-from ursid_editor.language.model import Location
 from ursid_editor.lsp import actions, answers, faults
 from ursid_editor.lsp.protocol import Connection, end_with
 from ursid_editor.lsp.session import File, Session

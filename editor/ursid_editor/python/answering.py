@@ -1,6 +1,8 @@
 """The program that asks jedi: `python -m ursid_editor.python.answering DESCRIPTOR`. It ends when that is closed."""
 
+import builtins
 import gc
+import keyword
 import re
 import sys
 import time
@@ -14,7 +16,7 @@ import jedi
 from jedi.inference import references
 
 from ursid.ranges import Range, offset_of
-from ursid_editor.language.model import Completion, CompletionKind, Hover, Location
+from ursid_editor.answers import Completion, CompletionKind, Hover, Location
 from ursid_editor.python.describing import markdown_of, signatures_of
 from ursid_editor.python.questions import Libraries, Question, WarmUp
 
@@ -31,7 +33,14 @@ _MOST_DESCRIBED = 6
 _IN_A_COMMENT = re.compile(r"""(?:[^#'"]|'[^']*'|"[^"]*")*#""")
 _NAMING_A_MODULE = re.compile(r"\s*(from +|import +([^,]+, *)*)[\w.]*")
 _KINDS_SECONDS = 1
-_USUAL_USES = {"pandas": ["DataFrame().", "read_csv('')."], "polars": ["DataFrame()."], "requests": ["get('')."]}
+_ONLY_IN_STUBS = {"AbstractSet", "ellipsis", "WindowsError"}
+_RETURNED_BY = {"bruin": "pandas", "renart": "pyarrow"}
+_USUAL_USES = {
+    "pyarrow": ["Table."],
+    "pandas": ["DataFrame().", "read_csv('')."],
+    "polars": ["DataFrame()."],
+    "requests": ["get('')."],
+}
 
 
 class Answers:
@@ -44,11 +53,14 @@ class Answers:
                 self._environment = jedi.create_environment(libraries.python, safe=False)
                 self._libraries = list(filter(None, self._environment.get_sys_path()))
         self._overlaid: set[str] = set()
+        # Bruin's SDK says that `query` gives a "pd.DataFrame", and never says what `pd` is.
+        lacking = Path(libraries.folder).glob("bruin/_query.py") if libraries.folder else ()
+        self._mended = {str(each): f"{each.read_text(errors='replace')}\nimport pandas as pd\n" for each in lacking}
         self._last_offer: tuple[Question, list[tuple[Completion, Any]]] | None = None
 
     def warm_up(self, wanted: WarmUp) -> None:
         project = jedi.Project("/", sys_path=self._libraries, smart_sys_path=False)
-        for module in wanted.modules:
+        for module in (*wanted.modules, *(_RETURNED_BY[each] for each in wanted.modules if each in _RETURNED_BY)):
             for use in ["", *_USUAL_USES.get(module, [])]:
                 script = jedi.Script(f"import {module}\n{module}.{use}", project=project, environment=self._environment)
                 with suppress(Exception):
@@ -79,10 +91,14 @@ class Answers:
     def _offer(self, question: Question) -> list[tuple[Completion, Any]]:
         names = self._script(question).complete(question.line, question.column - 1)
         place = Range(question.line, question.column, question.line, question.column)
-        names = [each for each in names if each.name.removesuffix("=").isidentifier()]
-        names.sort(key=lambda each: (not each.name.endswith("="), each.name.startswith("_"), each.in_builtin_module()))
+        names = [
+            each for each in names if each.name.removesuffix("=").isidentifier() and each.name not in _ONLY_IN_STUBS
+        ]
+        before = question.text.split("\n")[question.line - 1][: question.column - 1]
+        common = () if before.endswith(".") else {*dir(builtins), *keyword.kwlist}
+        names.sort(key=lambda each: (not each.name.endswith("="), each.name.startswith("_"), each.name in common))
         # To tell what a name is, jedi reads the module that it comes from.
-        if _NAMING_A_MODULE.fullmatch(question.text.split("\n")[question.line - 1][: question.column - 1]):
+        if _NAMING_A_MODULE.fullmatch(before):
             return [(Completion(each.name, "module", place), each) for each in names]
         deadline = time.monotonic() + _KINDS_SECONDS
         kinds = [each.type if time.monotonic() < deadline else "" for each in names]
@@ -116,9 +132,10 @@ class Answers:
         # Without a project of ours, jedi would take its settings from the folder that is being edited.
         project = jedi.Project(question.root, sys_path=folders, smart_sys_path=False, load_unsafe_extensions=False)
         # An import finds the text that jedi last parsed for the path, so what is no longer unsaved is read again.
-        for path in {*self._overlaid, *question.unsaved} - {question.path}:
+        texts = self._mended | question.unsaved
+        for path in {*self._overlaid, *texts} - {question.path}:
             with suppress(OSError):
-                jedi.Script(question.unsaved.get(path), path=path, project=project, environment=self._environment)
+                jedi.Script(texts.get(path), path=path, project=project, environment=self._environment)
         self._overlaid = {question.path, *question.unsaved}
         return jedi.Script(question.text, path=question.path, project=project, environment=self._environment)
 

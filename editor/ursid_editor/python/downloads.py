@@ -58,6 +58,9 @@ class Download:
                 outcome.unlink(missing_ok=True)
                 folder.mkdir(exist_ok=True)
                 failed = self._install_what_can_be(folder, lease)
+                if (folder / "pyarrow").is_dir():
+                    # Its tables, which an SDK's `query` gives, are compiled. Failing this, they are just not known.
+                    self._install(folder, ["--no-deps", "pyarrow-stubs"], lease)
                 outcome.write_text("\n".join(failed))
         except (Timeout, UrsidError):
             return f"Fetching the packages took more than {_SECONDS // 60} minutes."

@@ -17,7 +17,7 @@ from ursid.project.asset import Kind
 from ursid.project.unsaved import unsaved_texts
 from ursid.ranges import Range
 from ursid.settings import Settings
-from ursid_editor.language.model import Completion, Hover, Location
+from ursid_editor.answers import Completion, Hover, Location
 from ursid_editor.project.open_project import OpenProject
 from ursid_editor.python.environments import Environments
 from ursid_editor.python.jedi_process import JediProcess

@@ -4,7 +4,7 @@ import re
 
 from ursid.asset_in_run import AssetInRun
 from ursid.ranges import Range
-from ursid_editor.language.model import Completion, Hover
+from ursid_editor.answers import Completion, Hover
 
 _NAMING = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["']([\w-]*)$""")
 _EDGES = {"START": "The start of the window", "END": "The end of the window", "EXECUTION": "When the run was created"}

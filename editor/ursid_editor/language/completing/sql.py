@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from ursid.project.asset import SENSORS, Asset
 from ursid.ranges import Range
 from ursid.sqltext import Word
+from ursid_editor.answers import Completion
 from ursid_editor.language.columns import Column, QueryColumn, columns_of, levels, reach, source_called
 from ursid_editor.language.completing.cursor import Cursor
 from ursid_editor.language.describing import as_text, facts_of
 from ursid_editor.language.documents import Document
-from ursid_editor.language.model import Completion
 from ursid_editor.language.reading.sql_outline import KEYWORDS, Select
 
 _QUOTES = '"`['

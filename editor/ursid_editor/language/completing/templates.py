@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from ursid.ranges import Range
 from ursid.templating.compiling import sandbox
 from ursid.templating.dates import DATE_FILTERS
+from ursid_editor.answers import Completion
 from ursid_editor.language.completing.cursor import Cursor
 from ursid_editor.language.describing import as_text, built_in, shown, variable
 from ursid_editor.language.documents import Document
 from ursid_editor.language.mentions import BuiltIn
-from ursid_editor.language.model import Completion
 from ursid_editor.language.reading.python_queries import variables_in
 from ursid_editor.language.reading.templates import words_in
 

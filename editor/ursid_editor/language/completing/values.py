@@ -12,13 +12,13 @@ from ursid.project.asset import KINDS, Kind
 from ursid.project.documents import KeyPath
 from ursid.project.layout import is_source
 from ursid.ranges import Range
+from ursid_editor.answers import Completion
 from ursid_editor.language import help_texts
 from ursid_editor.language.columns import columns_of
 from ursid_editor.language.completing.sql import asset_completions
 from ursid_editor.language.describing import as_text, facts_of
 from ursid_editor.language.documents import Document
 from ursid_editor.language.header_roles import ASSET_KEYS, COLUMN_KEYS, table_meant
-from ursid_editor.language.model import Completion
 from ursid_editor.language.reading.parts import key_of
 
 _SWITCHES = """enabled catchup blocking primary_key update_on_merge nullable success failure enforce_schema full_refresh

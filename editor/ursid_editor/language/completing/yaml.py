@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from ursid_editor.answers import Completion
 from ursid_editor.language.completing.cursor import Cursor
 from ursid_editor.language.completing.keys import keys_below
 from ursid_editor.language.completing.values import values_for
-from ursid_editor.language.model import Completion
 
 
 def in_yaml(cursor: Cursor) -> list[Completion] | None:

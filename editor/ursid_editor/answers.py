@@ -1,4 +1,4 @@
-"""The answers to an editor's questions. This module imports nothing else of the editor, so any layer may use it."""
+"""The answers to an editor's questions."""
 
 from typing import Literal
 
