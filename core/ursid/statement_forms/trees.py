@@ -18,7 +18,8 @@ def parsed(sql: str, platform: Platform) -> exp.Expr | None:
     """For analysis only: it need not give the same SQL back."""
     try:
         tree = sqlglot.parse_one(sql, dialect=platform.dialect)
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    # On half-typed SQL, it fails with the others too.
+    except (sqlglot.errors.SqlglotError, RecursionError, AttributeError, LookupError, TypeError):
         return None
     # In `n IN s.t`, sqlglot takes the table for a column.
     for test in list(tree.find_all(exp.In)) if platform.dialect == "clickhouse" else ():
