@@ -177,7 +177,7 @@ class Dialect(ABC):
     def struct_of(self, old: str, fields: Mapping[str, str], kind: DataType) -> str:
         """A struct of those fields, or NULL where the old one is."""
         row = self.as_type(f"ROW({', '.join(fields.values())})", kind)
-        return f"IF({old} IS NOT NULL, {row})"
+        return f"IF({old} IS NOT NULL, {row}, NULL)"
 
     def items(self, lists: str, rows: str) -> str:
         """A query for all the items of the lists in those rows, as the column `item`."""
