@@ -3,6 +3,8 @@
 const MARGIN = 32;
 const LARGEST = 2;
 const READABLE = 0.45;
+const GLIDE = { duration: 260, easing: "ease-out" };
+const MOST_GLIDING = 150;
 const ARROWS = { ArrowLeft: [80, 0], ArrowRight: [-80, 0], ArrowUp: [0, 80], ArrowDown: [0, -80] };
 
 export class Camera {
@@ -38,12 +40,55 @@ export class Camera {
   }
 
   /** Brings a box of the sheet to the middle, unless it can be read where it is. */
-  reveal({ left, top, width, height }) {
+  reveal(box) {
+    if (this.#shows(box) && this.scale >= READABLE) return;
+    this.#centre(box.left + box.width / 2, box.top + box.height / 2, Math.max(this.scale, 0.85));
+  }
+
+  /** After a new layout, keeps one asset where it was: the selected one if it is in view, or else the most central. */
+  follow(before, after, selected) {
+    const { frame, sheet, scale, moved } = this;
+    const from = sheet.style.transform;
+    const offCentre = (name) => {
+      const { left, top } = before.get(name);
+      if (name === selected && this.#shows(before.get(name))) return -1;
+      return Math.hypot(this.x + left * scale - frame.clientWidth / 2, this.y + top * scale - frame.clientHeight / 2);
+    };
+    const [held] = [...before.keys()].filter((name) => after.has(name)).sort((a, b) => offCentre(a) - offCentre(b));
+    if (held === undefined) return this.fit();
+    const [was, is] = [before.get(held), after.get(held)];
+    this.#place(this.x + (was.left - is.left) * scale, this.y + (was.top - is.top) * scale);
+    this.moved = moved;
+    const whole = { left: 0, top: 0, width: sheet.offsetWidth, height: sheet.offsetHeight };
+    if (!moved && (!this.#shows(whole) || scale < 0.8 * this.#fitting)) this.fit();
+    if (after.size <= MOST_GLIDING && !matchMedia("(prefers-reduced-motion)").matches) this.#glide(from, before, after);
+  }
+
+  /** The sheet and its assets move in step, so that the one which is held stands still. Edges appear when they rest. */
+  #glide(transform, before, after) {
+    const { sheet } = this;
+    sheet.animate([{ transform, offset: 0 }], GLIDE);
+    let hasMoved = false;
+    for (const asset of sheet.querySelectorAll(".asset")) {
+      const [was, is] = [before.get(asset.dataset.name), after.get(asset.dataset.name)];
+      const start = was ? { translate: `${was.left - is.left}px ${was.top - is.top}px` } : { opacity: 0 };
+      asset.animate([{ ...start, offset: 0 }], GLIDE);
+      hasMoved ||= was && (was.left !== is.left || was.top !== is.top);
+    }
+    if (!hasMoved) return;
+    for (const rest of sheet.querySelectorAll(":scope > :not(.asset)")) rest.animate({ opacity: [0, 0, 1] }, GLIDE.duration);
+  }
+
+  /** The point of the sheet that a pointer is over. */
+  pointOf({ clientX, clientY }) {
+    const { left, top } = this.frame.getBoundingClientRect();
+    return { x: (clientX - left - this.x) / this.scale, y: (clientY - top - this.y) / this.scale };
+  }
+
+  #shows({ left, top, width, height }) {
     const { scale, frame } = this;
     const [x, y] = [this.x + left * scale, this.y + top * scale];
-    const within =
-      x >= 0 && y >= 0 && x + width * scale <= frame.clientWidth && y + height * scale <= frame.clientHeight;
-    if (!within || scale < READABLE) this.#centre(left + width / 2, top + height / 2, Math.max(scale, 0.85));
+    return x >= 0 && y >= 0 && x + width * scale <= frame.clientWidth && y + height * scale <= frame.clientHeight;
   }
 
   #centre(x, y, scale) {

@@ -1,51 +1,23 @@
-// Assets and their dependencies, for a pipeline or for a run.
+// Assets and their dependencies: of a pipeline, of a run, or on the editor's canvas.
 
 import { count, matches } from "../format.js";
 import { Search, Tool } from "../parts/controls.js";
 import { Empty, Loading } from "../parts/feedback.js";
 import { StateIcon } from "../parts/icons.js";
-import { useVersion } from "../polling.js";
-import { html, useEffect, useLayoutEffect, useRef, useState } from "../preact.js";
-import { adjust, here } from "../routes.js";
+import { html, useLayoutEffect, useRef, useState } from "../preact.js";
+import { here } from "../routes.js";
 import { Camera } from "./camera.js";
+import { useLayout } from "./laying-out.js";
 
-const NODE = { width: 208, height: 76 };
-const RETRY_MS = 3000;
-const layouts = new Map();
-
-function useLayout(assets) {
-  const shape = JSON.stringify(assets.map(({ name, upstream }) => [name, upstream]));
-  const [outcome, setOutcome] = useState();
-  const [version, tryAgain] = useVersion();
-  useEffect(() => {
-    if (layouts.has(shape)) return;
-    const worker = new Worker(new URL("layout.js", import.meta.url), { type: "module" });
-    worker.onmessage = ({ data }) => {
-      layouts.set(shape, data);
-      setOutcome(data);
-      worker.terminate();
-    };
-    // Its files come from the server, which may be away.
-    let retry;
-    worker.onerror = () => {
-      setOutcome("failed");
-      retry = setTimeout(tryAgain, RETRY_MS);
-    };
-    worker.postMessage({ assets: JSON.parse(shape), ...NODE });
-    return () => void (clearTimeout(retry), worker.terminate());
-  }, [shape, version]);
-  return { layout: layouts.get(shape), failed: outcome === "failed" };
-}
-
-function Asset({ asset, box, progress, selected, dimmed, onFocus }) {
-  const { name, label = name, type, strategy, checks, chosen } = asset;
+function Asset({ asset, box, href, progress, selected, dimmed, onFocus }) {
+  const { name, label = name, type, strategy, checks, chosen, marks } = asset;
   const idle = !chosen ? "Not in this run" : checks ? count(checks, "check") : "No checks";
   // While one is selected, Tab passes over the others and goes on to its panel.
   const tabIndex = selected && selected !== name ? -1 : 0;
   return html`
-    <a class="asset" style=${box} href=${here({ asset: name, window: progress?.window, step: "" })} draggable=${false}
-      title=${[name, progress?.detail].filter(Boolean).join("\n")} data-state=${progress?.state} data-dimmed=${dimmed || !chosen} aria-current=${selected === name}
-      tabindex=${tabIndex} onFocus=${onFocus}>
+    <a class="asset" style=${box} href=${href} draggable=${false} data-name=${name} data-look=${asset.look}
+      title=${[name, progress?.detail].filter(Boolean).join("\n")} data-state=${progress?.state}
+      data-dimmed=${dimmed || !chosen} aria-current=${selected === name} tabindex=${tabIndex} onFocus=${onFocus}>
       <strong>${label}</strong>
       <small>${[type, strategy].filter(Boolean).join(" · ")}</small>
       <footer>
@@ -53,33 +25,56 @@ function Asset({ asset, box, progress, selected, dimmed, onFocus }) {
         <span>${progress?.note ?? idle}</span>
         ${progress?.aside && html`<span>${progress.aside}</span>`}
       </footer>
+      ${marks}
     </a>
   `;
 }
 
-function Drawing({ assets, layout, progress, selected, found: given }) {
-  const [frame, sheet, camera] = [useRef(), useRef(), useRef()];
-  const [search, setSearch] = useState("");
-  const found = given ?? assets.map(({ name }) => name).filter((name) => matches(name, search));
-  const lit = new Set(found);
-  const reveal = (name) => layout.boxes.has(name) && camera.current.reveal(layout.boxes.get(name));
+function useCamera(frame, sheet, layout, selected) {
+  const [camera, before] = [useRef(), useRef()];
+  const box = layout.boxes.get(selected);
+  const latest = useRef();
+  latest.current = box;
+  const reveal = () => latest.current && camera.current.reveal(latest.current);
 
-  useLayoutEffect(() => void (camera.current = new Camera(frame.current, sheet.current)), []);
   useLayoutEffect(() => {
+    camera.current = new Camera(frame.current, sheet.current);
     const observer = new ResizeObserver(() => {
       if (!camera.current.moved) camera.current.fit();
-      reveal(selected);
+      reveal();
     });
     observer.observe(frame.current);
     return () => observer.disconnect();
-  }, [layout, selected]);
+  }, []);
+  useLayoutEffect(() => {
+    if (before.current) camera.current.follow(before.current.boxes, layout.boxes, selected);
+    before.current = layout;
+  }, [layout]);
+  // The first selection waits for the observer, which fits the view first.
+  useLayoutEffect(() => void (sheet.current.style.transform && reveal()), [box && selected]);
+  return camera;
+}
+
+function Drawing({ assets, layout, progress, selected, found: given, linkTo, tools, layer, children }) {
+  const [frame, sheet] = [useRef(), useRef()];
+  const camera = useCamera(frame, sheet, layout, selected);
+  const [search, setSearch] = useState("");
+  const found = given ?? assets.filter(({ name, label = name }) => matches(label, search)).map(({ name }) => name);
+  const lit = new Set(found);
+  const href = linkTo ?? ((asset) => here({ asset, window: progress?.get(asset)?.window, step: "" }));
+  const current = layout.boxes.has(selected) ? selected : undefined;
 
   function selectNext(event) {
     const asset = found[(found.indexOf(selected) + 1) % found.length];
-    if (event.key === "Enter" && asset) adjust({ asset, window: progress?.get(asset)?.window, step: "" });
+    if (event.key === "Enter" && asset) location.replace(href(asset));
   }
 
-  const near = layout.edges.filter(({ from, to }) => from === selected || to === selected);
+  const byName = new Map(assets.map((asset) => [asset.name, asset]));
+  const isDashed = ({ from, to }) => byName.get(to).dashed?.includes(from);
+  const near = layout.edges.filter((edge) => (edge.from === selected || edge.to === selected) && !isDashed(edge));
+  const Edge = (edge) => html`
+    <path key=${`${edge.from}\n${edge.to}`} class=${isDashed(edge) ? "dashed" : null} d=${edge.path} />
+  `;
   return html`
     <div class="graph">
       <div class="overlay">
@@ -91,7 +86,8 @@ function Drawing({ assets, layout, progress, selected, found: given }) {
           <span class="tag" role="status">${found.length} found${found.length > 0 && ". Enter goes to the next"}</span>
         `
         }
-        <div class="tools">
+        ${tools}
+        <div class="tools zoom">
           <${Tool} icon="minus" label="Zoom out" onClick=${() => camera.current.zoom(1 / 1.4)} />
           <${Tool} icon="plus" label="Zoom in" onClick=${() => camera.current.zoom(1.4)} />
           <${Tool} icon="fit" label="Fit to view" onClick=${() => camera.current.fit()} />
@@ -99,30 +95,34 @@ function Drawing({ assets, layout, progress, selected, found: given }) {
       </div>
       <div class="frame" ref=${frame} tabindex="0" role="group" aria-label="Graph. Arrows pan, + and - zoom, 0 fits.">
         <div class="sheet" ref=${sheet} style=${{ width: layout.width, height: layout.height }}>
-          <svg aria-hidden="true">
-            ${layout.edges.map(({ path }) => html`<path d=${path} />`)}
+          <svg class="edges" aria-hidden="true">
+            ${layout.edges.map(Edge)}
             <path class="near" d=${near.map(({ path }) => path).join("")} />
           </svg>
           ${assets.map(
             (asset) => html`
-            <${Asset} key=${asset.name} asset=${asset} box=${layout.boxes.get(asset.name)}
-              progress=${progress?.get(asset.name)} selected=${selected} dimmed=${!lit.has(asset.name)}
-              onFocus=${(event) => event.target.matches(":focus-visible") && reveal(asset.name)} />
+            <${Asset} key=${asset.name} asset=${asset} box=${layout.boxes.get(asset.name)} href=${href(asset.name)}
+              progress=${progress?.get(asset.name)} selected=${current} dimmed=${!lit.has(asset.name)}
+              onFocus=${({ target }) =>
+                target.matches(":focus-visible") && camera.current.reveal(layout.boxes.get(asset.name))} />
           `,
           )}
+          ${layer?.({ assets: byName, layout, camera, sheet })}
         </div>
       </div>
+      ${children}
     </div>
   `;
 }
 
 /**
- * `progress` maps an asset's name to its `{state, note, aside, window}`. With the names that are `found`, the
- * graph has no search of its own.
+ * `progress` maps an asset's name to its `{state, note, aside, detail, window}`. With the names that are `found`, the
+ * graph has no search of its own. `linkTo` gives the address that selects an asset, `tools` stand beside the search,
+ * and `layer` draws over the assets. An asset can have `marks`, a `look`, and upstreams whose edges are `dashed`.
  */
 export function Graph(props) {
-  const { layout, failed } = useLayout(props.assets);
-  if (layout) return html`<${Drawing} layout=${layout} ...${props} />`;
+  const { drawn, failed } = useLayout(props.assets);
+  if (drawn) return html`<${Drawing} ...${props} ...${drawn} />`;
   if (failed) return html`<${Empty} title="The graph could not be laid out">The page keeps trying.<//>`;
   return html`<${Loading}>Laying out ${count(props.assets.length, "asset")}<//>`;
 }

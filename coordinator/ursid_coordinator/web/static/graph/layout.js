@@ -61,6 +61,11 @@ function route([source, ...stops], width) {
   return path;
 }
 
+function lastGutter(stops) {
+  const [from, to] = stops.slice(-2);
+  return { left: (from.x + to.x) / 2, top: (from.y + to.y) / 2 };
+}
+
 function byDagre(assets, width, height) {
   const graph = new Graph().setGraph({
     rankdir: "LR",
@@ -153,6 +158,6 @@ onmessage = ({ data: { assets, width, height } }) => {
     width: Math.max(...places.map(({ x }) => x)) + width / 2,
     height: Math.max(...places.map(({ y }) => y)) + height / 2,
     boxes: new Map([...nodes].map(([name, node]) => [name, box(node)])),
-    edges: edges.map(({ from, to, stops }) => ({ from, to, path: route(stops, width) })),
+    edges: edges.map(({ from, to, stops }) => ({ from, to, path: route(stops, width), middle: lastGutter(stops) })),
   });
 };
