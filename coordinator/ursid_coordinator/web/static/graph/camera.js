@@ -1,6 +1,6 @@
 // Pans and zooms a sheet within a frame. It sets the transform itself, so that moving renders nothing.
 
-const MARGIN = 32;
+const LEAST_ROOM = 32;
 const LARGEST = 2;
 const READABLE = 0.45;
 const GLIDE = { duration: 260, easing: "ease-out" };
@@ -25,8 +25,9 @@ export class Camera {
 
   get #fitting() {
     const { frame, sheet } = this;
-    const room = (size) => Math.max(size - 2 * MARGIN, MARGIN);
-    return Math.min(room(frame.clientWidth) / sheet.offsetWidth, room(frame.clientHeight) / sheet.offsetHeight, 1);
+    const { x, y } = this.#padding;
+    const room = (size, padding) => Math.max(size - 2 * padding, LEAST_ROOM);
+    return Math.min(room(frame.clientWidth, x) / sheet.offsetWidth, room(frame.clientHeight, y) / sheet.offsetHeight, 1);
   }
 
   fit() {
@@ -60,7 +61,7 @@ export class Camera {
     this.#place(this.x + (was.left - is.left) * scale, this.y + (was.top - is.top) * scale);
     this.moved = moved;
     const whole = { left: 0, top: 0, width: sheet.offsetWidth, height: sheet.offsetHeight };
-    if (!moved && (!this.#shows(whole) || scale < 0.8 * this.#fitting)) this.fit();
+    if (!moved && (!this.#shows(whole, this.#padding) || scale < 0.8 * this.#fitting)) this.fit();
     if (after.size <= MOST_GLIDING && !matchMedia("(prefers-reduced-motion)").matches) this.#glide(from, before, after);
   }
 
@@ -85,10 +86,19 @@ export class Camera {
     return { x: (clientX - left - this.x) / this.scale, y: (clientY - top - this.y) / this.scale };
   }
 
-  #shows({ left, top, width, height }) {
+  /** The frame's `scroll-padding` keeps assets clear of the controls that lie over it. */
+  get #padding() {
+    const { scrollPaddingLeft, scrollPaddingTop } = getComputedStyle(this.frame);
+    return { x: parseFloat(scrollPaddingLeft), y: parseFloat(scrollPaddingTop) };
+  }
+
+  #shows({ left, top, width, height }, padding = { x: 0, y: 0 }) {
     const { scale, frame } = this;
-    const [x, y] = [this.x + left * scale, this.y + top * scale];
-    return x >= 0 && y >= 0 && x + width * scale <= frame.clientWidth && y + height * scale <= frame.clientHeight;
+    const fits = (start, size, room, padding) => start >= padding - 1 && start + size * scale <= room - padding + 1;
+    return (
+      fits(this.x + left * scale, width, frame.clientWidth, padding.x) &&
+      fits(this.y + top * scale, height, frame.clientHeight, padding.y)
+    );
   }
 
   #centre(x, y, scale) {

@@ -9,6 +9,8 @@ import { here } from "../routes.js";
 import { Camera } from "./camera.js";
 import { useLayout } from "./laying-out.js";
 
+const SIZE = { width: 208, height: 76 };
+
 function Asset({ asset, box, href, progress, selected, dimmed, onFocus }) {
   const { name, label = name, type, strategy, checks, chosen, marks } = asset;
   const idle = !chosen ? "Not in this run" : checks ? count(checks, "check") : "No checks";
@@ -19,7 +21,7 @@ function Asset({ asset, box, href, progress, selected, dimmed, onFocus }) {
       title=${[name, progress?.detail].filter(Boolean).join("\n")} data-state=${progress?.state}
       data-dimmed=${dimmed || !chosen} aria-current=${selected === name} tabindex=${tabIndex} onFocus=${onFocus}>
       <strong>${label}</strong>
-      <small>${[type, strategy].filter(Boolean).join(" · ")}</small>
+      ${type && html`<small>${[type, strategy].filter(Boolean).join(" · ")}</small>`}
       <footer>
         ${progress?.state && html`<${StateIcon} state=${progress.state} />`}
         <span>${progress?.note ?? idle}</span>
@@ -118,10 +120,11 @@ function Drawing({ assets, layout, progress, selected, found: given, linkTo, too
 /**
  * `progress` maps an asset's name to its `{state, note, aside, detail, window}`. With the names that are `found`, the
  * graph has no search of its own. `linkTo` gives the address that selects an asset, `tools` stand beside the search,
- * and `layer` draws over the assets. An asset can have `marks`, a `look`, and upstreams whose edges are `dashed`.
+ * `layer` draws over the assets, and `size` is that of each. An asset can have `marks`, a `look`, and upstreams whose
+ * edges are `dashed`.
  */
 export function Graph(props) {
-  const { drawn, failed } = useLayout(props.assets);
+  const { drawn, failed } = useLayout(props.assets, props.size ?? SIZE);
   if (drawn) return html`<${Drawing} ...${props} ...${drawn} />`;
   if (failed) return html`<${Empty} title="The graph could not be laid out">The page keeps trying.<//>`;
   return html`<${Loading}>Laying out ${count(props.assets.length, "asset")}<//>`;

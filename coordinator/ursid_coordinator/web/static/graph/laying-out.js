@@ -3,14 +3,13 @@
 import { useVersion } from "../polling.js";
 import { useEffect, useRef, useState } from "../preact.js";
 
-const NODE = { width: 208, height: 76 };
 const RETRY_MS = 3000;
 const MOST_KEPT = 40;
 const layouts = new Map();
 
 /** `drawn` is `{assets, layout}`. While a new shape is being laid out, it stays as it was. */
-export function useLayout(assets) {
-  const shape = JSON.stringify(assets.map(({ name, upstream }) => [name, upstream]));
+export function useLayout(assets, size) {
+  const shape = JSON.stringify({ assets: assets.map(({ name, upstream }) => [name, upstream]), ...size });
   const [outcome, setOutcome] = useState();
   const [version, tryAgain] = useVersion();
   const drawn = useRef();
@@ -29,7 +28,7 @@ export function useLayout(assets) {
       setOutcome("failed");
       retry = setTimeout(tryAgain, RETRY_MS);
     };
-    worker.postMessage({ assets: JSON.parse(shape), ...NODE });
+    worker.postMessage(JSON.parse(shape));
     return () => void (clearTimeout(retry), worker.terminate());
   }, [shape, version]);
   const failed = outcome === "failed" && !layouts.has(shape);
