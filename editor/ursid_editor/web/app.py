@@ -8,13 +8,16 @@ from fastapi.staticfiles import StaticFiles
 from ursid_coordinator.web import access as shared
 from ursid_coordinator.web.hosting import REFUSED, explained
 from ursid_editor.files.project_files import Conflict, Forbidden, Missing
-from ursid_editor.web import outline, texts
+from ursid_editor.web import asset_actions, graph, outline, properties, texts
 from ursid_editor.web.access import Gate, Keys, page
 from ursid_editor.web.buffers import BothChanged
 from ursid_editor.web.session import NotFound, Session
 
 # One for each subject, each with a `router`.
 _SUBJECTS = (
+    asset_actions,
+    graph,
+    properties,
     outline,
     texts,
 )
