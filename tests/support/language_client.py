@@ -23,7 +23,7 @@ CAPABLE = types.ClientCapabilities(
         ),
     ),
 )
-_PATIENCE = 120
+_PATIENCE = 60
 
 
 class Editor:
@@ -92,7 +92,7 @@ class Editor:
             return last and last.version == self._versions.get(uri) and until(last.diagnostics)
 
         with self._news:
-            assert self._news.wait_for(have_come, _PATIENCE / 2), self.published
+            assert self._news.wait_for(have_come, _PATIENCE), self.published
             return list(self.published[uri].diagnostics)
 
     def complete(self, file, text):

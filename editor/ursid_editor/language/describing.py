@@ -71,16 +71,15 @@ def _asset(table: Table) -> str:
     title = " · ".join(filter(None, [f"**{as_text(asset.name)}**", as_text(asset.type), made]))
     columns = [facts_of(each) for each in columns_of(table)]
     others = "It may have other columns too." if columns and not table.schema.is_complete else ""
-    return _paragraphs(title, as_text(asset.description), _listed(columns), others)
+    return _paragraphs(title, _state(table), as_text(asset.description), _listed(columns), others)
 
 
-def with_state(markdown: str, table: Table) -> str:
-    """Puts the ledger's word below an asset's title. It may have to ask the run store."""
+def _state(table: Table) -> str:
+    """Others can use the project while this waits for the run store, so it is the last thing to be looked up."""
     if not ((overview := table.pipeline.states.get(table.asset.name)) and overview.state):
-        return markdown
-    title, _, rest = markdown.partition("\n\n")
+        return ""
     reason = f": {as_text(overview.reason.replace('`', ''))}" if overview.reason else ""
-    return _paragraphs(title, f"**{overview.state}**{reason}", rest)
+    return f"**{overview.state}**{reason}"
 
 
 def _listed(columns: Iterable[KnownColumn]) -> str:

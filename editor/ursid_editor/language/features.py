@@ -1,6 +1,6 @@
 """What can be asked about a place in a file. Lines and columns count from 1, in characters.
 
-Each function holds the project's lock only while it reads the project, and not while jedi or the run store works.
+Each function takes the project's lock, which is let go while jedi or the run store works.
 """
 
 from ursid.editing.regions import region_in, suffix_of
@@ -11,8 +11,8 @@ from ursid_editor.language.completing.cursor import Cursor
 from ursid_editor.language.completing.sql import in_sql
 from ursid_editor.language.completing.templates import in_python_variable, in_template
 from ursid_editor.language.completing.yaml import in_yaml
-from ursid_editor.language.describing import described, with_state
-from ursid_editor.language.documents import Document, Library, Table
+from ursid_editor.language.describing import described
+from ursid_editor.language.documents import Document, Library
 from ursid_editor.language.mentions import Mention, mentions_in
 from ursid_editor.language.navigating import definitions_of, references_to
 from ursid_editor.project.open_project import OpenProject
@@ -32,15 +32,10 @@ def completions(project: OpenProject, file: str, line: int, column: int) -> list
 
 def hover(project: OpenProject, file: str, line: int, column: int) -> Hover | None:
     with project.lock:
-        said = (
-            (described(each.symbol, document), document, each) for document, each in _at(project, file, line, column)
-        )
-        found = next((each for each in said if each[0]), None)
-    if not found:
-        return python.hover(project, file, line, column) if _is_python(project, file, line, column) else None
-    markdown, document, (start, end, symbol) = found
-    markdown = with_state(markdown, symbol) if isinstance(symbol, Table) else markdown
-    return Hover(markdown, Range.between(document.text, start, end))
+        for document, (start, end, symbol) in _at(project, file, line, column):
+            if markdown := described(symbol, document):
+                return Hover(markdown, Range.between(document.text, start, end))
+    return python.hover(project, file, line, column) if _is_python(project, file, line, column) else None
 
 
 def definitions(project: OpenProject, file: str, line: int, column: int) -> list[Location]:

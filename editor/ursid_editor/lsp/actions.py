@@ -1,4 +1,4 @@
-"""The problems' fixes, as code actions."""
+"""The problems' fixes, as code actions. The caller holds the project's lock."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -12,11 +12,7 @@ from ursid_editor.lsp.session import File, Session
 
 # For a client that cannot create a file. It takes the URI of the file with the problem, and the fix's title.
 CREATE_FILES = "ursid.createFiles"
-
-
-def _problems(file: File) -> list[Problem]:
-    with file.checker.project.lock:
-        return file.checker.project.problems_in(file.name)
+Action = types.CodeAction | types.Command
 
 
 def _by_path(session: Session, file: File, problem: Problem) -> tuple[dict[Path, list[Edit]], list[Path]]:
@@ -29,22 +25,20 @@ def _by_path(session: Session, file: File, problem: Problem) -> tuple[dict[Path,
 
 def actions(
     session: Session, file: File, asked: types.CodeActionParams, client: types.ClientCapabilities
-) -> list[types.CodeAction]:
+) -> list[Action]:
     """Those of the problems on the lines that are asked about, so that the cursor need not be on the very word."""
     if asked.context.only and not {"", types.CodeActionKind.QuickFix.value} & {*asked.context.only}:
         return []
-    first, last, found = asked.range.start.line + 1, asked.range.end.line + 1, dict[str, types.CodeAction]()
+    first, last, found = asked.range.start.line + 1, asked.range.end.line + 1, dict[str, Action]()
     creates = "create" in (capability(client, "workspace.workspace_edit.resource_operations") or ())
-    for problem in _problems(file):
+    for problem in file.checker.project.problems_in(file.name):
         if problem.fix and problem.range and problem.range.line <= last and first <= problem.range.end_line:
-            edits, new = _by_path(session, file, problem)
-            title, action = problem.fix.title, types.CodeAction(problem.fix.title, types.CodeActionKind.QuickFix)
-            action.diagnostics, action.is_preferred = [diagnostic(problem, file.text)], True
-            if new and not creates:
-                action.command = types.Command(title, CREATE_FILES, arguments=[asked.text_document.uri, title])
-                edits, new = {path: each for path, each in edits.items() if path not in new}, []
-            action.edit = _workspace_edit(session, edits, new) if edits else None
-            found.setdefault(title, action)
+            (edits, new), title = _by_path(session, file, problem), problem.fix.title
+            if creates or not new:
+                edit, mended = _workspace_edit(session, edits, new), [diagnostic(problem, file.text)]
+                found.setdefault(title, types.CodeAction(title, types.CodeActionKind.QuickFix, mended, edit=edit))
+            elif len(new) == len(edits):
+                found.setdefault(title, types.Command(title, CREATE_FILES, arguments=[asked.text_document.uri, title]))
     return list(found.values())
 
 
@@ -68,7 +62,9 @@ def _workspace_edit(session: Session, edits: dict[Path, list[Edit]], new: list[P
 
 def create_files(session: Session, file: File, title: str) -> None:
     """The fix is looked up again, so that nothing but a fix can be written."""
-    for problem in (each for each in _problems(file) if each.fix and each.fix.title == title):
+    for problem in (
+        each for each in file.checker.project.problems_in(file.name) if each.fix and each.fix.title == title
+    ):
         edits, new = _by_path(session, file, problem)
         for path in new:
             with path.open("x", encoding="utf-8") as made:

@@ -3,9 +3,9 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
-from ursid.errors import Problem
+from ursid.errors import Problem, UrsidError
 from ursid_editor.lsp.faults import survive
 from ursid_editor.lsp.texts import ClientText
 from ursid_editor.project.open_project import OpenProject
@@ -22,7 +22,7 @@ Publish = Callable[[str, ClientText | None, list[Problem]], None]
 
 
 class Checker:
-    """Taking in a change never waits for the project, which a thread of its own then checks."""
+    """Taking in a change never waits for the project, which other threads then check."""
 
     def __init__(self, project: OpenProject, publish: Publish) -> None:
         self.project, self._publish = project, publish
@@ -31,26 +31,27 @@ class Checker:
         self._untold_files: set[str] = set()
         self._unchecked: dict[str, None] = {}
         self._has_news, self._is_over = True, False
-        # The client's texts as the project has them.
+        # Under the project's lock: the client's texts as the project has them, and what was last said of each file.
         self._texts: dict[str, ClientText] = {}
         self._published: dict[str, list[Problem]] = {}
-        threading.Thread(target=self._run, name="check", daemon=True).start()
+        for work in (self._follow_the_typing, self._follow_the_rest):
+            threading.Thread(target=work, name="check", daemon=True).start()
 
     def set_text(self, file: str, text: ClientText | None) -> None:
         with self._news:
             self._untold_texts[file], self._unchecked[file], self._has_news = text, None, True
-            self._news.notify()
+            self._news.notify_all()
 
     def changed_on_disk(self, files: set[str]) -> None:
         with self._news:
             self._untold_files |= files
             self._has_news = True
-            self._news.notify()
+            self._news.notify_all()
 
     def close(self) -> None:
         with self._news:
             self._is_over = self._has_news = True
-            self._news.notify()
+            self._news.notify_all()
 
     def catch_up(self) -> None:
         """Tells the project all that has come in."""
@@ -64,59 +65,58 @@ class Checker:
                 self._texts |= {file: text} if text else {}
                 self.project.set_text(file, text.ours if text else None)
 
-    def _run(self) -> None:
+    def _follow_the_typing(self) -> None:
+        while self._await(lambda: self._unchecked or self._is_over) and not self._is_over:
+            time.sleep(_HEAD_START_SECONDS)
+            with self._news:
+                changed, self._unchecked = self._unchecked, {}
+            for file in reversed(changed):
+                survive("check a file", self._check, file)
+
+    def _follow_the_rest(self) -> None:
+        """On a thread of its own, since it may have to wait for the run store."""
         with ExitStack() as stack:
             survive("watch the files", stack.enter_context, watch(self.project.root, self.changed_on_disk))
-            while self._await_news(None) and not self._is_over:
-                time.sleep(_HEAD_START_SECONDS)
+            while self._await(lambda: self._has_news) and not self._is_over:
                 with self._news:
-                    changed, self._unchecked, self._has_news = self._unchecked, {}, self._is_over
-                for file in reversed(changed):
-                    survive("check a file", self._check, file)
-                if not self._await_news(_PAUSE_SECONDS):
+                    self._has_news = self._is_over
+                if not self._await(lambda: self._has_news, _PAUSE_SECONDS):
                     survive("check the project", self._check_the_rest)
-            for file in self._published:
-                self._publish(file, None, [])
+        with self.project.lock:
+            for file in list(self._published):
+                self._tell(file, [])
 
-    def _await_news(self, seconds: float | None) -> bool:
+    def _await(self, condition: Callable[[], object], seconds: float | None = None) -> bool:
         with self._news:
-            return self._news.wait_for(lambda: self._has_news, seconds)
+            return bool(self._news.wait_for(condition, seconds))
 
     def _check(self, file: str) -> None:
         with self.project.lock:
             self.catch_up()
-            text, problems = self._texts.get(file), self.project.problems_in(file)
-        self._tell(file, text, problems)
+            self._tell(file, self.project.problems_in(file))
 
     def _check_the_rest(self) -> None:
         """Gives up as soon as there is news. What it has found out by then, the project remembers."""
-        self.catch_up()
-        files, slice_end = self._files(), time.monotonic() + _SLICE_SECONDS
-        for file in files:
-            with self.project.lock:
-                text, problems = self._texts.get(file), self.project.problems_in(file)
-            self._tell_if_new(file, text, problems)
+        with self.project.lock:
+            self.catch_up()
+            assets = [(each, name) for each in self.project.pipelines for name in each.run.pipeline.by_name]
+        slice_end = time.monotonic() + _SLICE_SECONDS
+        # The type check is most of the work, and can be done a little at a time.
+        for pipeline, name in assets:
+            with self.project.lock, suppress(UrsidError):
+                pipeline.types.problems(name)
             if time.monotonic() > slice_end:
                 # A lock is not fair: whoever waits for it needs a moment to take it.
-                if self._await_news(0.001):
+                if self._await(lambda: self._has_news, 0.001):
                     return
                 slice_end = time.monotonic() + _SLICE_SECONDS
         with self.project.lock:
-            found, texts = self.project.problems(), self._texts.copy()
-        for file in {**found, **self._published}:
-            self._tell_if_new(file, texts.get(file), found.get(file, []))
+            found = self.project.problems()
+            for file in {**found, **self._published}:
+                if found.get(file, []) != self._published.get(file, []):
+                    self._tell(file, found.get(file, []))
 
-    def _files(self) -> list[str]:
-        """The open ones first."""
-        with self.project.lock:
-            assets = (asset for each in self.project.pipelines for asset in each.run.pipeline.assets)
-            return list(dict.fromkeys([*self._texts, *(each.origin.file for each in assets)]))
-
-    def _tell_if_new(self, file: str, text: ClientText | None, problems: list[Problem]) -> None:
-        if problems != self._published.get(file, []):
-            self._tell(file, text, problems)
-
-    def _tell(self, file: str, text: ClientText | None, problems: list[Problem]) -> None:
+    def _tell(self, file: str, problems: list[Problem]) -> None:
         self._published.pop(file, None)
         self._published |= {file: problems} if problems else {}
-        self._publish(file, text, problems)
+        self._publish(file, self._texts.get(file), problems)

@@ -141,7 +141,7 @@ class Server:
 
         return await self._answer("find the references", params.text_document.uri, work)
 
-    async def _code_actions(self, params: types.CodeActionParams) -> list[types.CodeAction] | None:
+    async def _code_actions(self, params: types.CodeActionParams) -> list[actions.Action] | None:
         work = partial(actions.actions, self.session, asked=params, client=self._client.client_capabilities)
         return await self._answer("find the fixes", params.text_document.uri, work)
 
@@ -155,8 +155,9 @@ class Server:
 
     async def _answer(self, doing: str, uri: str, work: Callable[[File], T]) -> T | None:
         def caught_up(file: File) -> T:
-            file.checker.catch_up()
-            return work(file)
+            with file.checker.project.lock:
+                file.checker.catch_up()
+                return work(file)
 
         try:
             file = self.session.file(uri)
