@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TypeVar
 
 from ursid.asset_in_run import AssetInRun
@@ -12,6 +13,7 @@ from ursid.frozen import frozen
 from ursid.names import unquoted
 from ursid.partitions import time_zone
 from ursid.project.asset import Asset
+from ursid.project.key_checks import near_miss
 from ursid.project.unit_tests import Assertion, Mock, Place, UnitTest
 from ursid.requesting import new_request
 from ursid.runs import RunSpec
@@ -19,6 +21,10 @@ from ursid.unit_testing.queries import QueryUnderTest, TableKey, is_same_table, 
 from ursid.windows import Window, parse_time
 
 T = TypeVar("T")
+
+
+class Untestable(ProjectError):
+    """The test is written well, and the query is of a kind that cannot be tested."""
 
 
 @frozen
@@ -70,8 +76,9 @@ def plan_test(test: UnitTest, asset: Asset, run: RunSpec, dates: Dates, default_
     # No real table is read, so a test names the same tables in every environment.
     run = run.model_copy(update={"request": request, "pipeline": pipeline, "schema_prefix": ""})
     asset_run = AssetInRun(run, asset, request.window)
-    with placed_at(test.place):
-        whole = query_under_test(asset_run.sql, asset_run.platform)
+    sql = asset_run.sql
+    with placed_at(test.place, Untestable):
+        whole = query_under_test(sql, asset_run.platform)
     queries = []
     for each in test.assertions:
         with placed_at(each.place):
@@ -79,27 +86,28 @@ def plan_test(test: UnitTest, asset: Asset, run: RunSpec, dates: Dates, default_
     mocks, tables, errors = _mocks_by_table(test, asset_run), {}, []
     unread = {key: mock for key, mock in mocks.items() if not _reads(whole, key, default_schema)}
     warnings = [_never_read(mock, whole) for mock in unread.values()]
-    assets = {_key(name): each for name, each in run.pipeline.by_name.items()}
+    last_names = {read.key[-1] for read in whole.reads}
+    assets = {key: each for each in pipeline.assets if (key := _key(each.name))[-1] in last_names}
     for key, read in {read.key: read for _, query in queries for read in query.reads}.items():
         tables[key] = found = StandIn(_meant(key, mocks, default_schema), _meant(key, assets, default_schema))
         if not ((found.mock and any(found.mock.rows)) or (found.asset and found.asset.columns)):
             errors.append(_without_columns(str(read), found, test))
+        warnings += _misspelt_columns(found, whole, test)
     if errors:
         raise ProjectError([*warnings, *errors])
     return Plan(queries, tables, frozen_at, warnings)
 
 
 @contextmanager
-def placed_at(place: Place) -> Iterator[None]:
+def placed_at(place: Place, kind: type[ProjectError] = ProjectError) -> Iterator[None]:
     """An error that names no file is put down to that place."""
     try:
         yield
     except UrsidError as error:
-        raise ProjectError(
-            each if each.file else place.problem(each.cause, each.remedy) for each in error.problems
-        ) from None
+        raise kind(each if each.file else place.problem(each.cause, each.remedy) for each in error.problems) from None
 
 
+@lru_cache(maxsize=8192)
 def _key(name: str) -> TableKey:
     return tuple(unquoted(part.strip()).strip("`").lower() for part in name.split("."))
 
@@ -142,6 +150,22 @@ def _never_read(mock: Mock, query: QueryUnderTest) -> Problem:
     remedy = did_you_mean(mock.table, names, f"It reads {listing(names) if names else 'no table'}.")
     place = mock.used_at or mock.place.at("asset")
     return place.problem(f"The query never reads `{mock.table}`, so these rows are not used.", remedy, warning=True)
+
+
+def _misspelt_columns(table: StandIn, query: QueryUnderTest, test: UnitTest) -> Iterator[Problem]:
+    """One that nothing uses, in a row that leaves one of nearly that name NULL."""
+    if not (mock := table.mock):
+        return
+    own = {name.lower() for row in mock.rows for name in row}
+    declared = {column.name.lower() for column in table.asset.columns} if table.asset else set()
+    asserted = {name.lower() for each in test.assertions for row in each.expected.rows or () for name in row}
+    used = query.columns.keys() | asserted | declared
+    for at, row in enumerate(mock.rows):
+        lacking = tuple(sorted(((own | declared) & used) - set(map(str.lower, row))))
+        for name in row:
+            if name.lower() not in used and (meant := near_miss(name, lacking)):
+                cause = f"Nothing uses the column `{name}`, and this row leaves `{meant}` NULL."
+                yield mock.place.at("rows", at, name).problem(cause, f"Did you mean `{meant}`?", warning=True)
 
 
 def _without_columns(name: str, found: StandIn, test: UnitTest) -> Problem:

@@ -1,7 +1,9 @@
 """A query under test, and its text with other rows in the place of its tables. All else stays as the user wrote it."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
+
+from sqlglot import exp
 
 from ursid.errors import UrsidError, did_you_mean, listing
 from ursid.platforms import Platform
@@ -20,6 +22,15 @@ class QueryUnderTest:
         self._statement = query_in(sql, platform)
         self.text, self.words = self._statement.text, words_of(self._statement.tokens)
         self.reads = reads_of(self._statement, self.words)
+
+    @cached_property
+    def columns(self) -> dict[str, list[str]]:
+        """By its lower case, each way in which it writes a column's name, with any quotes."""
+        tree, quote, found = self._statement.tree, self._statement.platform.syntax.quote_name, dict[str, list[str]]()
+        names = [each.this for each in tree.find_all(exp.Column)] if tree else []
+        for name in sorted(names, key=lambda name: name.meta.get("start", 0)):
+            found.setdefault(name.name.lower(), []).append(quote(name.name) if name.args.get("quoted") else name.name)
+        return found
 
     def up_to(self, cte: str) -> "QueryUnderTest":
         """The query for the rows of one of its CTEs, which needs none of those that follow."""

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sqlglot import Dialect, exp
@@ -64,6 +65,8 @@ class _Finder:
         self._starts = [word.parts[0].start for word in words]
         self._dialect = Dialect.get_or_raise(query.platform.dialect)
         self._recursive = {cte.name for cte in ctes_in(words, query.platform.dialect) if cte.is_recursive}
+        sources = tree.find_all(exp.Table, exp.Subquery)
+        self._names_in_use = Counter((id(each.parent_select), each.alias_or_name.lower()) for each in sources)
 
     def _place(self, node: exp.Expr) -> int | None:
         return bisect_right(self._starts, node.meta["start"]) - 1 if "start" in node.meta else None
@@ -107,11 +110,7 @@ class _Finder:
         # One pair of backticks can hold several parts.
         own = self._query.platform.syntax.quote_name(table.name) if "`" in final.text else final.text
         takes_alias = not table.alias and self._words[first - 1].shape not in ("in", "table", "describe", "summarize")
-        beside = (each for each in self._tree.find_all(exp.Table, exp.Subquery) if each is not table)
-        has_namesake = any(
-            each.parent_select is table.parent_select and each.alias_or_name.lower() == table.name.lower()
-            for each in beside
-        )
+        has_namesake = self._names_in_use[id(table.parent_select), table.name.lower()] > 1
         name = tuple(part.name for part in table.parts)
         return Read(name, self._span(first, last), self._hint(table, last), own if takes_alias else "", has_namesake)
 

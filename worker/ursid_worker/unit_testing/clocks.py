@@ -34,8 +34,11 @@ def stopped_clocks(
     taken = {*columns, *(shape for before, shape in pairwise(shapes) if before == "as")}
     for at, word in enumerate(words):
         before, name, after = shapes[at : at + 3]
+        name = word.key[1] if word.key[0] == "pg_catalog" and len(word.key) == 2 else name
+        # As in `document:today`.
+        is_member = before == ":" and after != "(" and words[at - 1].parts[0].end == word.parts[0].start
         is_bare = name.startswith(_BARE) and (name not in taken or name in ("current_date", "current_timestamp"))
-        if name not in _KINDS or before in ("as", ".", ":") or not (after == "(" or is_bare):
+        if name not in _KINDS or before in ("as", ".") or is_member or not (after == "(" or is_bare):
             continue
         last = closer_of(words, at + 2) if after == "(" else at
         arguments = words[at + 2 : last]

@@ -1,6 +1,7 @@
 """A result against what a test expects of it."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -13,7 +14,7 @@ from ursid_worker.relations import Batch
 from ursid_worker.staging.value_texts import as_text
 from ursid_worker.unit_testing.matching import best_matching, is_in_order
 from ursid_worker.unit_testing.outcomes import Difference, ShownRow
-from ursid_worker.unit_testing.values import is_same, text_of
+from ursid_worker.unit_testing.values import is_same, readings, text_of
 
 _MOST_SHOWN, _FEW_COLUMNS = 40, 6
 
@@ -26,6 +27,7 @@ class Comparison:
         self._names: list[str] = []
         self._kinds: list[DataType] = []
         self._rows: list[tuple[str | None, ...]] = []
+        self._indexes: dict[int, defaultdict[object, set[int]]] = {}
         for batch in batches:
             self._names, self._kinds = batch.names, batch.kinds
             texts = (as_text(column, kind).to_pylist() for column, kind in zip(batch.columns, batch.kinds, strict=True))
@@ -77,20 +79,32 @@ class Comparison:
         return [], []
 
     def _fitting(self, wanted: dict[str, Any]) -> list[int]:
-        fitting = list(range(len(self._rows)))
-        for name, value in wanted.items():
-            at = self._places[name][0]
-            same = {text for text in {self._rows[row][at] for row in fitting} if is_same(value, text, self._kinds[at])}
-            fitting = [row for row in fitting if self._rows[row][at] in same]
-        return fitting
+        """A value that can be looked up spares the comparison with every row."""
+        likely = (self._rows_like(value, self._places[name][0]) for name, value in wanted.items())
+        rows = min((each for each in likely if each is not None), key=len, default=range(len(self._rows)))
+        return [row for row in sorted(rows) if next(self._differing(wanted, row), None) is None]
 
-    def _differing(self, wanted: int, got: int) -> list[str]:
-        places = ((self._places[name][0], value) for name, value in self._wanted[wanted].items())
-        return [self._labels[at] for at, value in places if not is_same(value, self._rows[got][at], self._kinds[at])]
+    def _rows_like(self, value: Any, column: int) -> Collection[int] | None:
+        if (sought := readings(value, kind := self._kinds[column])) is None:
+            return None
+        if column not in self._indexes:
+            self._indexes[column] = index = defaultdict(set)
+            for at, row in enumerate(self._rows):
+                for each in readings(row[column], kind) or ():
+                    index[each].add(at)
+        return set().union(*(self._indexes[column][each] for each in sought))
+
+    def _differing(self, wanted: dict[str, Any], got: int) -> Iterator[str]:
+        places = ((self._places[name][0], value) for name, value in wanted.items())
+        return (self._labels[at] for at, value in places if not is_same(value, self._rows[got][at], self._kinds[at]))
 
     def _nearest(self, missing: list[int], spare: list[int]) -> list[tuple[int | None, int | None]]:
         """Each missing row with the spare one that is most like it, the best pairs being made first."""
-        distances = ((len(self._differing(one, other)), one, other) for one in missing[:_MOST_SHOWN] for other in spare)
+        distances = (
+            (len([*self._differing(self._wanted[one], other)]), one, other)
+            for one in missing[:_MOST_SHOWN]
+            for other in spare
+        )
         pairs: dict[int, int] = {}
         for distance, one, other in sorted(distances):
             is_alike = distance < len(self._wanted[one]) or len(missing) == len(spare) == 1
@@ -99,11 +113,12 @@ class Comparison:
         # Where other rows are allowed, they still show what a missing one has become.
         are_of_interest = self._assertion.expected.is_exact or len(pairs) < len(missing)
         others = sorted(set(spare) - set(pairs.values())) if are_of_interest else []
-        return [*((one, pairs.get(one)) for one in missing), *((None, other) for other in others)]
+        alone = ((one, None) for one in missing if one not in pairs)
+        return [*sorted(pairs.items()), *alone, *((None, other) for other in others)]
 
     def _side_by_side(self, pairs: list[tuple[int | None, int | None]]) -> Iterator[ShownRow]:
         for wanted, got in pairs:
-            differing = [] if wanted is None or got is None else self._differing(wanted, got)
+            differing = [] if wanted is None or got is None else [*self._differing(self._wanted[wanted], got)]
             if wanted is not None:
                 row, line = self._wanted[wanted], self._assertion.place.at("rows", wanted).line
                 values = {

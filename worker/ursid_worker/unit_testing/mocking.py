@@ -1,16 +1,18 @@
 """A test's rows for one table, as a query."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 from ursid.errors import Problem, ProjectError, UrsidError
-from ursid.names import unquoted
+from ursid.names import match_column, unquoted
 from ursid.project.asset import Asset, Column
 from ursid.project.unit_tests import Place
 from ursid.unit_testing.planning import StandIn
-from ursid_worker.datatypes import INSTANT, NUMBERS, TEXT, DataType, Family, base_name, parse_type, unspelled
+from ursid_worker.datatypes import INSTANT, MOMENTS, NUMBERS, TEXT, DataType, Family, base_name, parse_type, unspelled
 from ursid_worker.unit_testing.values import moment_in, number_in, text_of
 from ursid_worker.warehouses.dialect import Dialect
 
@@ -33,25 +35,29 @@ class Mocker:
         self.columns: set[str] = set()
         self.untyped: list[str] = []
 
-    def query(self, table: StandIn, spellings: dict[str, str]) -> str:
-        """`spellings` has, by its lower case, each name as the query under test writes it."""
-        rows = [{_key(name): value for name, value in row.items()} for row in (table.mock.rows if table.mock else ())]
-        declared = {_key(column.name): column for column in (table.asset.columns if table.asset else ())}
-        names = {key: column.name for key, column in declared.items()}
-        names |= {_key(name): name for row in (table.mock.rows if table.mock else ()) for name in row}
+    def query(self, table: StandIn, in_query: Mapping[str, list[str]]) -> str:
+        """`in_query` has, by its lower case, the ways in which the query under test writes each column."""
+        given = table.mock.rows if table.mock else []
+        rows = [{_key(name): value for name, value in row.items()} for row in given]
+        written = {_key(name): name for row in given for name in row}
+        declared = _declared_columns(table.asset, [*written, *in_query]) if table.asset else {}
+        names = {key: column.name if key == _key(column.name) else key for key, column in declared.items()} | written
         self.columns |= names.keys()
         columns = []
         for key, name in names.items():
             values = [row.get(key) for row in rows] or [None]
             if table.asset and key in declared and declared[key].type:
                 kind = self._declared(declared[key], table.asset, values)
-                places = [table.mock.place.at("rows", at, name) if table.mock else None for at in range(len(values))]
-                spelled = [self._checked(each, kind, place) for each, place in zip(values, places, strict=True)]
+                for at, value in enumerate(values):
+                    if table.mock and value is not None:
+                        self._check(value, kind, table.mock.place.at("rows", at, name))
+                spelled = [self._typed(each, kind) for each in values]
             else:
-                self.untyped += [name] if all(each is None for each in values) and key in spellings else []
+                self.untyped += [name] if all(each is None for each in values) and key in in_query else []
                 spelled = self._inferred(values)
-            alias = self._dialect.name(self._dialect.fold(spellings.get(key, name)))
-            columns.append([f"{spelled[0]} AS {alias}", *spelled[1:]])
+            # Where case counts, the query says which it is.
+            spelling = min(in_query.get(key, [name]), key=lambda each: unquoted(each) != name)
+            columns.append([f"{spelled[0]} AS {self._dialect.name(self._dialect.fold(spelling))}", *spelled[1:]])
         selects = "\nUNION ALL ".join(f"SELECT {', '.join(row)}" for row in zip(*columns, strict=True))
         return selects if rows else f"SELECT * FROM ({selects}) AS no_rows WHERE 1 = 0"
 
@@ -72,19 +78,22 @@ class Mocker:
         is_respelled = kind.family in (Family.INTEGER, Family.BOOLEAN) or (asset.is_staged and kind.family in NUMBERS)
         return unspelled(kind) if is_respelled or dialect.is_foreign(written) else kind
 
-    def _checked(self, value: Any, kind: DataType, place: Place | None) -> str:
-        """Some warehouses make 0 of any text, and all round without a word."""
-        if value is not None and place:
-            text, name = text_of(value), place.path[-1]
-            number = Decimal(value) if isinstance(value, bool) else number_in(text.lstrip("0") or "0")
-            is_no_truth = kind.family is Family.BOOLEAN and text.lower() not in _TRUTHS
-            if is_no_truth or (kind.family in NUMBERS and number is None):
-                cause = f"`{name}` is declared as {'a boolean' if is_no_truth else 'a number'}, and `{text}` is none."
-                raise ProjectError([place.problem(cause, "Change the value, or the column's `type`.")])
-            if kind.family in (Family.INTEGER, Family.DECIMAL) and number and _scale(number) > kind.scale:
-                cause = f"`{text}` is rounded to fit the declared type of `{name}`."
-                self.warnings.append(place.problem(cause, "Write what the table would hold.", warning=True))
-        return self._typed(value, kind)
+    def _check(self, value: Any, kind: DataType, place: Place) -> None:
+        """Some warehouses make 0 or NULL of any text, and all round without a word."""
+        text, name = text_of(value), place.path[-1]
+        number = Decimal(value) if isinstance(value, bool) else number_in(re.sub(r"^0+(?=\d)", "", text))
+        faults = {
+            "a boolean": kind.family is Family.BOOLEAN and text.lower() not in _TRUTHS,
+            "a number": kind.family in NUMBERS and number is None,
+            "an ISO date or time": kind.family in MOMENTS
+            and not (moment_in(text) or text.lower().endswith("infinity")),
+        }
+        if wanted := next(filter(faults.get, faults), None):
+            cause = f"The declared type of `{name}` needs {wanted}, which `{text}` is not."
+            raise ProjectError([place.problem(cause, "Change the value, or the column's `type`.")])
+        if kind.family in (Family.INTEGER, Family.DECIMAL) and number and _scale(number) > kind.scale:
+            cause = f"`{text}` is rounded to fit the declared type of `{name}`."
+            self.warnings.append(place.problem(cause, "Write what the table would hold.", warning=True))
 
     def _typed(self, value: Any, kind: DataType) -> str:
         dialect = self._dialect
@@ -106,6 +115,12 @@ class Mocker:
         if kind.family is Family.TIMESTAMP and (moment := moment_in(text)) and _scale(moment[1]) <= _MICROSECONDS:
             instant = moment[0] + timedelta(microseconds=int(moment[1] * 10**6))
             return dialect.as_type(dialect.moment(instant, kind), kind)
+        if kind.family is Family.DATE and moment_in(text):
+            text = text[: len("2000-01-01")].replace("/", "-")
+        if kind.family is Family.OTHER and isinstance(value, dict):
+            # A map has no spelling of ours, and can be made from JSON.
+            between = dialect.stored(DataType(Family.JSON))
+            return dialect.cast(self._typed(value, between), between, kind)
         if kind.family is Family.TEXT:
             return dialect.as_type(dialect.text(text), kind)
         return dialect.cast(dialect.text(text), TEXT, dialect.stored(kind) if kind.members else kind)
@@ -140,6 +155,12 @@ class Mocker:
 
 def _key(name: str) -> str:
     return unquoted(name).lower()
+
+
+def _declared_columns(asset: Asset, in_use: list[str]) -> dict[str, Column]:
+    """A seed or a Python asset can declare `OrderID` for what its table calls `order_id`."""
+    renamed = (asset.is_staged and match_column(each.name, in_use) for each in asset.columns)
+    return {name or _key(each.name): each for name, each in zip(renamed, asset.columns, strict=True)}
 
 
 def _scale(number: Decimal) -> int:

@@ -1,5 +1,6 @@
 """Runs tests, on one session for each connection."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -24,6 +25,8 @@ from ursid_worker.warehouses.access import Access
 from ursid_worker.warehouses.errors import QueryError
 from ursid_worker.warehouses.opening import open_warehouse
 from ursid_worker.warehouses.warehouse import Warehouse
+
+_ABOUT_A_COLUMN = re.compile(r"column|identifier|unrecognized name", re.IGNORECASE)
 
 
 class Runner(ExitStack):
@@ -75,26 +78,21 @@ def _compared(
     refusals = []
     for infers_dates in (True, False):
         mocker = Mocker(db.dialect, infers_dates=infers_dates)
-        sql = _mocked(query, plan, mocker, db)
+        keys = dict.fromkeys(each.key for each in query.reads)
+        rows = {key: mocker.query(plan.tables[key], query.columns) for key in keys}
+        clocks = stopped_clocks(query.words, plan.frozen_at, db.dialect, mocker.columns) if plan.frozen_at else {}
         warnings += mocker.warnings
         try:
-            return Comparison(assertion, db.read(sql))
+            return Comparison(assertion, db.read(query.mocked(rows, clocks)))
         except QueryError as error:
-            refusals.append(error)
+            refusals.append(str(error))
         if not mocker.has_inferred_dates:
             break
-    remedy = "A mock has the columns that its rows set or its asset declares, and no others."
-    if mocker.untyped:
-        remedy = (
-            f"Nothing tells the type of {listing(mocker.untyped)}. Give it a value in a row, or declare its `type`."
-        )
-    raise UrsidError(f"The query failed: {refusals[0]}", remedy)
-
-
-def _mocked(query: QueryUnderTest, plan: Plan, mocker: Mocker, db: Warehouse) -> str:
-    tokens = [token for word in query.words for token in word.parts if token.kind == "name"]
-    # The first mention decides, since a later one may be an alias.
-    spellings = {token.unquoted.lower(): token.text for token in reversed(tokens)}
-    rows = {key: mocker.query(plan.tables[key], spellings) for key in dict.fromkeys(each.key for each in query.reads)}
-    clocks = stopped_clocks(query.words, plan.frozen_at, db.dialect, mocker.columns) if plan.frozen_at else {}
-    return query.mocked(rows, clocks)
+    cause, remedy = f"The query failed: {refusals[0]}", ""
+    if len({each.partition("\n")[0] for each in refusals}) > 1:
+        cause += f"\nWith the mocks' dates as text: {refusals[1]}"
+    if _ABOUT_A_COLUMN.search(cause):
+        remedy = "A mock has only the columns that its rows set or its asset declares. `null` will do as a value."
+    elif mocker.untyped:
+        remedy = f"Nothing tells the type of {listing(mocker.untyped)}. Give a value in some row, or declare the type."
+    raise UrsidError(cause, remedy)

@@ -18,6 +18,7 @@ _MOMENT = re.compile(
 )
 # Arithmetic on floats blurs their last digits, but never as far as a cent.
 _RELATIVE_BLUR, _MOST_BLUR = Decimal("1e-12"), Decimal("1e-4")
+_NEVER_INDEXED = (Family.FLOAT, Family.TIME, Family.JSON)
 _REMEMBERED = 65_536
 
 
@@ -77,6 +78,15 @@ def is_same(expected: Any, text: str | None, kind: DataType) -> bool:
     if kind.family in (*MOMENTS, Family.TEXT, Family.OTHER) and (moment := moment_in(written)):
         return moment == moment_in(text)
     return written == text
+
+
+def readings(value: Any, kind: DataType) -> set[object] | None:
+    """Two values that are the same share one of these. None where there is no such short cut."""
+    if value is None or isinstance(value, dict | list) or kind.members or kind.family in _NEVER_INDEXED:
+        return None
+    text = text_of(value)
+    number = Decimal(value) if isinstance(value, bool) else number_in(text)
+    return {text.lower(), "nan" if number and number.is_nan() else number, moment_in(text)} - {None}
 
 
 def _fraction(clock: str) -> Decimal:
