@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ursid.errors import UsageError, listing
+from ursid.project.unsaved import is_file
 
 CONFIG_NAME = ".bruin.yml"
 _PIPELINE_NAMES = ("pipeline.yaml", "pipeline.yml")
@@ -29,7 +30,7 @@ def find_config(start: Path) -> Path | None:
 
 
 def yaml_file(folder: Path, stem: str) -> Path | None:
-    return next((file for suffix in ("yml", "yaml") if (file := folder / f"{stem}.{suffix}").is_file()), None)
+    return next((file for suffix in ("yml", "yaml") if is_file(file := folder / f"{stem}.{suffix}")), None)
 
 
 def enclosing_pipeline(path: Path) -> Path | None:
