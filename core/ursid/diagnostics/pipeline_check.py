@@ -3,18 +3,17 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
 
-from ursid.analysis.connections import connection_problems
 from ursid.analysis.recipients import notification_warnings
 from ursid.analysis.sql_analysis import AssetFinder, finder_of
 from ursid.analysis.suggestions import Suggestions
 from ursid.analysis.validation import dependency_problems, graph_problems
 from ursid.analysis.window_checks import modifier_problems
 from ursid.asset_in_run import AssetInRun
-from ursid.diagnostics.advice import missing_connections
+from ursid.diagnostics.connections import ConnectionCheck
 from ursid.diagnostics.passed_files import passed_files
 from ursid.diagnostics.reads import undeclared_reads
 from ursid.diagnostics.studies import Study
-from ursid.errors import Problem, UrsidError
+from ursid.errors import Problem
 from ursid.project.asset import Asset, Kind
 from ursid.project.deadlines import deadline_problems
 from ursid.project.graph import Graph
@@ -31,12 +30,18 @@ SeenColumns = Callable[[Workspace, RunSpec], Seen]
 
 class PipelineCheck:
     def __init__(
-        self, workspace: Workspace, loaded: LoadedPipeline, run: RunSpec, seen: SeenColumns, studies: dict[str, Study]
+        self,
+        workspace: Workspace,
+        loaded: LoadedPipeline,
+        run: RunSpec,
+        seen: SeenColumns,
+        studies: dict[str, Study],
+        connections: ConnectionCheck,
     ) -> None:
         """`studies` are by file. Those that still hold are used, and the others replaced."""
         self.workspace, self.loaded, self.run, self.pipeline = workspace, loaded, run, loaded.pipeline
         self._seen, self._studies, self._holding = seen, studies, dict[str, Study]()
-        self._environment = workspace.config.environment(run.request.environment)
+        self._connections = connections
 
     @cached_property
     def types(self) -> TypeCheck:
@@ -55,12 +60,13 @@ class PipelineCheck:
     ) -> Iterator[Problem]:
         """Those of the assets, those in the files that are asked for, and those that stop any run."""
         yield from (each for each in self._of_the_headers(self.pipeline.assets) if is_asked_for(each.file))
-        yield from graph_problems(self.pipeline)
+        yield from self._of_the_graph
         yield from self._of_the_schedule()
         yield from self._of_the_code(assets)
         yield from self._of_the_tests(assets)
         yield from self._of_the_reads(assets)
-        yield from self._of_the_connections(assets, assets)
+        yield from self._connections.missing(self.pipeline, assets)
+        yield from self._of_the_connections(assets)
         yield from self._passed_files(assets)
         yield from self.type_problems(assets)
 
@@ -78,13 +84,14 @@ class PipelineCheck:
         own = [each for each in assets if file in (each.origin.file, each.origin.code_file)]
         yield from self._of_the_headers(own)
         if own:
-            yield from graph_problems(self.pipeline)
+            yield from self._of_the_graph
             yield from self._of_the_reads(own)
-            yield from self._of_the_connections(own, assets)
-            yield from self._passed_files(assets) if any(self._study(each).named_files for each in own) else ()
+            yield from self._all_missing_connections
+            yield from self._of_the_connections(own)
+            yield from self._all_passed_files if any(self._study(each).named_files for each in own) else ()
             yield from self.type_problems(own)
         if file == str(self.workspace.config.file):
-            yield from self._of_the_connections(assets, ())
+            yield from self._of_the_connections(assets)
         elif file in self.pipeline.macros:
             own = assets
         elif file.endswith((".py", ".toml")):
@@ -92,14 +99,20 @@ class PipelineCheck:
         yield from self._of_the_code(own)
         yield from self._of_the_tests(own)
 
-    def _of_the_connections(self, assets: Collection[Asset], among: Collection[Asset]) -> Iterator[Problem]:
-        """A missing one is told of once, at its first use `among` those assets."""
-        try:
-            yield from missing_connections(self.pipeline, among, self._environment)
-            for asset in (each for each in assets if self._study(each).is_enabled):
-                yield from connection_problems(self.pipeline, asset, self._environment.connections)
-        except UrsidError as error:
-            yield from error.problems
+    @cached_property
+    def _of_the_graph(self) -> list[Problem]:
+        return list(graph_problems(self.pipeline))
+
+    @cached_property
+    def _all_missing_connections(self) -> list[Problem]:
+        return self._connections.missing(self.pipeline, self.pipeline.assets)
+
+    @cached_property
+    def _all_passed_files(self) -> list[Problem]:
+        return list(self._passed_files(self.pipeline.assets))
+
+    def _of_the_connections(self, assets: Collection[Asset]) -> list[Problem]:
+        return self._connections.misused(self.pipeline, (each for each in assets if self._study(each).is_enabled))
 
     def _of_the_headers(self, assets: list[Asset]) -> Iterator[Problem]:
         narrowed, document = self.pipeline.model_copy(update={"assets": assets}), self.workspace.document

@@ -33,13 +33,14 @@ class ProjectCheck:
         self.root, self._flags, self._seen = root, flags, seen
         # One for each variant that can be read, and what keeps the others from being read.
         self.checks, self.failures = list[PipelineCheck](), list[Problem]()
+        self._links: list[Problem] | None = None
         self._configs: dict[Path | None, tuple[Config, list[Problem]]] = {}
         self._earlier_configs: dict[Path | None, tuple[Config, list[Problem]]] = {}
         self._workspaces: dict[Path, Workspace] = {}
         self._readings: dict[tuple[Path, str], Reading] = {}
 
     def read(self, pipeline_files: Iterable[Path]) -> None:
-        self.checks, self.failures = [], []
+        self.checks, self.failures, self._links = [], [], None
         workspaces = [each for each in map(self._workspace, pipeline_files) if each]
         try:
             chosen = list(readings(workspaces, self._flags.variant, self._flags.overrides)) if workspaces else []
@@ -102,7 +103,9 @@ class ProjectCheck:
             reading.forget_types()
 
     def link_problems(self) -> list[Problem]:
-        return list(link_problems([each.pipeline for each in self.checks], self.root)) if self.checks else []
+        if self._links is None:
+            self._links = list(link_problems([each.pipeline for each in self.checks], self.root))
+        return self._links
 
     def problems(self) -> list[Problem]:
         found = [problem for each in self.checks for problem in each.problems(each.pipeline.assets)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ursid.diagnostics.connections import ConnectionCheck
 from ursid.diagnostics.pipeline_check import PipelineCheck, SeenColumns
 from ursid.diagnostics.studies import Study
 from ursid.errors import Problem, UrsidError
@@ -17,13 +18,14 @@ class Reading:
     def __init__(self, workspace: Workspace, request: RunRequest, seen: SeenColumns) -> None:
         self.request, self._seen, self._workspace = request, seen, workspace
         self._kept, self._studies = Kept[Outcome](), dict[str, Study]()
-        self._run: RunSpec | None = None
+        # What lasts for as long as the config does. A new run would ask git for the commit.
+        self._lasting: tuple[RunSpec, ConnectionCheck] | None = None
         self._result: PipelineCheck | list[Problem] | None = None
 
     def result(self, workspace: Workspace) -> PipelineCheck | list[Problem]:
         """The problems, if the pipeline cannot be read at all."""
         if self._result is None or workspace is not self._workspace:
-            self._run = self._run if workspace.config is self._workspace.config else None
+            self._lasting = self._lasting if workspace.config is self._workspace.config else None
             self._workspace = workspace
             try:
                 self._result = self._read(workspace)
@@ -34,10 +36,12 @@ class Reading:
     def _read(self, workspace: Workspace) -> PipelineCheck:
         request = self.request
         loaded = load_pipeline(workspace.pipeline_file, workspace.root, request.variant, request.overrides, self._kept)
-        # A new run would ask git for the commit.
-        run = self._run or workspace.run_of(loaded.pipeline, request)
-        self._run = run.model_copy(update={"pipeline": loaded.pipeline})
-        return PipelineCheck(workspace, loaded, self._run, self._seen, self._studies)
+        run, connections = self._lasting = self._lasting or (
+            workspace.run_of(loaded.pipeline, request),
+            ConnectionCheck(workspace.config.environment(request.environment)),
+        )
+        run = run.model_copy(update={"pipeline": loaded.pipeline})
+        return PipelineCheck(workspace, loaded, run, self._seen, self._studies, connections)
 
     def forget(self, paths: Collection[str], *, is_text_only: bool) -> None:
         """`is_text_only` says that the disk is as it was, and that no file has come or gone."""

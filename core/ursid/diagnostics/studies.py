@@ -8,11 +8,10 @@ from ursid.analysis.python_problems import python_problems
 from ursid.analysis.sql_analysis import AssetFinder, parse, parsed_body
 from ursid.analysis.validation import own_problems, unsupported_type
 from ursid.asset_in_run import AssetInRun
-from ursid.diagnostics.advice import idle_merge
 from ursid.diagnostics.passed_files import file_names, files_named_in, writes_files
 from ursid.diagnostics.sql_syntax import unbalanced
 from ursid.errors import Problem, UrsidError
-from ursid.project.asset import Asset, Kind
+from ursid.project.asset import Asset, Kind, Strategy
 from ursid.project.pipeline import PipelineFile
 from ursid.project.python_code import PythonCode, SdkQuery
 from ursid.runs import RunSpec
@@ -43,7 +42,7 @@ class Study:
         if asset.kind is Kind.UNSUPPORTED:
             yield unsupported_type(asset, warning=True)
         elif asset.kind is Kind.SQL:
-            yield from idle_merge(asset)
+            yield from _idle_merge(asset)
             self._tokens = tokens = list(asset_run.syntax.tokens(asset_run.sql))
             yield from unbalanced(asset_run, tokens)
             self.named_files = file_names([each.unquoted for each in tokens if each.kind == "string"])
@@ -106,3 +105,13 @@ class Study:
 
 def _for_templates(settings: PipelineFile) -> tuple[str | None, ...]:
     return settings.name, settings.start_date, settings.zone_name
+
+
+def _idle_merge(asset: Asset) -> Iterator[Problem]:
+    is_merge = asset.is_materialized and asset.materialization.strategy is Strategy.MERGE
+    if asset.platform and asset.platform.merges_whole_rows:
+        return
+    if is_merge and asset.primary_key and not any(each.update_on_merge or each.merge_sql for each in asset.columns):
+        cause = "This `merge` adds rows with new keys and updates none, since no column has `update_on_merge`."
+        remedy = "Add `update_on_merge: true` to each column that may change."
+        yield asset.problem(("materialization", "strategy"), cause, remedy, warning=True)

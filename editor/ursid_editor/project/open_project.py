@@ -124,7 +124,8 @@ class OpenProject:
         if self._problems is not None:
             return self._problems.get(file, [])
         with self.overlaid():
-            return [*self._check.problems_in(file), *(each for each in self._without_a_file() if each.file == file)]
+            unplaced = self._in_a_pipeline_file(self._check.failures)
+            return [*self._check.problems_in(file), *(each for each in unplaced if each.file == file)]
 
     def problems(self) -> dict[str, list[Problem]]:
         """Of each file that has any. After a save or a run it waits for the run store, as `states` does."""
@@ -134,16 +135,16 @@ class OpenProject:
         self._refresh()
         if self._problems is None:
             with self.overlaid():
-                found = [*(each for each in self._check.problems() if each.file), *self._without_a_file()]
+                found = self._check.problems()
             self._problems = {}
-            for problem in found:
+            for problem in (*(each for each in found if each.file), *self._in_a_pipeline_file(found)):
                 self._problems.setdefault(problem.file, []).append(problem)
         return dict(self._problems)
 
-    def _without_a_file(self) -> list[Problem]:
-        """An editor can only show a problem in a file, so what is wrong with a flag goes to a pipeline.yml."""
+    def _in_a_pipeline_file(self, problems: list[Problem]) -> list[Problem]:
+        """An editor can only show a problem in a file, so those without one, as of a flag, go to a pipeline.yml."""
         file = relative(self._pipeline_files[0], self.root) if self._pipeline_files else ""
-        failures = dict.fromkeys(each for each in self._check.failures if not each.file)
+        failures = dict.fromkeys(each for each in problems if not each.file)
         return [placed(replace(each, file=file), self.text(file)) for each in failures]
 
     def _refresh(self) -> None:

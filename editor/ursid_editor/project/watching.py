@@ -15,6 +15,8 @@ from ursid.settings import Settings
 
 # Stands among the changed files when a run has left its mark, wherever the store is.
 RUN_STORE = ".ursid/runs.sqlite"
+# What runs and editors write all the time.
+_NEVER_READ = (".duckdb", ".db", ".wal", ".tmp", ".log", ".swp", "~")
 _LOOK_MS = 250
 _STORE_SECONDS = 1
 # A store in PostgreSQL gives no sign of a change.
@@ -69,6 +71,7 @@ class _Watcher:
             self.is_listening.set()
             names = (relative(Path(path), self._root) for _, path in changes)
             files = {name for name in names if is_source(name.removesuffix(CONFIG_NAME))}
+            files = {name for name in files if not name.endswith(_NEVER_READ)}
             if files := files | ({RUN_STORE} if self._store_has_changed() else set()):
                 try:
                     self._on_change(files)

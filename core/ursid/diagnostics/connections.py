@@ -1,14 +1,35 @@
-"""Settings of an asset that run, but likely not as meant."""
+"""Holding the assets against the environment's connections."""
 
 from collections.abc import Iterable, Iterator
 
+from ursid.analysis.connections import connection_problems
 from ursid.config import Environment
-from ursid.errors import Problem, did_you_mean
-from ursid.project.asset import Asset, Kind, Strategy
+from ursid.errors import Problem, UrsidError, did_you_mean
+from ursid.project.asset import Asset, Kind
 from ursid.project.pipeline import Pipeline
 
 
-def missing_connections(pipeline: Pipeline, assets: Iterable[Asset], environment: Environment) -> Iterator[Problem]:
+class ConnectionCheck:
+    def __init__(self, environment: Environment) -> None:
+        self._environment, self._failure = environment, list[Problem]()
+
+    def missing(self, pipeline: Pipeline, assets: Iterable[Asset]) -> list[Problem]:
+        return self._unless_away(_missing(pipeline, assets, self._environment))
+
+    def misused(self, pipeline: Pipeline, assets: Iterable[Asset]) -> list[Problem]:
+        known = self._environment.connections
+        return self._unless_away(each for asset in assets for each in connection_problems(pipeline, asset, known))
+
+    def _unless_away(self, problems: Iterator[Problem]) -> list[Problem]:
+        """A secrets backend that has failed is not asked again, or each keystroke would wait for it."""
+        try:
+            return self._failure or list(problems)
+        except UrsidError as error:
+            self._failure = error.problems
+        return self._failure
+
+
+def _missing(pipeline: Pipeline, assets: Iterable[Asset], environment: Environment) -> Iterator[Problem]:
     """Each at its first use. A warning only, since workers have config files of their own."""
     uses: dict[str, tuple[Asset, str]] = {}
     for asset in assets:
@@ -25,13 +46,3 @@ def missing_connections(pipeline: Pipeline, assets: Iterable[Asset], environment
             cause = f"The environment `{environment.name}` has no connection `{name}`."
             remedy = did_you_mean(name, environment.connections, f"Add it to {environment.config_file.name}.")
             yield asset.problem((key,), cause, remedy, warning=True)
-
-
-def idle_merge(asset: Asset) -> Iterator[Problem]:
-    is_merge = asset.is_materialized and asset.materialization.strategy is Strategy.MERGE
-    if asset.platform and asset.platform.merges_whole_rows:
-        return
-    if is_merge and asset.primary_key and not any(each.update_on_merge or each.merge_sql for each in asset.columns):
-        cause = "This `merge` adds rows with new keys and updates none, since no column has `update_on_merge`."
-        remedy = "Add `update_on_merge: true` to each column that may change."
-        yield asset.problem(("materialization", "strategy"), cause, remedy, warning=True)
