@@ -36,6 +36,7 @@ def edit(
 ) -> None:
     """Edit pipelines in a browser, on this machine."""
     require_the_editor()
+    import logging
     import threading
     import webbrowser
 
@@ -46,7 +47,7 @@ def edit(
     from ursid_editor.web.access import Keys
     from ursid_editor.web.app import editor_app
     from ursid_editor.web.outline import refuse_if_wrong
-    from ursid_editor.web.session import Choices, Session
+    from ursid_editor.web.session import Choices, MaskedLog, Session
 
     load_env_file(project.env_file)
     log_to_terminal()
@@ -61,12 +62,15 @@ def edit(
     )
     config_file, env_file = (file and absolute(file) for file in (project.config_file, project.env_file))
     session = Session(root, place, config_file, env_file, choices)
+    for handler in logging.root.handlers:
+        handler.setFormatter(MaskedLog(session))
     refuse_if_wrong(choices, session)
     stopped = threading.Event()
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(port, root))
         keys = Keys(listener.getsockname()[1])
         stack.enter_context(stop_requests(stopped.set, stopped.set))
+        stack.callback(session.jobs.close)
         stack.enter_context(watch(root, session.changed_on_disk))
         stack.enter_context(answering(editor_app(session, keys), listener))
         print(f"Editing {root} at {keys.address}\nPress Ctrl-C to stop.", flush=True)

@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from ursid_coordinator.web import access as shared
 from ursid_coordinator.web.hosting import REFUSED, explained
 from ursid_editor.files.project_files import Conflict, Forbidden, Missing
-from ursid_editor.web import asset_actions, graph, outline, properties, texts
+from ursid_editor.web import asset_actions, graph, outline, properties, questions, running, texts
 from ursid_editor.web.access import Gate, Keys, page
 from ursid_editor.web.buffers import BothChanged
 from ursid_editor.web.session import NotFound, Session
@@ -20,9 +20,18 @@ _SUBJECTS = (
     properties,
     outline,
     texts,
+    questions,
+    running,
 )
 _STATIC = Path(__file__).with_name("static")
-_STATUSES: dict[type, int] = {Forbidden: 403, NotFound: 404, Missing: 404, BothChanged: 409, Conflict: 409}
+_STATUSES: dict[type, int] = {
+    Forbidden: 403,
+    NotFound: 404,
+    Missing: 404,
+    BothChanged: 409,
+    running.NotReady: 409,
+    Conflict: 409,
+}
 
 
 def editor_app(session: Session, keys: Keys) -> FastAPI:
@@ -31,7 +40,7 @@ def editor_app(session: Session, keys: Keys) -> FastAPI:
         return shared.refusal(status, *map(session.masked, problems))
 
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(REFUSED, refuse))
-    app.state.session = session
+    app.state.session, app.state.history = session, []
     app.add_middleware(Gate, keys)
     for module in _SUBJECTS:
         app.include_router(module.router, prefix="/api")

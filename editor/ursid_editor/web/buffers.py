@@ -32,7 +32,7 @@ class Buffers:
     def __init__(self, project: OpenProject, files: ProjectFiles, on_change: Callable[[], None]) -> None:
         self._project, self._files, self._on_change, self._drafts = project, files, on_change, Drafts(project.root)
         for file in self.unsaved():
-            project.set_text(file, self.read(file).text)
+            self.read(file)
 
     def unsaved(self) -> list[str]:
         return [each.file for each in self._drafts.all() if self._may_open(each.file)]
@@ -42,9 +42,12 @@ class Buffers:
             disk, draft = self._on_disk(file)[0], self._drafts.of(file)
             if draft and draft.text == disk:
                 self._drop(file)
-            elif draft:
-                return Buffer(file, draft.text, _revision(draft.text), draft.base, disk)
-            return Buffer(file, disk or "", _revision(disk or ""), disk, disk)
+                draft = None
+            text = draft.text if draft else disk or ""
+            # The draft is from before a restart, or another editor of this project has changed it.
+            if self._project.text(file) != text:
+                self._project.set_text(file, draft.text if draft else None)
+            return Buffer(file, text, _revision(text), draft.base if draft else disk, disk)
 
     def keep(self, draft: Draft, revision: str) -> Buffer:
         """Refuses to write over another tab's draft that this one has not seen."""
@@ -56,7 +59,7 @@ class Buffers:
                     f"Another tab has changed {draft.file} too.", "Choose between the two, or merge them."
                 )
             # Text that is back at its base has no changes of its own, so it follows the disk.
-            if draft.text in (disk, draft.base):
+            if draft.text in (disk or "", draft.base or ""):
                 self._drop(draft.file)
             else:
                 self._keep(draft)
@@ -76,11 +79,6 @@ class Buffers:
                     raise both from None
                 self._drop(file)
                 self.changed_on_disk([file])
-            return self.read(file)
-
-    def discard(self, file: str) -> Buffer:
-        with self._project.lock:
-            self._drop(file)
             return self.read(file)
 
     def apply(self, edits: Iterable[Edit]) -> None:

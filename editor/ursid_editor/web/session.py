@@ -1,5 +1,6 @@
 """What one `ursid edit` holds, and the names by which routes ask for its parts."""
 
+import logging
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +18,7 @@ from ursid.settings import Settings
 from ursid_editor.files.project_files import ProjectFiles
 from ursid_editor.project.open_project import OpenPipeline, OpenProject
 from ursid_editor.web.buffers import Buffers
+from ursid_editor.web.jobs import Jobs
 from ursid_editor.web.signals import Signal
 
 
@@ -39,10 +41,10 @@ class Session:
         self, root: Path, place: Path, config_file: Path | None, env_file: Path | None, choices: Choices
     ) -> None:
         """`place` is the path that the command was given."""
-        self.root, self.place, self.given_config_file = root, place, config_file
-        self._private = [env_file] if env_file else []
+        self.root, self.place, self.given_config_file, self.env_file = root, place, config_file, env_file
         self.changes, self._lock = Signal(), threading.RLock()
         self._secrets, self.mask = set[str](), Mask([])
+        self.jobs = Jobs(root, self.hide_secrets)
         self.choose(choices)
 
     def choose(self, choices: Choices) -> None:
@@ -53,7 +55,7 @@ class Session:
             )
             # A request that still has the earlier project must exclude those that have this one.
             project.lock = self._lock
-            files = ProjectFiles(self.root, self.config_file, self._private)
+            files = ProjectFiles(self.root, self.config_file, [self.env_file] if self.env_file else [])
             self.buffers = Buffers(project, files, self.changes.send)
             self.project, self.files, self.choices = project, files, choices
             self._learn_secrets()
@@ -67,6 +69,10 @@ class Session:
         self._learn_secrets()
         self.buffers.changed_on_disk(files)
 
+    def hide_secrets(self, text: str) -> str:
+        """With the mask of the moment, for those who keep the function."""
+        return self.mask(text)
+
     def masked(self, problem: Problem) -> Problem:
         return replace(problem, cause=self.mask(problem.cause), remedy=self.mask(problem.remedy))
 
@@ -75,6 +81,17 @@ class Session:
         with suppress(UrsidError), self._lock:
             self._secrets |= set(known_secrets(Config.read(self.config_file, self.root), Settings.read(broker="")))
             self.mask = Mask(self._secrets)
+
+
+class MaskedLog(logging.Formatter):
+    """A traceback can quote any value."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__("%(asctime)s %(message)s", "%H:%M:%S")
+        self._session = session
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._session.mask(super().format(record))
 
 
 def id_of(pipeline: OpenPipeline) -> str:

@@ -51,7 +51,7 @@ const fetched = (file) => get(withQuery("buffer", { file }));
 /** Takes the server's answer, but not over what has been typed since `before`. */
 function settle(before, answer) {
   const now = buffers.get(answer.file);
-  if (now === before) return hold(answer);
+  if (!now || now === before) return hold(answer);
   const hasSeenIt = answer.text === before.text;
   const base = hasSeenIt && now.base === before.base ? answer.base : now.base;
   hold({ ...now, base, disk: answer.disk, revision: hasSeenIt ? answer.revision : now.revision });
@@ -97,6 +97,9 @@ export function setText(file, text, more) {
   hold({ ...buffers.get(file), text, unsent: true, ...more });
   timer ??= setTimeout(() => ((timer = undefined), quietly(flush())), SEND_MS);
 }
+
+/** For an Undo, which may come when another file is open. */
+export const putBack = ({ file, text }) => inTurn(() => load(file)).then(() => setText(file, text));
 
 /** Ends a conflict with this text, which then counts as having seen theirs. */
 export function resolve(file, text) {

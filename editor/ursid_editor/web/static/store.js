@@ -19,6 +19,12 @@ export const store = {
   version: 0,
   /** Lists of problems, by file. */
   problems: {},
+  /** The results panel's tab, and the places that it lists. */
+  tab: "inspect",
+  places: undefined,
+  /** Each new object is a request: to go to `{file, range}`, and to bring `{pane}` into view. */
+  target: undefined,
+  reveal: undefined,
 };
 
 export function update(changes = {}) {
@@ -60,7 +66,7 @@ function go(query) {
   followAddress();
 }
 
-/** Selects a file, or none for "". With a range, the code editor goes there and takes the keyboard. */
+/** Selects a file, or none for "". With a range, the code editor takes the keyboard, and goes to its line if any. */
 export function open(file, range) {
   go({ file, pipeline: store.pipeline?.id });
   if (range) update({ target: { file, range } });
@@ -72,6 +78,9 @@ export const openPipeline = (id) => go({ file: "", pipeline: id });
 export const notify = (text, action) => update({ notice: { text, action } });
 
 export const complain = (error) => update({ notice: { problems: problemsOf(error) } });
+
+/** `Shown` is a component, which also gets `onClose`. */
+export const showDialog = (Shown, props) => update({ dialog: { Shown, props } });
 
 let asked = 0;
 

@@ -1,23 +1,131 @@
-// The panes, and where they stand.
+// The masthead and the panes, and where they stand.
 
-import { Loading } from "/shared/parts/feedback.js";
-import { html } from "/shared/preact.js";
+import { Tool } from "/shared/parts/controls.js";
+import { Empty, Loading, Problems } from "/shared/parts/feedback.js";
+import { Icon } from "/shared/parts/icons.js";
+import { html, useEffect, useErrorBoundary, useLayoutEffect } from "/shared/preact.js";
+import { useTitle } from "/shared/routes.js";
+import { unsavedFiles } from "../buffers.js";
 import { Canvas } from "../canvas/canvas.js";
+import { Code, saveOpenFile } from "../code/code.js";
+import { bindKeys, withKeys } from "../keys.js";
 import { Properties } from "../properties/properties.js";
-import { useStore } from "../store.js";
+import { Results } from "../results/results.js";
+import { start } from "../results/starting.js";
+import { nameOf, openPipeline, showDialog, update, useProjectData, useStore } from "../store.js";
+import { Choices } from "./choices.js";
+import { Files, Finder } from "./files.js";
+import { Splitter, useLayout } from "./layout.js";
+import { Help, Notice, Trouble, Welcome } from "./messages.js";
+
+const VIEWS = { canvas: ["Canvas", "pipelines"], split: ["Split", "split"], code: ["Code", "api"] };
+const ALONE = { files: ["Files", "file"], canvas: VIEWS.canvas, code: VIEWS.code, properties: ["Properties", "steps"] };
+
+/** A fault in one pane leaves the others, and the text in them, in use. */
+function Pane({ name, label, size, children }) {
+  const [fault, tryAgain] = useErrorBoundary((error) => console.error(error));
+  const { file, version } = useStore();
+  useEffect(() => void (fault && tryAgain()), [file, version]);
+  return html`
+    <section class="pane ${name}-pane" aria-label=${label} style=${{ "--size": size ? `${size}px` : "" }}>
+      ${fault ? html`<div class="refused"><${Problems} problems=${[{ cause: `This pane broke: ${fault}` }]} /></div>` : children}
+    </section>
+  `;
+}
+
+const Switch = ({ options, current, onChoose }) => html`
+  <nav class="switch" aria-label="View">
+    ${Object.entries(options).map(([name, [title, icon]]) => html`
+      <button aria-pressed=${name === current} aria-label=${title} onClick=${() => onChoose(name)}><${Icon} name=${icon} /><span>${title}</span></button>
+    `)}
+  </nav>
+`;
+
+function Masthead({ project, pipeline, layout, change }) {
+  const toggle = (pane, icon, title) => html`
+    <${Tool} icon=${icon} label=${`Show ${pane}`} title=${title} aria-pressed=${layout[pane]} onClick=${() => change({ [pane]: !layout[pane] })} />
+  `;
+  const { pipelines } = project;
+  return html`
+    <header class="masthead" data-production=${project.is_production}>
+      <span class="brand"><img src="/shared/icon.svg" alt="" /><span>Ursid</span></span>
+      ${pipelines.length > 1 ? html`
+        <label class="choice"><${Icon} name="pipelines" />
+          <select aria-label="Pipeline" value=${pipeline.id} onChange=${({ target }) => openPipeline(target.value)}>
+            ${pipelines.map(({ id, name }) => html`<option value=${id}>${name}</option>`)}
+          </select>
+        </label>
+      ` : html`<h1>${pipeline?.name ?? project.name}</h1>`}
+      ${!project.is_empty && html`
+        ${!layout.isNarrow && html`<${Switch} options=${VIEWS} current=${layout.view} onChoose=${(view) => change({ view })} />`}
+        <${Choices} project=${project} pipeline=${pipeline} />
+        ${!layout.isNarrow && html`
+          <div class="toggles">
+            ${toggle("files", "left-pane", withKeys("Files", "files"))}${toggle("results", "low-pane", withKeys("Results", "results"))}
+            ${toggle("properties", "right-pane", "Properties")}
+            <${Tool} icon="keyboard" label="Shortcuts" title=${withKeys("Shortcuts", "help")} onClick=${() => showDialog(Help)} />
+          </div>
+        `}
+      `}
+    </header>
+  `;
+}
+
+function Workbench({ pipeline, layout, change }) {
+  const { isNarrow, alone, view, sizes = {} } = layout;
+  const wide = { ...layout, canvas: view !== "code", code: view !== "canvas" };
+  const shows = (name) => (isNarrow ? alone === name : wide[name]);
+  const pane = (name, label, content) => html`<${Pane} key=${name} name=${name} label=${label} size=${sizes[name]}>${content}<//>`;
+  const edge = (name, more) =>
+    !isNarrow && html`<${Splitter} label=${`Size of the ${name}`} ...${more} onSize=${(size) => change({ sizes: { ...sizes, [name]: size } })} />`;
+  const canvas = pipeline
+    ? html`<${Canvas} key=${pipeline.id} />`
+    : html`<${Empty} title="The pipeline cannot be read">The list of problems says why.<//>`;
+  return html`
+    <div class="workbench" data-results=${layout.results}>
+      ${shows("files") && [pane("files", "Files", html`<${Files} />`), edge("files", { upright: true })]}
+      ${(shows("canvas") || shows("code")) && html`
+        <div class="middle">
+          ${shows("canvas") && pane("canvas", "Canvas", canvas)}
+          ${shows("canvas") && shows("code") && edge("canvas")}
+          ${shows("code") && pane("code", "Code", html`<${Code} />`)}
+          ${layout.results && edge("results", { after: true })}
+          ${pane("results", "Results", html`<${Results} isOpen=${layout.results} />`)}
+        </div>
+      `}
+      ${shows("properties") && [edge("properties", { upright: true, after: true }), pane("properties", "Properties", pipeline && html`<${Properties} />`)]}
+    </div>
+    ${isNarrow && html`<${Switch} options=${ALONE} current=${alone} onChoose=${(alone) => change({ alone })} />`}
+  `;
+}
 
 export function Frame() {
-  const { project, pipeline, file, notice } = useStore();
-  if (!project) return html`<${Loading} />`;
+  const { project, pipeline, file, notice, dialog, reveal, target, connection, failure } = useStore();
+  const [layout, change] = useLayout();
+  const problems = useProjectData(project && "problems").data;
+  useEffect(() => problems && update({ problems }), [problems]);
+  useTitle(project ? `${unsavedFiles().length ? "● " : ""}${file ? nameOf(file) : project.name}` : "Editor");
+
+  const showCode = () => change(({ view }) => ({ view: view === "canvas" ? "split" : view, alone: "code" }));
+  const showResults = () => change(({ alone }) => ({ results: true, alone: alone === "canvas" ? alone : "code" }));
+  useLayoutEffect(() => target && showCode(), [target]);
+  useLayoutEffect(() => reveal && (reveal.pane === "results" ? showResults() : showCode()), [reveal]);
+  useLayoutEffect(() => {
+    const actions = Object.fromEntries(["inspect", "materialize", "test"].map((name) => [name, () => start(name)]));
+    const toggle = (pane) => () => change((old) => ({ [pane]: !old[pane] }));
+    const dialogs = { find: () => showDialog(Finder), help: () => showDialog(Help) };
+    return project && bindKeys({ ...actions, ...dialogs, save: saveOpenFile, files: toggle("files"), results: toggle("results") });
+  }, [Boolean(project)]);
+
+  const trouble = html`<${Trouble} connection=${connection} failure=${failure} />`;
+  if (!project) return html`${trouble}<${Loading} />`;
+  const parts = { project, pipeline, layout, change };
   return html`
-    <header class="masthead"><span class="brand"><img src="/shared/icon.svg" alt="" />Ursid</span></header>
-    <div class="workbench">
-      <div class="middle">
-        <section class="pane canvas-pane" aria-label="Canvas">${pipeline && html`<${Canvas} key=${pipeline.id} />`}</section>
-        <section class="pane code-pane" aria-label="Code">${file}</section>
-      </div>
-      <aside class="pane properties-pane" aria-label="Properties">${pipeline && html`<${Properties} />`}</aside>
-    </div>
-    ${notice && html`<div class="notice" role="status">${notice.text ?? notice.problems[0].cause}${notice.action && html`<button onClick=${notice.action.run}>${notice.action.label}</button>`}</div>`}
+    <${Masthead} ...${parts} />
+    ${trouble}
+    <div class="tooltips" />
+    <${project.is_empty ? Welcome : Workbench} ...${parts} />
+    ${notice && html`<${Notice} notice=${notice} />`}
+    ${dialog && html`<${dialog.Shown} ...${dialog.props} onClose=${() => update({ dialog: undefined })} />`}
   `;
 }
