@@ -62,8 +62,11 @@ def changed(file: str, text: str, change: Change) -> str:
         return edited(text, remove_key(file, text, path))
     value = _plain(change.value) if change.is_plain else change.value
     if change.do == "add":
-        is_there = _index(file, text, path, Item(name=_name_of(value))) is not None
-        return text if is_there else edited(text, append_item(file, text, path, value))
+        if _index(file, text, path, Item(name=_name_of(value))) is None:
+            return edited(text, append_item(file, text, path, value))
+        if isinstance(value, dict) and "value" in value:
+            raise UrsidError(f"The check `{_name_of(value)}` is there already.", "Change its value instead.")
+        return text
     is_renaming = path[-1] == "name" and len(path) > 2
     if is_renaming and _index(file, text, path[:-2], Item(name=str(value))) not in (None, path[-2]):
         raise UrsidError(f"The name `{value}` is taken.", "Choose another.")

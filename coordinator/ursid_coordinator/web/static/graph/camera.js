@@ -27,7 +27,11 @@ export class Camera {
     const { frame, sheet } = this;
     const { x, y } = this.#padding;
     const room = (size, padding) => Math.max(size - 2 * padding, LEAST_ROOM);
-    return Math.min(room(frame.clientWidth, x) / sheet.offsetWidth, room(frame.clientHeight, y) / sheet.offsetHeight, 1);
+    return Math.min(
+      room(frame.clientWidth, x) / sheet.offsetWidth,
+      room(frame.clientHeight, y) / sheet.offsetHeight,
+      1,
+    );
   }
 
   fit() {
@@ -77,7 +81,8 @@ export class Camera {
       hasMoved ||= was && (was.left !== is.left || was.top !== is.top);
     }
     if (!hasMoved) return;
-    for (const rest of sheet.querySelectorAll(":scope > :not(.asset)")) rest.animate({ opacity: [0, 0, 1] }, GLIDE.duration);
+    for (const rest of sheet.querySelectorAll(":scope > :not(.asset)"))
+      rest.animate({ opacity: [0, 0, 1] }, GLIDE.duration);
   }
 
   /** The point of the sheet that a pointer is over. */

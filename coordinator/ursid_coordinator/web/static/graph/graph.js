@@ -80,8 +80,11 @@ function Drawing({ assets, layout, progress, selected, found: given, linkTo, too
   return html`
     <div class="graph">
       <div class="overlay">
-        ${!given && html`<${Search} label="Find an asset" value=${search} onSearch=${setSearch}
-          onKeyDown=${selectNext} />`}
+        ${
+          !given &&
+          html`<${Search} label="Find an asset" value=${search} onSearch=${setSearch}
+          onKeyDown=${selectNext} />`
+        }
         ${
           search &&
           html`

@@ -45,7 +45,8 @@ export function AddDialog({ graph, pipeline, upstream, near, onClose }) {
     </label>
   `;
   return html`
-    <${Dialog} title=${upstream ? `Add an asset after ${upstream.name}` : "Add an asset"} action="Add" onSubmit=${add} onClose=${onClose}>
+    <${Dialog} title=${upstream ? `Add an asset after ${upstream.name}` : "Add an asset"} action="Add" onSubmit=${add}
+      onClose=${onClose}>
       <div class="kinds whole" role="radiogroup" aria-label="Kind">${KINDS.map(Kind)}</div>
       <${NameField} label="Name" value=${model.slice(0, model.lastIndexOf(".") + 1)} placeholder="shop.orders" />
       <p class="hint">As <code>schema.table</code>. The asset's file and its table are named after it.</p>
@@ -63,7 +64,9 @@ export function ConnectDialog({ graph, node, onClose }) {
   return html`
     <${Dialog} title=${`Connect ${node.name}`} action="Connect" onSubmit=${submit} onClose=${onClose}>
       <${Field} label="It runs">
-        <select onChange=${({ target }) => setBelow(target.value === "after")}><option value="after">after</option><option value="before">before</option></select>
+        <select onChange=${({ target }) => setBelow(target.value === "after")}>
+          <option value="after">after</option><option value="before">before</option>
+        </select>
       <//>
       <${Field} label="Asset"><input name="other" list="connectable" required autofocus autocomplete="off" /><//>
       <datalist id="connectable">${others.map((other) => html`<option value=${titleOf(other)} />`)}</datalist>
@@ -113,12 +116,15 @@ export function RestoreDialog({ onClose }) {
   const restore = ({ id }) => change("assets/undo", { id }).then(() => notify("It is back."));
   const Deletion = ({ id, name, time }, index) => html`
     <label key=${id} class="check whole">
-      <input type="radio" name="id" value=${id} defaultChecked=${!index} />${name}<small><${When} time=${time} /></small>
+      <input type="radio" name="id" value=${id} defaultChecked=${!index} />${name}
+      <small><${When} time=${time} /></small>
     </label>
   `;
-  const show = (all) => (all.length ? all.map(Deletion) : html`<p class="muted">Nothing has been deleted here lately.</p>`);
+  const show = (all) =>
+    all.length ? all.map(Deletion) : html`<p class="muted">Nothing has been deleted here lately.</p>`;
   return html`
-    <${Dialog} title="Recently deleted" action="Restore" disabled=${!deleted.data?.length} onSubmit=${restore} onClose=${onClose}>
+    <${Dialog} title="Recently deleted" action="Restore" disabled=${!deleted.data?.length} onSubmit=${restore}
+      onClose=${onClose}>
       <${Loaded} from=${deleted}>${show}<//>
     <//>
   `;

@@ -69,15 +69,18 @@ function Board({ graph, pipeline, file }) {
     if (!nodes.length) return html`<${Start} onAdd=${() => add()} onRestore=${() => show(RestoreDialog)} />`;
     const cards = nodes.map((each) => ({ ...cardOf(each), chosen: !filter || FILTERS[filter](each) }));
     const Action = ({ key, icon, label, run }) =>
-      html`<${Tool} icon=${icon} label=${label} title=${`${label} (${key})`} aria-keyshortcuts=${key} onClick=${run} />`;
+      html`<${Tool} icon=${icon} label=${label} title=${`${label} (${key})`} aria-keyshortcuts=${key}
+        onClick=${run} />`;
     const tools = html`
-      <button class="adds" title="Add asset (A)" aria-keyshortcuts="A" onClick=${() => add()}><${Icon} name="plus" />Add asset</button>
-      ${node && html`<div class="tools of-asset" role="group" aria-label=${`Change ${node.name}`}>${actions.map(Action)}</div>`}
+      <button title="Add asset (A)" aria-keyshortcuts="A" onClick=${() => add()}>
+        <${Icon} name="plus" />Add asset
+      </button>
+      ${node && html`<div class="tools of-asset" role="group" aria-label=${node.name}>${actions.map(Action)}</div>`}
       <${Restore} onClick=${() => show(RestoreDialog)} />
     `;
     return html`
-      <${Graph} assets=${cards} progress=${new Map(nodes.map((each) => [each.file, progressOf(each)]))} selected=${node?.file}
-        linkTo=${(file) => here({ file, pipeline: pipeline.id })} tools=${tools} size=${SIZE}
+      <${Graph} assets=${cards} progress=${new Map(nodes.map((each) => [each.file, progressOf(each)]))}
+        selected=${node?.file} linkTo=${(file) => here({ file, pipeline: pipeline.id })} tools=${tools} size=${SIZE}
         layer=${(drawn) => html`<${Wiring} ...${drawn} selected=${node?.file} onAdd=${add} />`}>
         <${Legend} nodes=${nodes} filter=${filter} onFilter=${setFilter} />
       <//>
@@ -87,7 +90,8 @@ function Board({ graph, pipeline, file }) {
   return html`
     <div class="canvas" ref=${board} onKeyDown=${pressKey}>
       ${drawing}
-      ${dialog && html`<${dialog.Dialog} ...${dialog} graph=${graph} pipeline=${pipeline} onClose=${() => setDialog()} />`}
+      ${dialog && html`<${dialog.Dialog} ...${dialog} graph=${graph} pipeline=${pipeline}
+        onClose=${() => setDialog()} />`}
     </div>
   `;
 }
@@ -97,5 +101,6 @@ export function Canvas() {
   const answer = useProjectData("graph", { pipeline: pipeline.id });
   // Most changes to a file leave the graph as it was.
   const graph = useMemo(() => answer.data, [useMemo(() => JSON.stringify(answer.data), [answer.data])]);
-  return html`<${Loaded} from=${answer}>${() => html`<${Board} graph=${graph} pipeline=${pipeline} file=${file} />`}<//>`;
+  const show = () => html`<${Board} graph=${graph} pipeline=${pipeline} file=${file} />`;
+  return html`<${Loaded} from=${answer}>${show}<//>`;
 }

@@ -16,7 +16,8 @@ export const connect = (upstream, node) =>
 export const disconnect = (upstream, node) =>
   changeEdge("graph/disconnect", node, upstream, `\`${node.name}\` no longer depends on \`${upstream.name}\`.`);
 
-export const nodeOf = (nodes, file) => nodes.find((node) => node.file === file) ?? nodes.find((node) => file && node.code_file === file);
+export const nodeOf = (nodes, file) =>
+  nodes.find((node) => node.file === file) ?? nodes.find((node) => file && node.code_file === file);
 
 /** With its pipeline's name, if that is another. */
 export const titleOf = (node) => (node.is_outside ? `${node.pipeline}:${node.name}` : node.name);
@@ -45,5 +46,7 @@ export function possibleUpstreams({ nodes, within_reach: others }, node) {
 export function possibleDownstreams({ nodes }, node) {
   const byFile = new Map(nodes.map((each) => [each.file, each]));
   const above = side(node, (file) => byFile.get(file)?.upstream ?? []);
-  return nodes.filter(({ file, upstream, is_outside }) => !is_outside && !above.has(file) && !upstream.includes(node.file));
+  return nodes.filter(
+    ({ file, upstream, is_outside }) => !is_outside && !above.has(file) && !upstream.includes(node.file),
+  );
 }

@@ -44,7 +44,9 @@ function Consequences({ preview, problems }) {
       <button type="button" onClick=${() => saveAll(preview.unsaved).catch(complain)}>Save them</button>
     `;
   return html`
-    <div class="consequences" role="group" aria-label="What changes" tabindex="0">${preview.files.map(ChangedFile)}</div>
+    <div class="consequences" role="group" aria-label="What changes" tabindex="0">
+      ${preview.files.map(ChangedFile)}
+    </div>
     ${preview.notes.map((note) => html`<p class="muted"><${Prose} text=${note} /></p>`)}
   `;
 }
@@ -57,7 +59,9 @@ export function RenameDialog({ node, onClose }) {
 
   async function rename() {
     setRenaming(true);
-    const made = await change("assets/rename", { file: node.file, name, seen: preview.digest }).finally(() => setRenaming(false));
+    const made = await change("assets/rename", { file: node.file, name, seen: preview.digest }).finally(() =>
+      setRenaming(false),
+    );
     if (!made.id) throw new Refusal(409, [{ cause: "There is unsaved text now.", remedy: "Save it first." }]);
     open(made.file);
     announce(`Renamed \`${node.name}\` to \`${name}\`.`, { ...made, notes: [] }, node.file);

@@ -17,14 +17,16 @@ function curve(from, to) {
 
 const outletOf = ({ left, top, width, height }) => ({ x: left + width, y: top + height / 2 });
 
-const holds = ({ left, top, width, height }, { x, y }) => x >= left && x <= left + width && y >= top && y <= top + height;
+const holds = ({ left, top, width, height }, { x, y }) =>
+  x >= left && x <= left + width && y >= top && y <= top + height;
 
 /** Dropped on an asset, it connects the two. Clicked, or dropped on the bare canvas, it adds an asset. */
 function Handle({ node, assets, layout, camera, onDragging, onAdd }) {
   const [drag, setDrag] = useState();
   const from = outletOf(layout.boxes.get(node.file));
   const under = (point) => assets.get([...layout.boxes].find(([, box]) => holds(box, point))?.[0])?.node;
-  const isTarget = (other) => other && other.file !== node.file && !other.is_outside && !other.upstream.includes(node.file);
+  const isTarget = (other) =>
+    other && other.file !== node.file && !other.is_outside && !other.upstream.includes(node.file);
   const end = () => (setDrag(), onDragging());
 
   function press(event) {
@@ -56,9 +58,11 @@ function Handle({ node, assets, layout, camera, onDragging, onAdd }) {
   return html`
     ${to && html`<svg class="wire" aria-hidden="true"><path d=${curve(from, to)} /></svg>`}
     ${box && html`<div class="landing" style=${box} />`}
-    <button class="handle" style=${{ left: from.x, top: from.y }} tabindex="-1" aria-label=${`Connect from ${node.name}`}
+    <button class="handle" style=${{ left: from.x, top: from.y }} tabindex="-1"
+      aria-label=${`Connect from ${node.name}`}
       title="Drag to an asset that depends on this one, or click to add one" onPointerDown=${press}
-      onPointerMove=${move} onPointerUp=${drop} onPointerCancel=${end} onKeyDown=${({ key }) => key === "Escape" && end()}>
+      onPointerMove=${move} onPointerUp=${drop} onPointerCancel=${end}
+      onKeyDown=${({ key }) => key === "Escape" && end()}>
       <${Icon} name="plus" />
     </button>
   `;
@@ -94,21 +98,24 @@ export function Wiring({ assets, layout, camera, sheet, selected, onAdd }) {
       : `Remove the dependency of ${node.name} on ${upstream.name}`;
     const remove = () => (camera.current.frame.focus(), disconnect(upstream, node).catch(complain));
     return html`
-      <button key=${keyOf(edge) + isRead} class=${isRead ? "on-edge declares" : "on-edge"} style=${edge.middle} title=${label}
-        aria-label=${label} data-shown=${isRead || hovered === keyOf(edge)} tabindex=${edge.to === selected ? 0 : -1}
-        onPointerDown=${keepPress} onClick=${isRead ? () => declare(edge) : remove}>
+      <button key=${keyOf(edge) + isRead} class=${isRead ? "on-edge declares" : "on-edge"} style=${edge.middle}
+        title=${label} aria-label=${label} data-shown=${isRead || hovered === keyOf(edge)}
+        tabindex=${edge.to === selected ? 0 : -1} onPointerDown=${keepPress} onClick=${isRead ? () => declare(edge) : remove}>
         <${Icon} name=${isRead ? "plus" : "close"} />
       </button>
     `;
   }
 
-  const withButtons = layout.edges.filter((edge) => isUndeclared(edge) || edge.to === selected || hovered === keyOf(edge));
+  const withButtons = layout.edges.filter(
+    (edge) => isUndeclared(edge) || edge.to === selected || hovered === keyOf(edge),
+  );
   const withHandles = [...new Set([selected, dragged ?? hovered])].filter((file) => assets.has(file));
   return html`
     <svg class="reaches" aria-hidden="true">
       ${layout.edges.map(
         (edge) => html`
-        <path key=${keyOf(edge)} d=${edge.path} data-name=${keyOf(edge)} onClick=${() => isUndeclared(edge) && declare(edge)} />
+        <path key=${keyOf(edge)} d=${edge.path} data-name=${keyOf(edge)}
+          onClick=${() => isUndeclared(edge) && declare(edge)} />
       `,
       )}
     </svg>
@@ -116,7 +123,8 @@ export function Wiring({ assets, layout, camera, sheet, selected, onAdd }) {
       ${withButtons.map(EdgeButton)}
       ${withHandles.map(
         (file) => html`
-        <${Handle} key=${file} node=${assets.get(file).node} ...${{ assets, layout, camera, onAdd }} onDragging=${setDragged} />
+        <${Handle} key=${file} node=${assets.get(file).node} ...${{ assets, layout, camera, onAdd }}
+          onDragging=${setDragged} />
       `,
       )}
     </div>

@@ -2,23 +2,16 @@
 
 import { Icon } from "/shared/parts/icons.js";
 import { html, useState } from "/shared/preact.js";
-import { Adder, DefaultTag, List, Remove, Section, Text, Toggle } from "./fields.js";
+import { Adder, List, Removal, Section, Text, Toggle } from "./fields.js";
 import { columnNames, listOf, useHeader, useItems } from "./header.js";
-
-function Removal({ path, label }) {
-  const header = useHeader();
-  return header.isDefault(path)
-    ? html`<${DefaultTag} />`
-    : html`<${Remove} label=${`Remove ${label}`} onRemove=${() => header.remove(path)} />`;
-}
 
 function ColumnCheck({ column, item }) {
   const header = useHeader();
   const [path, label] = [["columns", column, "checks", item], `${item.name} on ${column.name}`];
   const value = { path: [...path, "value"], label: `Value of ${label}`, bare: true };
   const reference = (part) => html`
-    <${Text} path=${["columns", column, "foreign_key", part]} label=${`Referenced ${part} of ${column.name}`} class="mono"
-      placeholder=${part} bare />
+    <${Text} path=${["columns", column, "foreign_key", part]} label=${`Referenced ${part} of ${column.name}`}
+      class="mono" placeholder=${part} bare />
   `;
   return html`
     <li class="rule">
@@ -30,7 +23,8 @@ function ColumnCheck({ column, item }) {
       ${
         item.name === "accepted_values"
           ? html`<${List} ...${value} noun="value" isPlain />`
-          : header.checks[item.name] && html`<${Text} ...${value} class="mono" placeholder="Value" isPlain=${item.name !== "pattern"} />`
+          : header.checks[item.name] &&
+            html`<${Text} ...${value} class="mono" placeholder="Value" isPlain=${item.name !== "pattern"} />`
       }
       ${item.name === "relationships" && html`<div class="line">${reference("table")}${reference("column")}</div>`}
     </li>
@@ -53,15 +47,21 @@ function NewCheck() {
   const header = useHeader();
   const [name, setName] = useState("not_null");
   const columns = columnNames(header);
-  const asked = name === "relationships" ? "table.column" : name === "accepted_values" ? "Values, with commas between" : "Value";
+  const asked =
+    name === "relationships" ? "table.column" : name === "accepted_values" ? "Values, with commas between" : "Value";
 
   async function add(event) {
     event.preventDefault();
     const { column: picked, value: field } = event.target.elements;
     const [column, text] = [["columns", { name: picked.value.trim() }], field?.value.trim()];
-    const values = text?.split(",").map((each) => each.trim()).filter(Boolean);
+    const values = text
+      ?.split(",")
+      .map((each) => each.trim())
+      .filter(Boolean);
     const value = header.checks[name] ? { value: name === "accepted_values" ? values : text } : {};
-    const changes = [{ do: "add", path: [...column, "checks"], value: { name, ...value }, is_plain: name !== "pattern" }];
+    const changes = [
+      { do: "add", path: [...column, "checks"], value: { name, ...value }, is_plain: name !== "pattern" },
+    ];
     if (name === "relationships") {
       const [, table, other] = text.match(/(.*)\.(.*)/);
       changes.push({ do: "set", path: [...column, "foreign_key"], value: { table, column: other } });
@@ -82,8 +82,8 @@ function NewCheck() {
       </select>
       ${
         (header.checks[name] || name === "relationships") &&
-        html`<input key=${name} name="value" class="mono" aria-label="Value" placeholder=${asked} autocomplete="off" required
-          pattern=${name === "relationships" ? ".+[.].+" : ".*"} />`
+        html`<input key=${name} name="value" class="mono" aria-label="Value" placeholder=${asked} autocomplete="off"
+          required pattern=${name === "relationships" ? ".+[.].+" : ".*"} />`
       }
       <button><${Icon} name="plus" />Add check</button>
     </form>
@@ -97,7 +97,8 @@ function CustomCheck({ item }) {
   return html`
     <li class="entry" aria-label=${name}>
       <div class="line">
-        <${Text} path=${[...path, "name"]} label=${`Name of ${name}`} class="name" bare required readonly=${header.isDefault(path)} />
+        <${Text} path=${[...path, "name"]} label=${`Name of ${name}`} class="name" bare required
+          readonly=${header.isDefault(path)} />
         <${Removal} path=${path} label=${name} />
       </div>
       <${Text} path=${[...path, "query"]} label=${`Query of ${name}`} class="mono boxed" lines="2" bare required />
@@ -121,13 +122,13 @@ export function Checks() {
     <${Section} title="Column checks">
       ${
         hasAny
-          ? html`<ul class="cards">${columns.map((column) => html`<${OfColumn} key=${column} column=${column} />`)}</ul>`
+          ? html`<ul class="cards">${columns.map((item) => html`<${OfColumn} key=${item} column=${item} />`)}</ul>`
           : html`<p class="muted">A blocking check keeps the rows that fail it out of the table.</p>`
       }
       <${NewCheck} />
     <//>
     <${Section} title="Custom checks">
-      ${custom.length > 0 && html`<ul class="cards">${custom.map((item) => html`<${CustomCheck} key=${item} item=${item} />`)}</ul>`}
+      <ul class="cards">${custom.map((item) => html`<${CustomCheck} key=${item} item=${item} />`)}</ul>
       <${Adder} label="Name a new custom check" onAdd=${addCustom} />
     <//>
   `;

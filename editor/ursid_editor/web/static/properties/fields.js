@@ -1,7 +1,7 @@
 // The panel's fields. Each stands for one path in the header.
 
 import { Tool } from "/shared/parts/controls.js";
-import { html, useRef, useState } from "/shared/preact.js";
+import { html, useEffect, useRef, useState } from "/shared/preact.js";
 import { isTrue, listOf, useHeader } from "./header.js";
 
 let ids = 0;
@@ -9,7 +9,8 @@ const useId = () => useState(() => `field-${++ids}`)[0];
 
 const asText = (value = "") => (typeof value === "object" ? JSON.stringify(value) : String(value));
 
-export const DefaultTag = () => html`<span class="tag from-default" title="From default in pipeline.yml">default</span>`;
+export const DefaultTag = () =>
+  html`<span class="tag from-default" title="From default in pipeline.yml">default</span>`;
 
 export const Section = ({ title, aside, children }) => html`
   <section aria-label=${title}><header><h3>${title}</h3>${aside}</header>${children}</section>
@@ -27,7 +28,8 @@ function Labelled({ id, label, path, hint, bare, children }) {
 }
 
 const Options = ({ id, options }) =>
-  options?.length > 0 && html`<datalist id=${id}>${options.map((option) => html`<option value=${option} />`)}</datalist>`;
+  options?.length > 0 &&
+  html`<datalist id=${id}>${options.map((option) => html`<option value=${option} />`)}</datalist>`;
 
 // Chromium gives no type of input for a pick from the list, and Firefox gives this one.
 const isPick = ({ inputType, target }) => target.list && (!inputType || inputType === "insertReplacementText");
@@ -66,8 +68,13 @@ export function Text({ path, label, hint, bare, lines, options, isPlain, require
     if (text === value.trim() || (required && !text)) return;
     const saving = header.set(path, text, { is_plain: Boolean(isPlain) });
     choose(text, saving);
-    if (!(await saving) && unsent.current === undefined) setTyped(given), (unsent.current = lines ? given : undefined);
+    if (!(await saving) && unsent.current === undefined) type(given);
   }
+
+  // A field that is taken off the page gets no blur.
+  const latest = useRef();
+  latest.current = commit;
+  useEffect(() => () => void latest.current(), []);
 
   function pressKey(event) {
     const { key, ctrlKey, metaKey } = event;
@@ -80,7 +87,8 @@ export function Text({ path, label, hint, bare, lines, options, isPlain, require
       <${lines ? "textarea" : "input"} id=${id} rows=${lines} value=${typed ?? value} aria-label=${bare && label}
         list=${options?.length ? `${id}-options` : undefined} autocomplete="off" spellcheck=${false}
         readonly=${typeof actual === "object"} data-default=${header.isDefault(path) && typed === undefined}
-        onInput=${(event) => (type(event.target.value), isPick(event) && commit())} onBlur=${commit} onKeyDown=${pressKey} ...${more} />
+        onInput=${(event) => (type(event.target.value), isPick(event) && commit())} onBlur=${commit}
+        onKeyDown=${pressKey} ...${more} />
       <${Options} id=${`${id}-options`} options=${options} />
     <//>
   `;
@@ -90,7 +98,8 @@ export function Text({ path, label, hint, bare, lines, options, isPlain, require
 export function Choice({ path, label, hint, options, unsaid = "", also = () => [] }) {
   const [header, id] = [useHeader(), useId()];
   const [value, choose] = useChoice(asText(header.value(path) ?? unsaid).toLowerCase());
-  const pick = ({ target: { value } }) => choose(value, header.send(...also(value), header.setting(path, value, { unsaid })));
+  const pick = ({ target: { value } }) =>
+    choose(value, header.send(...also(value), header.setting(path, value, { unsaid })));
   return html`
     <${Labelled} ...${{ id, label, path, hint }}>
       <select id=${id} value=${value} onChange=${pick}>
@@ -127,7 +136,8 @@ export function Adder({ label, options, eager, onAdd, id: given, ...more }) {
 
   return html`
     <input id=${given} class="adder" aria-label=${given ? undefined : label} placeholder=${label} autocomplete="off"
-      spellcheck=${false} list=${options?.length ? id : undefined} onKeyDown=${(event) => event.key === "Enter" && add(event)}
+      spellcheck=${false} list=${options?.length ? id : undefined}
+      onKeyDown=${(event) => event.key === "Enter" && add(event)}
       onInput=${(event) => isPick(event) && add(event)} onBlur=${eager && add} ...${more} />
     <${Options} id=${id} options=${options} />
   `;
@@ -142,13 +152,22 @@ export function Remove({ label, onRemove }) {
   return html`<${Tool} icon="close" label=${label} onClick=${remove} />`;
 }
 
+/** What comes from the defaults cannot be removed here. */
+export function Removal({ path, label }) {
+  const header = useHeader();
+  return header.isDefault(path)
+    ? html`<${DefaultTag} />`
+    : html`<${Remove} label=${`Remove ${label}`} onRemove=${() => header.remove(path)} />`;
+}
+
 /** `items` are `{name, isDefault}`. */
 export function Chips({ label, noun, path = [], hint, bare, items, options = [], onAdd, onRemove }) {
   const id = useId();
   const Chip = ({ name, isDefault }) => html`
     <span key=${name} class="chip">
       <span>${name}</span>
-      ${isDefault ? html`<${DefaultTag} />` : html`<${Remove} label=${`Remove ${name}`} onRemove=${() => onRemove(name)} />`}
+      ${isDefault ? html`<${DefaultTag} />` :
+        html`<${Remove} label=${`Remove ${name}`} onRemove=${() => onRemove(name)} />`}
     </span>
   `;
   return html`
@@ -166,7 +185,9 @@ export function Chips({ label, noun, path = [], hint, bare, items, options = [],
 export function List({ path, isPlain = false, ...more }) {
   const header = useHeader();
   const own = listOf(header.ownValue(path)).map(asText);
-  const items = listOf(header.value(path)).map(asText).map((name) => ({ name, isDefault: !own.includes(name) }));
+  const items = listOf(header.value(path))
+    .map(asText)
+    .map((name) => ({ name, isDefault: !own.includes(name) }));
   return html`
     <${Chips} items=${items} onAdd=${(name) => header.add(path, name, { is_plain: isPlain })}
       onRemove=${(name) => header.remove([...path, { name }])} ...${more} />

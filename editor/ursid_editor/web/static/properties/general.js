@@ -58,8 +58,10 @@ function Strategy() {
   const isSet = (name) => header.ownValue(key(name)) !== undefined;
   // The strategies that match keys can order their rows by it.
   const hasKey = needs.includes("incremental_key") || (needs.includes("primary_key") && isSet("incremental_key"));
-  const leftovers = Object.entries({ incremental_key: hasKey, time_granularity: needs.includes("time_granularity") })
-    .filter(([name, isUsed]) => !isUsed && isSet(name));
+  const leftovers = Object.entries({
+    incremental_key: hasKey,
+    time_granularity: needs.includes("time_granularity"),
+  }).filter(([name, isUsed]) => !isUsed && isSet(name));
   if (header.value(["parameters", "incremental_strategy"]) && !header.value(key("strategy")))
     return html`<p class="muted">Its strategy is set by <code>incremental_strategy</code>, among its parameters.</p>`;
   return html`
@@ -67,10 +69,16 @@ function Strategy() {
       <${Choice} path=${key("strategy")} label="Strategy" unsaid="create+replace" hint=${EFFECTS[strategy]}
         options=${Object.fromEntries(Object.keys(header.strategies).map((name) => [name, name]))} />
       ${needs.includes("primary_key") && html`<${PrimaryKey} />`}
-      ${hasKey && html`<${Text} path=${key("incremental_key")} label="Incremental key" class="mono" placeholder="Pick a column"
-        options=${columnNames(header)} />`}
-      ${needs.includes("time_granularity") && html`<${Choice} path=${key("time_granularity")} label="Time granularity"
-        options=${{ "": "Choose", date: "date", timestamp: "timestamp" }} />`}
+      ${
+        hasKey &&
+        html`<${Text} path=${key("incremental_key")} label="Incremental key" class="mono" placeholder="Pick a column"
+        options=${columnNames(header)} />`
+      }
+      ${
+        needs.includes("time_granularity") &&
+        html`<${Choice} path=${key("time_granularity")} label="Time granularity"
+        options=${{ "": "Choose", date: "date", timestamp: "timestamp" }} />`
+      }
       ${leftovers.map(([name]) => html`<${Leftover} key=${name} name=${name} />`)}
     </div>
   `;
@@ -79,7 +87,11 @@ function Strategy() {
 function Materialization() {
   const header = useHeader();
   const isAlwaysTable = ["seed", "ingestr"].includes(header.kind);
-  const types = { table: "Table", ...(header.kind === "sql" && { view: "View" }), none: "Nothing: it runs as a script" };
+  const types = {
+    table: "Table",
+    ...(header.kind === "sql" && { view: "View" }),
+    none: "Nothing: it runs as a script",
+  };
   const withoutStrategy = (type) => (type === "table" ? [] : [{ do: "remove", path: key("strategy") }]);
   return html`
     <${Section} title="Materialization">
@@ -93,8 +105,9 @@ function Parameter(name) {
   const path = ["parameters", name];
   if (name === "enforce_schema") return html`<${EnforceSchema} key=${name} path=${path} />`;
   return html`
-    <${Text} key=${name} path=${path} label=${titleOf(name)} class="mono" hint=${HINTS[name]} placeholder=${PLACEHOLDERS[name]}
-      lines=${name === "query" ? 3 : undefined} options=${name === "file_type" ? FILE_TYPES : undefined} isPlain />
+    <${Text} key=${name} path=${path} label=${titleOf(name)} class="mono" hint=${HINTS[name]}
+      placeholder=${PLACEHOLDERS[name]} lines=${name === "query" ? 3 : undefined}
+      options=${name === "file_type" ? FILE_TYPES : undefined} isPlain />
   `;
 }
 

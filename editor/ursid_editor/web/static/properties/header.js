@@ -11,11 +11,15 @@ export const Header = createContext();
 
 export const useHeader = () => useContext(Header);
 
-const isNamed = (item, name) => item.name?.toLowerCase() === name.toLowerCase();
+// A half-typed header can have anything for a name.
+const nameOf = (item) => String(item.name ?? "");
+
+const isNamed = (item, name) => nameOf(item).toLowerCase() === name.toLowerCase();
 
 const at = (data, path) =>
   path.reduce(
-    (place, step) => (typeof step === "string" ? place?.[step] : place?.filter?.((item) => isNamed(item, step.name))[step.nth ?? 0]),
+    (place, step) =>
+      typeof step === "string" ? place?.[step] : place?.filter?.((item) => isNamed(item, step.name))[step.nth ?? 0],
     data,
   );
 
@@ -39,7 +43,8 @@ export function useHeaderOf(file) {
       try {
         const after = await change("properties", { file: data.file, changes });
         // A renamed item keeps its row, and the changes that wait behind this one find it.
-        for (const { path, value } of changes) if (path.at(-1) === "name" && path.at(-2)?.name) path.at(-2).name = value;
+        for (const { path, value } of changes)
+          if (path.at(-1) === "name" && path.at(-2)?.name) path.at(-2).name = value;
         setData(after);
         setRefusal();
         return true;
@@ -76,7 +81,7 @@ export function useHeaderOf(file) {
 /** For each item of a list, the object that stands for it in a path. It is the same each time, so it is a key too. */
 export function useItems(list) {
   const known = useRef([]);
-  const names = (Array.isArray(list) ? list : []).map((item) => item.name ?? "");
+  const names = (Array.isArray(list) ? list : []).map(nameOf);
   known.current = names.map((name, index) => {
     const nth = names.slice(0, index).filter((other) => other === name).length;
     return known.current.find((item) => item.name === name && item.nth === nth) ?? { name, nth };
@@ -90,6 +95,6 @@ export const listOf = (value) => [value ?? []].flat();
 
 /** Those that the header declares, and then the others that are known. */
 export const columnNames = (header) => [
-  ...listOf(header.values.columns).map(({ name }) => name),
+  ...listOf(header.values.columns).map(nameOf),
   ...header.columns.filter((column) => !column.is_declared).map(({ name }) => name),
 ];

@@ -21,12 +21,14 @@ function Upstream({ graph, node }) {
   const header = useHeader();
   const byFile = (file) => nodeOf(graph.nodes, file);
   const declared = node.upstream.map(byFile).filter(Boolean);
-  const nameIn = ({ asset, uri }) => asset ?? uri;
+  const nameIn = ({ asset, uri }) => String(asset ?? uri ?? "");
   const depends = listOf(header.values.depends).filter(nameIn);
   const own = listOf(header.own.depends).map(nameIn);
   const names = (other, name) => other.uri === name || (!other.is_outside && other.name === name);
   // A name with a template in it is among the declared ones, filled in.
-  const unknown = depends.map(nameIn).filter((name) => !name.includes("{{") && !declared.some((other) => names(other, name)));
+  const unknown = depends
+    .map(nameIn)
+    .filter((name) => !name.includes("{{") && !declared.some((other) => names(other, name)));
   const possible = possibleUpstreams(graph, node);
 
   function Declared(other) {
@@ -38,7 +40,8 @@ function Upstream({ graph, node }) {
         ${
           entry && !own.includes(nameIn(entry))
             ? html`<${DefaultTag} />`
-            : html`<${Remove} label=${`Remove ${other.name}`} onRemove=${() => disconnect(other, node).catch(complain)} />`
+            : html`<${Remove} label=${`Remove ${other.name}`}
+              onRemove=${() => disconnect(other, node).catch(complain)} />`
         }
       <//>
     `;
@@ -47,7 +50,8 @@ function Upstream({ graph, node }) {
   const Undeclared = (other) => html`
     <${Neighbour} key=${other.file} node=${other}>
       <span class="badge" data-state="warning">Read, not declared</span>
-      <button class="small" aria-label=${`Declare ${other.name}`} onClick=${() => connect(other, node).catch(complain)}>Declare</button>
+      <button class="small" aria-label=${`Declare ${other.name}`}
+        onClick=${() => connect(other, node).catch(complain)}>Declare</button>
     <//>
   `;
 
@@ -67,7 +71,8 @@ function Upstream({ graph, node }) {
         ${node.undeclared.map(byFile).filter(Boolean).map(Undeclared)}
       </ul>
       <${Adder} label="Add an upstream" options=${possible.map(titleOf)} onAdd=${add} />
-      ${header.kind === "python" && html`<small>Declare each asset that the code reads, so that it is built first.</small>`}
+      ${header.kind === "python" &&
+        html`<small>Declare each asset that the code reads, so that it is built first.</small>`}
     <//>
   `;
 }
@@ -89,9 +94,15 @@ function Sources() {
   const Source = ({ table, column, file }) =>
     html`<${file ? "a" : "span"} href=${file ? here({ file }) : null}>${table}.<b>${column}</b><//>`;
   const Column = ({ name, sources }) => html`
-    <div key=${name}><dt>${name}</dt><dd>${sources.length ? sources.map(Source) : html`<span class="muted">no column</span>`}</dd></div>
+    <div key=${name}>
+      <dt>${name}</dt>
+      <dd>${sources.length ? sources.map(Source) : html`<span class="muted">no column</span>`}</dd>
+    </div>
   `;
-  return columns.length > 0 && html`<${Section} title="Where its columns come from"><dl class="sources mono">${columns.map(Column)}</dl><//>`;
+  return (
+    columns.length > 0 &&
+    html`<${Section} title="Where its columns come from"><dl class="sources mono">${columns.map(Column)}</dl><//>`
+  );
 }
 
 export function Lineage() {
@@ -99,7 +110,11 @@ export function Lineage() {
   const answer = useProjectData("graph", { pipeline: useStore().pipeline.id });
   function show(graph) {
     const node = nodeOf(graph.nodes, file);
-    return node && html`<div><${Upstream} graph=${graph} node=${node} /><${Downstream} graph=${graph} node=${node} /><${Sources} /></div>`;
+    return (
+      node &&
+      html`<div><${Upstream} graph=${graph} node=${node} /><${Downstream} graph=${graph} node=${node} />
+        <${Sources} /></div>`
+    );
   }
   return html`<${Loaded} from=${answer}>${show}<//>`;
 }

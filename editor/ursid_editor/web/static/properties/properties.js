@@ -21,7 +21,10 @@ const TABS = [
 const NoAsset = () => html`<${Empty} title="No asset is selected">Pick one on the canvas to see its properties.<//>`;
 
 const Unreadable = ({ problems }) => html`
-  <section><${Problems} problems=${problems} /><p class="muted">The properties are back once the header can be read.</p></section>
+  <section>
+    <${Problems} problems=${problems} />
+    <p class="muted">The properties are back once the header can be read.</p>
+  </section>
 `;
 
 function OfFile({ file }) {
