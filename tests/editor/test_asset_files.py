@@ -47,8 +47,9 @@ def test_new_assets_run_and_run_again_under_new_names(request, name):
 def test_templates_suit_each_warehouse(duck):
     for platform in PLATFORMS:
         duck.write("pipeline.yml", f"name: p\ndefault_connections: {{{platform.connection_type}: w}}")
-        made = [do(duck, add_asset, kind, f"s.{kind}_one") for kind in ("sql", "seed", "sensor", "python")]
-        made.append(do(duck, add_asset, "sql", "s.below", "s.seed_one"))
+        files, empty = ProjectFiles(duck.root), OpenProject(duck.root).pipeline_of("pipeline.yml")
+        made = [add_asset(files, empty, kind, f"s.{kind}_one") for kind in ("sql", "seed", "sensor", "python")]
+        made.append(add_asset(files, empty, "sql", "s.below", "s.seed_one"))
         (opened,) = OpenProject(duck.root).pipelines
         pipeline = opened.run.pipeline
         assert not opened.loaded.problems
@@ -57,7 +58,7 @@ def test_templates_suit_each_warehouse(duck):
         }
         assert all(each.tree for asset in pipeline.assets for each in statements_in(asset.origin.sql, platform))
         for _ in made:
-            ProjectFiles(duck.root).undo()
+            files.undo()
         assert not any((duck.root / "assets").iterdir())
 
 
@@ -197,6 +198,11 @@ def test_a_rename_moves_only_what_still_works_elsewhere(duck):
     assert any("other requirements" in note for note in notes)
     # The table of a source is not Ursid's, and keeps its name.
     assert now["assets/m.flat2.sql"] == sql("from s.raw")
+    duck.write("assets/by_template.sql", sql("select 1", "depends: \"{{ 'm' }}.own2\""))
+    duck.write("assets/broken.sql", "/* @bruin\ndepends: [m.own2\n@bruin */")
+    (duck.root / "assets/linked.sql").hardlink_to(duck.write("original", sql("select 1")))
+    notes = " ".join(do(duck, rename_asset, "m.own2", "m.own3").notes)
+    assert all(place in notes for place in ("by_template.sql:4", "broken.sql:2", "cannot open assets/linked.sql"))
     with pytest.raises(UrsidError, match="comes from a template"):
         do(duck, rename_asset, "s.t", "s.u")
 

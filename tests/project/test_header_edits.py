@@ -93,6 +93,16 @@ def test_a_header_on_one_line_and_an_empty_one_take_keys():
     assert after('"""@bruin\n@bruin"""', set_key, ("name",), "a", file="a.py") == '"""@bruin\nname: a\n@bruin"""'
 
 
+def test_text_cannot_end_a_header_or_break_its_docstring():
+    def written(value, text='"""@bruin\na: 1\n@bruin"""', file="a.py"):
+        return after(text, set_key, ("a",), value, file=file).partition("a: ")[2].rpartition("\n")[0]
+
+    assert written("me@bruin.example") == "me@bruin.example"
+    assert written('C:\\Users """') == r'"C:\\Users \"\"\""'
+    assert written("\\d+\ny\n", '"""@bruin\na: |\n  \\d+\n  x\n@bruin"""') == "|\n  \\d+\n  y"
+    assert written("*/5", "/* @bruin\na: 1\n@bruin */", "a.sql") == r'"*\x2f5"'
+
+
 def test_a_header_of_comments_keeps_its_form():
     def change(function, *arguments):
         return after(text, function, *arguments, file="a.sql")

@@ -34,12 +34,13 @@ class Reshaping:
             self.become(wanted)
             return
         node = self._node(path)
+        spelling = self._spelling.in_place_of(node, wanted)
         can_change = (wanted or not path or node.style == "flow") and not self._is_bare_pair(node)
         if node.kind == "map" and isinstance(wanted, dict) and can_change:
             self._become_map(current, wanted, path)
         elif node.kind == "list" and isinstance(wanted, list) and can_change:
             self._become_list(current, wanted, path)
-        elif not self._is_careful and (text := self._spelling.reworded(self._region, node, wanted)):
+        elif not self._is_careful and (text := spelling.reworded(self._region, node, wanted)):
             self.text = text
         elif wanted and current is not None and _is_short_for(current, wanted, path):
             style = block_style if self._node(path[:-1]).is_block else flow_style
@@ -49,7 +50,7 @@ class Reshaping:
         else:
             style = block_style if self._node(path[:-1]).is_block else flow_style
             entry = self._entry(path)
-            self.text = style.replaced(self._region, self._spelling, entry, wanted, is_careful=self._is_careful)
+            self.text = style.replaced(self._region, spelling, entry, wanted, is_careful=self._is_careful)
 
     def _become_map(self, current: dict[Any, Any], wanted: dict[Any, Any], path: KeyPath) -> None:
         for key, value in wanted.items():

@@ -4,6 +4,7 @@ import json
 import re
 import textwrap
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import yaml
@@ -17,10 +18,11 @@ from ursid.project.documents import parse_yaml
 _UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]"
 # By the header's opener, the characters that would end it. Each escape that stands for one is valid in Python too.
 _ENDINGS = {
-    "/*": r"@(?=bruin)|(?<=\*)/|/(?=\*)",
-    '"""': r'@(?=bruin)|"(?="")',
-    "'''": r"@(?=bruin)|'(?='')",
+    "/*": r"@(?=bruin(?![\w.]))|(?<=\*)/|/(?=\*)",
+    '"""': r'@(?=bruin(?![\w.]))|"(?="")',
+    "'''": r"@(?=bruin(?![\w.]))|'(?='')",
 }
+_ESCAPE = re.compile(r"\\(?:[NuUx].*|.|$)", re.MULTILINE)
 # What other readers of YAML take for a number.
 _NUMBER = re.compile(r"[-+]?(0[xob]\w+|[\d_.]*\d[\d_.]*([eE][-+]?\d+)?)")
 
@@ -57,6 +59,11 @@ class Spelling:
             doubles_backslashes=region.opener.startswith(("'", '"')),
             has_block_texts=has_block_texts,
         )
+
+    def in_place_of(self, node: Node, value: Any) -> Self:
+        """A text that has its backslashes bare can keep them so, since Python takes those already."""
+        is_known = isinstance(value, str) and set(_ESCAPE.findall(value)) <= set(_ESCAPE.findall(node.text))
+        return replace(self, doubles_backslashes=False) if is_known and node.style != '"' else self
 
     def inline(self, value: Any, like: Node | None = None, *, in_brackets: bool = False) -> str:
         """On one line, and with the quotes of the node that it is `like`."""

@@ -6,7 +6,7 @@ They go by the saved files. With `preview`, nothing is written: the caller can s
 
 import re
 
-from ursid.editing.header import remove_dependency
+from ursid.editing.header import get_key, remove_dependency
 from ursid.errors import ProjectError, UrsidError, errors_in, first_few, listing
 from ursid.project.asset import Asset
 from ursid.ranges import edited
@@ -48,13 +48,16 @@ def rename_asset(
     """The asset is given by its file or its name. All that refers to it follows, in other pipelines too."""
     plan, name = Plan(saved := SavedPipeline(files, pipeline)), name.strip()
     old = saved.asset(asset)
+    if name == old.name:
+        raise UrsidError(f"`{name}` is its name already.", "Type another.")
     references = References(plan, old, name)
     check_name(name, saved.loaded, saved.pipeline.platform_of(old) if references.renames_a_table else None)
     # Of two assets with one name, nothing says which is meant, so the other keeps the references.
     if sum(each.name == old.name for each in saved.pipeline.assets) == 1:
         references.follow()
         if references.renames_a_table:
-            plan.notes.append(f"{_stays(old)} `{name}` has none until it runs.")
+            plan.notes.append(f"{_stays(old)} {_begins_empty(old, name)}")
+        _note_dependents(plan, old)
     file = give_name(plan, old, name)
     _note_mentions(plan, old)
     change = plan.change(f"Rename {old.name} to {name}", file)
@@ -90,6 +93,7 @@ def _without_dependents(plan: Plan, old: Asset, others: list[Asset], *, remove_d
     for file in (each.origin.file for each in dependents):
         if (text := plan.text_of(file)) and remove_depends:
             plan.write(file, edited(text, remove_dependency(file, text, *names)))
+    _note_dependents(plan, old)
     if dependents and not remove_depends:
         plan.notes.append(f"These will depend on an asset that is gone: {listing(each.name for each in dependents)}.")
 
@@ -99,11 +103,31 @@ def _stays(asset: Asset) -> str:
     return f"The {kind} `{asset.name}` stays in the warehouse, if it has been built."
 
 
+def _begins_empty(old: Asset, name: str) -> str:
+    if old.materialization.strategy.is_incremental:
+        return f"`{name}` will not have its earlier rows, unless you copy them or run a backfill."
+    return f"`{name}` has none until it runs."
+
+
+def _note_dependents(plan: Plan, old: Asset) -> None:
+    """Those whose `depends` gives the name by a template."""
+    pipeline = plan.saved.pipeline
+    templated = [
+        f"{each.origin.file}:{each.line('depends')}"
+        for each in pipeline.assets
+        if any(link.asset == old.name for link in each.depends)
+        and "{{" in str(plan.text_of(file := each.origin.file) and get_key(file, plan.text_of(file), ("depends",)))
+    ]
+    if templated:
+        plan.notes.append(f"A template in `depends` may still give `{old.name}`, at {first_few(templated)}.")
+
+
 def _note_mentions(plan: Plan, old: Asset) -> None:
     """A comment, a template or a string in a program may or may not mean the asset, so the user is to look."""
     pipeline = plan.saved.pipeline
     own = (file for each in pipeline.assets for file in (each.origin.file, each.origin.code_file))
-    for file in (pipeline.file, *pipeline.macros, *own):
+    broken = (each.file for each in errors_in(plan.saved.loaded.problems))
+    for file in (pipeline.file, *pipeline.macros, *own, *broken):
         plan.text_of(file)
     name = re.compile(rf"(?<![\w-]){re.escape(old.name)}(?![\w-]|\.(csv|parquet|json|sql|py))", re.IGNORECASE)
     places = [
@@ -114,3 +138,5 @@ def _note_mentions(plan: Plan, old: Asset) -> None:
     ]
     if places:
         plan.notes.append(f"`{old.name}` is still mentioned at {first_few(sorted(places))}.")
+    if plan.passed_over:
+        plan.notes.append(f"The editor cannot open {first_few(sorted(plan.passed_over))}, so look there yourself.")

@@ -60,6 +60,14 @@ def put(path: Path, content: Content) -> None:
         spare.replace(path)
 
 
+def put_back(copy: Path, path: Path) -> None:
+    """By moving it if possible, which works on a full disk too."""
+    try:
+        copy.replace(path)
+    except OSError:
+        put(path, copy_of(copy))
+
+
 def remove_spares(folder: Path) -> None:
     """Those of a process that died."""
     for spare in folder.glob(_SPARE.format("*")):

@@ -17,7 +17,16 @@ from ursid.frozen import frozen
 from ursid.links import state_place
 from ursid.project.layout import relative
 from ursid_editor.files.bounds import Bounds
-from ursid_editor.files.disk import Content, copy_of, put, remove_empty_folders, remove_spares, staged, version_at
+from ursid_editor.files.disk import (
+    Content,
+    copy_of,
+    put,
+    put_back,
+    remove_empty_folders,
+    remove_spares,
+    staged,
+    version_at,
+)
 
 KEPT_DAYS = 30
 _UNFINISHED, _DONE = "unfinished.json", "done.json"
@@ -109,7 +118,7 @@ class Journal:
                 path, versions = self._bounds.entry(file), record.files[file]
                 remove_spares(path.parent)
                 if version_at(path) == versions.after and versions.before:
-                    put(path, copy_of(self.copy(record, "before", file)))
+                    put_back(self.copy(record, "before", file), path)
                 elif version_at(path) == versions.after:
                     path.unlink()
             self.forget(record.id)

@@ -2,21 +2,24 @@
 
 from dataclasses import replace
 
+from ursid.errors import UrsidError
 from ursid_editor.files.changes import Change, FileChange
 from ursid_editor.files.saved import SavedPipeline
 
 
 class Plan:
     def __init__(self, saved: SavedPipeline) -> None:
-        self.saved, self.notes = saved, list[str]()
+        self.saved, self.notes, self.passed_over = saved, list[str](), set[str]()
         self._parts: dict[str, FileChange] = {}
 
     def text_of(self, file: str) -> str:
         """With the plan's changes so far. Empty for a file that the editor leaves alone."""
         if file not in self._parts:
-            if not self.saved.text_of(file):
+            try:
+                text, version = self.saved.files.read(file)
+            except UrsidError:
+                self.passed_over.add(file)
                 return ""
-            text, version = self.saved.files.read(file)
             self._parts[file] = FileChange(file, version, text, text)
         return self._parts[file].new or ""
 

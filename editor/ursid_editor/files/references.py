@@ -16,6 +16,7 @@ from ursid.names import TableName
 from ursid.platforms import DUCKDB
 from ursid.project.asset import Asset, Kind
 from ursid.project.documents import KeyPath
+from ursid.project.layout import relative
 from ursid.project.pipeline import Pipeline
 from ursid.project.project_graph import with_the_others
 from ursid.project.python_code import PythonCode
@@ -29,12 +30,14 @@ from ursid_editor.language.reading.templates import tags_in, without_tags
 
 _SQL_KEYS = {"parameters.query", "custom_checks.query", "columns.merge_sql", "materialization.incremental_predicate"}
 _SQL_KEYS |= {f"hooks.{moment}{key}" for moment in ("pre", "post") for key in ("", ".query")}
+# The second argument of an SDK's `query`, after the quotes that close the first.
+_CONNECTION = re.compile(r"""['"]+\s*,\s*(?:connection\s*=\s*)?['"]([^'"]+)""")
 
 
 class References:
     def __init__(self, plan: Plan, asset: Asset, new_name: str) -> None:
         self._plan, self._saved, self._asset, self._new_name = plan, plan.saved, asset, new_name
-        self._home, self._done = plan.saved.pipeline, set[str]()
+        self._home = plan.saved.pipeline
         self._connection = self._home.connection_of(asset)
         self._databases = self._saved.databases_of(self._connection)
         self._table: TableRenaming | None = None
@@ -59,9 +62,9 @@ class References:
                 self._in_pipeline(pipeline)
 
     def _in_pipeline(self, pipeline: Pipeline) -> None:
-        readers = [each for each in pipeline.assets if self._shares_the_warehouse(each, pipeline)]
+        readers = {each.origin.file for each in pipeline.assets if self._shares_the_warehouse(each, pipeline)}
         for asset in pipeline.assets:
-            is_reader = self._table is not None and any(each is asset for each in readers)
+            is_reader = self._table is not None and asset.origin.file in readers
             self._in_keys(asset.origin.file, pipeline, asset, is_reader=is_reader)
             if asset.kind is Kind.PYTHON and self._table:
                 self._in_python(asset, is_reader=is_reader)
@@ -72,7 +75,7 @@ class References:
             self._in_sql(file)
 
     def _shares_the_warehouse(self, asset: Asset, pipeline: Pipeline) -> bool:
-        """Two connections can lead to one warehouse, which shows in that one's asset depends on the other's."""
+        """Two connections can lead to one warehouse, as shows when an asset on one depends on an asset on the other."""
         depends = pipeline is self._home and any(each.asset == self._asset.name for each in asset.depends)
         is_alike = pipeline.platform_of(asset) is self._home.platform_of(self._asset)
         return pipeline.connection_of(asset) in ("", self._connection) or (depends and is_alike)
@@ -87,7 +90,7 @@ class References:
         return finder_of(self._home).find(exp.table_(name, schema or None, catalog or None)) == self._asset.name
 
     def _mentioning(self, file: str) -> str:
-        """Its text, the first time that it is asked for, if the name can be in it."""
+        """Its text, if the name can be in it."""
         text, word = self._plan.text_of(file), self._asset.name.rpartition(".")[2].strip('"`[]')
         return text if word.lower() in text.lower() else ""
 
@@ -112,7 +115,7 @@ class References:
         return asset.parameters.get("source_connection") == self._connection
 
     def _in_sql(self, file: str) -> None:
-        if self._table and self._is_new(file) and (text := self._mentioning(file)):
+        if self._table and (text := self._mentioning(file)):
             sql = _without_header(file, text)
             self._plan.write(file, with_tokens(text, self._table.edits(without_tags(sql, tags_in(sql)), text)))
 
@@ -120,23 +123,17 @@ class References:
         """In its own file, and in the project's modules that it imports."""
         root = self._saved.files.root
         with suppress(UrsidError):
-            for path in PythonCode(asset, root).modules if is_reader else ():
-                if self._is_new(file := path.relative_to(root).as_posix()) and (text := self._mentioning(file)):
-                    self._plan.write(file, self._with_queries_renamed(text))
+            for path in PythonCode(asset, root).modules:
+                if text := self._mentioning(file := relative(path, root)):
+                    self._plan.write(file, self._with_queries_renamed(text, is_reader=is_reader))
 
-    def _with_queries_renamed(self, text: str) -> str:
+    def _with_queries_renamed(self, text: str, *, is_reader: bool) -> str:
         assert self._table
         for start, sql in reversed(list(queries_in(text))):
-            written = text[start : start + len(sql)]
-            named = re.match(r"""['"]+\s*,\s*(?:connection\s*=\s*)?['"]([^'"]+)""", text[start + len(sql) :])
-            if not named or named[1] == self._connection:
-                text = text[:start] + with_tokens(written, self._table.edits(sql, written)) + text[start + len(sql) :]
+            written, rest = text[start : start + len(sql)], text[start + len(sql) :]
+            if through[1] == self._connection if (through := _CONNECTION.match(rest)) else is_reader:
+                text = text[:start] + with_tokens(written, self._table.edits(sql, written)) + rest
         return text
-
-    def _is_new(self, file: str) -> bool:
-        is_new = file not in self._done
-        self._done.add(file)
-        return is_new
 
 
 def _texts_in(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
