@@ -207,6 +207,15 @@ def test_a_rename_moves_only_what_still_works_elsewhere(duck):
         do(duck, rename_asset, "s.t", "s.u")
 
 
+@pytest.mark.parametrize("target", ["{{ this }}", "s.made"])
+def test_a_script_that_builds_its_own_table_takes_its_readers_along(duck, target):
+    duck.write("assets/s/made.sql", f"/* @bruin\ntype: duckdb.sql\n@bruin */ create table {target} as select 1")
+    reader = duck.write("assets/reader.sql", sql("from s.made"))
+    do(duck, rename_asset, "s.made", "s.built")
+    assert reader.read_text() == sql("from s.built")
+    assert "s.made" not in contents(duck)["assets/s/built.sql"]
+
+
 def test_deleting_takes_an_assets_own_files_and_is_undone_as_one(duck):
     duck.seed("s.own", "id\n1\n", uri="x://own")
     duck.write("assets/s.a.asset.yml", "type: duckdb.seed\nparameters: {path: shared.csv}")

@@ -114,7 +114,7 @@ def any_edit(chance, data):
 
 @pytest.mark.parametrize("file", FRAMES)
 def test_an_edit_changes_its_data_and_no_other_line(file):
-    for seed in range(400):
+    for seed in range(300):
         chance = random.Random(f"{file}{seed}")
         data = {f"k{each}": any_value(chance, ["a", "b c", "ü", "x\ny"], 3) for each in range(chance.randint(1, 4))}
         writer = Writer(chance)

@@ -30,6 +30,7 @@ from ursid_editor.language.reading.templates import tags_in, without_tags
 
 _SQL_KEYS = {"parameters.query", "custom_checks.query", "columns.merge_sql", "materialization.incremental_predicate"}
 _SQL_KEYS |= {f"hooks.{moment}{key}" for moment in ("pre", "post") for key in ("", ".query")}
+_THIS = re.compile(r"\{\{-?\s*this\b|BRUIN_THIS|context\.(asset_name|this)\b")
 # The second argument of an SDK's `query`, after the quotes that close the first.
 _CONNECTION = re.compile(r"""['"]+\s*,\s*(?:connection\s*=\s*)?['"]([^'"]+)""")
 
@@ -44,11 +45,14 @@ class References:
         with suppress(ValueError):
             old, platform = TableName.parse(asset.name).parts, self._home.platform_of(asset) or DUCKDB
             self._table = TableRenaming(tuple(old), tuple(new_name.split(".")), platform, self._is_meant)
-        # A script builds the table of its name if its own SQL names that. Any other's is not Ursid's to rename.
-        is_built = asset.is_materialized or (
-            self._table and self._table.in_template(asset.origin.sql) != asset.origin.sql
-        )
-        self._table = self._table if is_built else None
+        # The table of a source, or of a script that does not build it by its name, keeps the name that it has.
+        if not (asset.is_materialized or self._builds_its_table()):
+            self._table = None
+
+    def _builds_its_table(self) -> bool:
+        sql = self._asset.origin.sql
+        uses_this = self._asset.kind in (Kind.SQL, Kind.PYTHON) and _THIS.search(self._plan.text_of(self._asset.origin.code_file))
+        return bool(uses_this or (self._table and self._table.in_template(sql) != sql))
 
     @property
     def renames_a_table(self) -> bool:
