@@ -51,7 +51,9 @@ class References:
 
     def _builds_its_table(self) -> bool:
         sql = self._asset.origin.sql
-        uses_this = self._asset.kind in (Kind.SQL, Kind.PYTHON) and _THIS.search(self._plan.text_of(self._asset.origin.code_file))
+        uses_this = self._asset.kind in (Kind.SQL, Kind.PYTHON) and _THIS.search(
+            self._plan.text_of(self._asset.origin.code_file)
+        )
         return bool(uses_this or (self._table and self._table.in_template(sql) != sql))
 
     @property
