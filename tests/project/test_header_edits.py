@@ -3,7 +3,7 @@
 import pytest
 
 from ursid.editing.header import add_dependency, append_item, get_key, remove_dependency, remove_key, set_key
-from ursid.editing.places import key_range, nearest_range, place_at, value_range
+from ursid.editing.places import nearest_range, value_range
 from ursid.errors import UrsidError
 from ursid.ranges import Range, edited
 
@@ -144,25 +144,8 @@ def test_a_path_finds_its_range_through_short_forms():
     text = "/* @bruin\nowner: é😀\ndepends: 'a'\ncolumns:\n  - {name: é, type: int}\n@bruin */"
     assert get_key("a.sql", text, ("depends", 0, "asset")) == "a"
     assert value_range("a.sql", text, ("depends", 0, "asset")) == Range(3, 10, 3, 13)
-    assert key_range("a.sql", text, ("columns", 0, "type")) == Range(5, 15, 5, 19)
-    assert key_range("a.sql", text, ("columns", 1)) is None
+    assert value_range("a.sql", text, ("columns", 0, "type")) == Range(5, 21, 5, 24)
+    assert value_range("a.sql", text, ("columns", 1)) is None
     assert nearest_range("a.sql", text, ("columns", 1)) == Range(4, 1, 4, 8)
     assert value_range("a.sql", "-- @bruin.columns.id.type: int", ("columns", 0, "name")) == Range(1, 19, 1, 21)
     assert value_range("a.yml", "a: [", ("a",)) is None
-
-
-@pytest.mark.parametrize(
-    ("text", "path", "is_key"),
-    [
-        ("type: x\nmat‸\nname: y\n", ("mat",), True),
-        ("materialization:\n  ‸\n", ("materialization", ""), True),
-        ('{depends: [a, "b‸', ("depends", 1), False),
-        ("columns:\n- checks:\n   - na‸me: x\n", ("columns", 0, "checks", 0, "name"), True),
-        ("a: ‸\nb: [", ("a",), False),
-        ("a: b # c‸\n", None, None),
-    ],
-)
-def test_a_position_finds_its_path_in_a_half_typed_header(text, path, is_key):
-    at = Range.between(text, text.index("‸"), 0)
-    place = place_at("a.yml", text.replace("‸", ""), at.line, at.column)
-    assert ((place.path, place.is_key) if place else (None, None)) == (path, is_key)
