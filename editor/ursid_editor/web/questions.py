@@ -10,8 +10,8 @@ from pydantic import BaseModel, PositiveInt
 from ursid.errors import Problem
 from ursid.frozen import frozen
 from ursid.ranges import Range
-from ursid_editor.language import features
 from ursid_editor.answers import Completion, Hover, Location
+from ursid_editor.language import features
 from ursid_editor.project.open_project import OpenProject
 from ursid_editor.web.session import NotFound, Session, TheSession
 
