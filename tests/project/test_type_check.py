@@ -77,6 +77,12 @@ def test_each_dialect_is_checked(duck, prefix):
 
 # What DuckDB and Postgres accept is in test_type_check_oracle.py.
 CORRECT = {
+    "duckdb": [
+        "with unread as (select nope from s.people) select id from s.people window unused as (order by nope)",
+        "select id as k, alias.k + 1, unnamed_subquery.id from (select id from s.people)",
+        "create macro m() as table select 1 from s.people where id = nope; select id from s.people",
+        "select id, born from s.people union all select unnest({a: 1, b: null})",
+    ],
     "bq": [
         "select _PARTITIONTIME, _TABLE_SUFFIX, date_trunc(born, isoweek), date_diff(born, born, day) from s.people",
         "declare since date default '2024-01-01'; select id from s.people where born > since",
@@ -134,6 +140,12 @@ CORRECT = {
 @pytest.mark.parametrize("prefix", CORRECT)
 def test_correct_sql_raises_no_alarm(duck, prefix):
     assert {sql: found for sql, found in found_for(duck, CORRECT[prefix], prefix).items() if found} == {}
+
+
+def test_half_typed_sql_is_passed_over(shop):
+    for sql in ("select id, from s.people where", "select nope from s.people, unnest([1]) as u(.)", "select {{ id"):
+        shop.sql("s.report", sql, type="clickhouse.sql")
+        assert found_in(shop) == []
 
 
 def test_a_fix_mends_the_file(shop):

@@ -10,10 +10,10 @@ from ursid.errors import UrsidError
 from ursid.file_stamps import Stamp, stamp_of
 from ursid.project.asset import Kind
 
-_VERB = re.compile(r"alter|create|rename|replace\s+table|exchange|swap", re.IGNORECASE)
+_VERB = re.compile(r"alter|create|rename|replace\s+table|exchange|swap|into", re.IGNORECASE)
 _TARGET = re.compile(
     r"""(?: \b(?:alter|create|replace) (?:\s+\w+){0,4}? \s+(?:table|view) (?:\s+(?:if|not|exists|only)\b)*
-          | \brename\s+to | \bswap\s+with | \bexchange\s+tables | \bsp_rename
+          | \brename\s+to | \bswap\s+with | \bexchange\s+tables | \bsp_rename | \binto\s+temp\w*(?:\s+table)?
         ) \s+ N?'? ([^\s(;,']*)""",
     re.IGNORECASE | re.VERBOSE,
 )

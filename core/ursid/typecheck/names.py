@@ -20,7 +20,11 @@ def nearest(name: str, known: Sequence[str]) -> str:
 def remedy_for(meant: str, known: Sequence[str]) -> str:
     if meant:
         return f"Did you mean `{meant}`?"
-    return f"The columns are {first_few([f'`{each}`' for each in dict.fromkeys(known)])}." if known else ""
+    return f"The columns are {_some(known)}." if known else ""
+
+
+def _some(names: Sequence[str]) -> str:
+    return first_few([f"`{each}`" for each in dict.fromkeys(names)])
 
 
 class Names:
@@ -91,9 +95,10 @@ class Names:
             return None
         if not is_qualifier:
             return self.among(name, inputs)
-        if inputs and not is_implicit(key) and all(each.relation.lacks(key) for each in inputs):
-            meant = nearest(key, names := [each.name for each in inputs if each.name])
-            remedy = remedy_for(meant, []) or (f"Use {first_few([f'`{each}`' for each in names])}." if names else "")
+        # DuckDB makes up a name for a subquery that has none.
+        if inputs and not is_implicit(key) and all(each.name and each.relation.lacks(key) for each in inputs):
+            meant = nearest(key, names := [each.name for each in inputs])
+            remedy = remedy_for(meant, []) or f"Use {_some(names)}."
             self._notes.findings.append(Finding(name, f"No table here is called `{name.name}`.", remedy, meant))
         return None
 

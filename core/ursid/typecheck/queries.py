@@ -101,7 +101,8 @@ class Queries:
         for key in keys:
             if clause := select.args.get(key):
                 for each in clause if isinstance(clause, list) else [clause]:
-                    self._expressions.walk(each, scope)
+                    # DuckDB does not look at a window that nothing uses.
+                    self._expressions.walk(each, scope, quiet=key == "windows" and self._dialect == "duckdb")
 
     def _star(self, item: exp.Expr, everything: Relation, scope: Scope) -> Relation:
         star, inputs = item, scope.inputs
@@ -142,6 +143,8 @@ class Queries:
             else:
                 star = joined(star, right, join)
                 scope.may_merge_any |= join.kind in ("SEMI", "ANTI")
+            if join.args.get("pivots"):
+                scope.inputs[:], star = [Input("", UNKNOWN)], UNKNOWN
         for lateral in (one for each in (first, holder) if each for one in each.args.get("laterals") or ()):
             star = Relation((*star.fields, *self._opaque(lateral, scope).fields))
         return star

@@ -15,7 +15,7 @@ from ursid.typecheck.queries import Lookup, Queries
 from ursid.typecheck.relations import UNKNOWN, Relation
 from ursid.typecheck.scopes import Notes
 
-_CHECKED = re.compile(r"(select|with|from|insert|\()|create .*\b(table|view)\b")
+_CHECKED = re.compile(r"(select|with|from|insert|\()|create (?!.*\b(function|macro|procedure)\b)")
 _MOVES_THE_PATH = re.compile(r"use\b|set .*\b(search_path|schema|catalog)\b|alter session\b")
 
 
@@ -56,6 +56,19 @@ class Code:
 
         def noting(parts: tuple[str, ...]) -> tuple[str, Relation]:
             return reading.tables.setdefault(parts, lookup(parts))
+
+        for statement in self._statements:
+            # sqlglot turns pipe syntax into CTEs, and loses some of its meaning.
+            if not _CHECKED.match(statement.opening) or "|>" in statement.text:
+                continue
+            # Of half-typed SQL, sqlglot can make a tree with parts missing.
+            with suppress(RecursionError, AttributeError, LookupError, TypeError):
+                if (tree := statement.tree) and (query := query_in(tree)):
+                    queries = Queries(self._platform, noting, self._variables_in(tree), notes := Notes())
+                    output = queries.columns_of(query, None if query is tree else queries.with_ctes(tree, None))
+                    reading.notes.append((statement, notes))
+                    reading.output = output if statement is self._query else reading.output
+        return reading.tables.setdefault(parts, lookup(parts))
 
         for statement in self._statements:
             # sqlglot turns pipe syntax into CTEs, and loses some of its meaning.

@@ -71,12 +71,12 @@ def _of_csv(file: SeedFile) -> tuple[FileColumn, ...]:
         table = CsvTable(open_text, file.path.name, list(file.declared), _ignore)
         with table.below_header() as (_, first_row), open_text() as text:
             header = [text.readline() for _ in range(first_row - 1)][-1]
-    found, at = [], 0
+    found, at, is_text = [], 0, not is_packed(file.path.name)
     for place, name in enumerate(table.names):
         start = header.find(name, at)
         at = max(at, start + len(name))
         values = [row[place] for row in table.first_rows if place < len(row) and row[place]]
-        where = Range(first_row - 1, start + 1, first_row - 1, at + 1) if start >= 0 else None
+        where = Range(first_row - 1, start + 1, first_row - 1, at + 1) if start >= 0 and is_text else None
         found.append(FileColumn(name, _type_of(values, are_all=table.is_sampled_whole), where))
     return tuple(found)
 

@@ -46,7 +46,8 @@ def table_of(asset: Asset, evidence: Evidence) -> Relation:
     is_replaced = how.type == "view" or how.strategy is Strategy.CREATE_REPLACE
     declared = {declared_name(asset, each).lower(): each for each in asset.columns if "." not in each.name}
     seen = {name.lower(): kind for name, kind in evidence.seen.items()}
-    is_exact = output.is_closed and is_replaced
+    # A load keeps a name as the file spells it if the table already has it so.
+    is_exact = output.is_closed and is_replaced and not (asset.is_staged and seen.keys() - output.by_name.keys())
     fields = output.fields
     if not is_exact:
         named = [each for each in fields if each.is_named]
