@@ -11,6 +11,8 @@ from ursid.typecheck.dialects import IGNORE_CASE, is_argument_word, is_implicit
 from ursid.typecheck.relations import Field
 from ursid.typecheck.scopes import CURSOR, Finding, Input, Notes, Scope, Use
 
+_PARTS = ("catalog", "db", "table", "this")
+
 
 def nearest(name: str, known: Sequence[str]) -> str:
     by_key = {each.lower(): each for each in known}
@@ -33,24 +35,27 @@ class Names:
 
     def resolve(self, column: exp.Column, scope: Scope, item: exp.Expr | None, *, quiet: bool) -> Field | None:
         """`item` is the member of the select list that it stands in. The result is None for a struct's field."""
-        parts = column.parts if column.args.get("table") else [column.this]
-        if not all(type(each) is exp.Identifier for each in parts):
+        parts = [part for key in _PARTS if (part := column.args.get(key))]
+        keys = [each.args["this"].lower() for each in parts if type(each) is exp.Identifier]
+        if len(keys) < len(parts):
             return None
-        if parts[-1].this == CURSOR:
+        if keys[-1] == CURSOR:
             self._notes.at_cursor = scope
             return None
         if len(parts) == 1:
             return self._bare(parts[0], scope, item, quiet=quiet)
-        keys, inputs = [each.name.lower() for each in parts], scope.all_inputs()
+        inputs = scope.all_inputs()
         for at, key in enumerate(keys[:-1]):
-            if named := [
-                each for each in inputs if each.name.lower() == key and (not at or each.schema == keys[at - 1])
-            ]:
+            named = [each for each in inputs if each.name.lower() == key and (not at or each.schema == keys[at - 1])]
+            if not named:
+                continue
+            if not (found := named[0].relation.by_name.get(keys[at + 1])):
                 # The first part could also be a struct, or the schema of a table with the same name.
                 has_rival = any(keys[0] in each.relation.by_name for each in inputs) or self._is_bound(keys[0], scope)
                 has_rival |= len(keys) > at + 2 and any(each.name.lower() == keys[at + 1] for each in inputs)
-                found = self.among(parts[at + 1], named, quiet=quiet or has_rival)
-                return found if len(parts) == at + 2 else None
+                quiet |= has_rival
+            found = self._used(parts[at + 1], found) if found else self.among(parts[at + 1], named, quiet=quiet)
+            return found if len(parts) == at + 2 else None
         is_special = len(parts) > 2 or is_implicit(keys[-1]) or self._platform.dialect == "clickhouse"
         self._bare(parts[0], scope, None, quiet=quiet or is_special, is_qualifier=True)
         return None
@@ -83,7 +88,7 @@ class Names:
                     self._check_ambiguity(name, having, scope)
                 found = self._used(name, having[0].relation.by_name[key])
                 # Warehouses differ in whether the alias or the column wins.
-                return found._replace(type="") if is_alias or (len(having) > 1) else found
+                return found._replace(type="") if is_alias or len(having) > 1 or key in each.merged else found
             inputs += each.inputs
         if is_alias:
             alias = scope.aliases[key][0].args["alias"]
@@ -125,9 +130,8 @@ class Names:
             return
         if dialect not in IGNORE_CASE and len({each.relation.by_name[key].name for each in having}) > 1:
             return
-        if not (
-            self._may_be_keyword(name) or is_implicit(key) or any(each.name.lower() == key for each in scope.inputs)
-        ):
+        is_row = any(each.name.lower() == key for each in scope.inputs)
+        if not (is_row or is_implicit(key) or self._may_be_keyword(name)):
             titles = [f"`{each.name}`" if each.name else str(each) for each in having]
             cause = f"`{name.name}` is ambiguous: it is a column of {' and of '.join(titles)}."
             choices = " or ".join(f"`{each.name}.{name.name}`" for each in having if each.name)

@@ -125,12 +125,11 @@ class Queries:
         for join in joins:
             before = len(scope.inputs)
             right = self._from(join.this, None, scope) if join.kind != "ARRAY" else self._opaque(join, scope)
-            for name in join.args.get("using") or ():
+            for used in join.args.get("using") or ():
+                name = used.this if isinstance(used, exp.Column) else used
                 scope.merged.add(name.name.lower())
                 for side in (scope.inputs[:before], scope.inputs[before:]):
-                    self._names.among(
-                        name.this if isinstance(name, exp.Column) else name, side, quiet=self._dialect == "clickhouse"
-                    )
+                    self._names.among(name, side, quiet=self._dialect == "clickhouse")
             # A comma binds less tightly than JOIN, so a condition may not see the tables before it.
             has_comma |= not any(map(join.args.get, ("on", "using", "side", "method")))
             scope.may_merge_any |= join.method == "NATURAL"

@@ -68,18 +68,6 @@ class Code:
                     output = queries.columns_of(query, None if query is tree else queries.with_ctes(tree, None))
                     reading.notes.append((statement, notes))
                     reading.output = output if statement is self._query else reading.output
-        return reading.tables.setdefault(parts, lookup(parts))
-
-        for statement in self._statements:
-            # sqlglot turns pipe syntax into CTEs, and loses some of its meaning.
-            if not _CHECKED.match(statement.opening) or "|>" in statement.text:
-                continue
-            if (tree := statement.tree) and (query := query_in(tree)):
-                queries = Queries(self._platform, noting, self._variables_in(tree), notes := Notes())
-                with suppress(RecursionError):
-                    output = queries.columns_of(query, None if query is tree else queries.with_ctes(tree, None))
-                    reading.notes.append((statement, notes))
-                    reading.output = output if statement is self._query else reading.output
         return reading
 
     def _variables_in(self, tree: exp.Expr) -> set[str]:
