@@ -133,6 +133,7 @@ def test_plain_output_underlines_the_range_and_strict_fails_on_a_warning(duck):
     ]
     assert "With --strict" in duck.ursid("validate --strict", 1)
     assert sorted(duck.root.rglob("*")) == before
+    assert "^" not in duck.ursid("validate --var undeclared=1", 1)
 
 
 @pytest.mark.parametrize("file", [".bruin.yml", "prod.yml"])

@@ -23,8 +23,7 @@ def show_problems(
         place = typer.style(f"{problem.place}: ", bold=True) if problem.place else ""
         first, _, rest = f"{problem.cause}\n{problem.remedy}".strip().partition("\n")
         line = source_lines.get(problem, "") if source_lines else ""
-        # A header's first line stands for the whole asset, and says nothing itself.
-        if problem.range and line.strip() and not line.rstrip().endswith("@bruin"):
+        if problem.range and line.strip():
             rest = f"{_underlined(line, problem.range, hue)}\n{rest}"
         typer.echo(f"{label} {place}{first}\n{textwrap.indent(rest, '  ')}".rstrip(), err=stderr, color=colour())
 

@@ -100,8 +100,12 @@ class _Choice:
 def _source_lines(project: ProjectCheck, problems: list[Problem]) -> dict[Problem, str]:
     files = {each.file for each in problems if each.file.lower().endswith(_QUOTABLE)}
     lines = {file: text_of(project.root, file).split("\n") for file in files if not project.is_config(file)}
-    return {
-        each: lines[each.file][each.line - 1]
-        for each in problems
-        if each.line and each.line <= len(lines.get(each.file, ()))
-    }
+    placed = (each for each in problems if each.line and each.line <= len(lines.get(each.file, ())))
+    shown = ((each, lines[each.file][(each.line or 1) - 1]) for each in placed)
+    return {problem: line for problem, line in shown if _is_telling(problem, line)}
+
+
+def _is_telling(problem: Problem, line: str) -> bool:
+    """For a key that the file lacks, the range is all of its first line, which has nothing to do with it."""
+    where = problem.range
+    return problem.key is None or bool(where and where.end_column - where.column < len(line.strip()))
