@@ -1,5 +1,6 @@
-"""How long `ursid validate` takes on a large pipeline, and how long an editor waits for problems after a keystroke."""
+"""What `ursid validate` takes on a large pipeline, and an editor's problems after a keystroke. In CPU time."""
 
+import resource
 import statistics
 import subprocess
 import sys
@@ -15,12 +16,17 @@ from large_pipeline import write_pipeline
 from ursid_editor.project.open_project import OpenProject
 
 
+def spent() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def median(work: Callable[[], object], rounds: int) -> float:
     seconds = []
     for _ in range(rounds):
-        began = time.monotonic()
+        began = spent()
         work()
-        seconds.append(time.monotonic() - began)
+        seconds.append(spent() - began)
     return statistics.median(seconds)
 
 
