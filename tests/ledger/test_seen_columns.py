@@ -23,3 +23,14 @@ def test_columns_that_no_code_shows_are_kept_until_the_code_changes(duck):
     assert seen(duck) == {"s.copied": ["a", "b"]}
     duck.ursid("backfill --start-date 2024-01-01 --end-date 2024-01-02")
     assert seen(duck)["s.pulled"] == ["id", "full_name", "more"]
+
+
+def test_a_kept_table_is_known_once_it_has_run(duck):
+    duck.sql("s.kept", "select 1 as id, 2 as dropped", table("append"))
+    duck.run()
+    duck.sql("s.kept", "select 1 as id", table("append"))
+    duck.sql("s.report", "select dropped, nope from s.kept", depends=["s.kept"])
+    duck.ursid("validate --strict")
+    duck.run("assets/s.kept.sql")
+    said = duck.ursid("validate --strict", 1)
+    assert "no column `nope`" in said and "no column `dropped`" not in said

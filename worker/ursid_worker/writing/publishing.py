@@ -68,7 +68,9 @@ def _columns_to_note(write: Write) -> dict[str, str]:
     upstream = (run.pipeline.by_name.get(each.asset) for each in asset.depends)
     reads_outside = not (asset.depends and all(each and each.is_materialized for each in upstream))
     is_last = write.context.attempt.step.window.stop >= run.request.window.stop
-    if is_last and (asset.is_staged or (reads_outside and _STAR.search(asset.origin.sql))):
+    # A table that is kept can have columns that its query no longer gives.
+    is_kept = asset.materialization.strategy not in (Strategy.CREATE_REPLACE, Strategy.DDL)
+    if is_last and (asset.is_staged or is_kept or (reads_outside and _STAR.search(asset.origin.sql))):
         with suppress(UrsidError):
             found = write.db.describe(write.table)
             return {name: write.db.dialect.type(kind) for name, kind in found.columns.items()} if found else {}
