@@ -1,5 +1,6 @@
 """How long a real client waits for `ursid lsp` after a keystroke, in a large pipeline."""
 
+import random
 import statistics
 import sys
 import time
@@ -16,8 +17,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.language_client import CURSOR, Editor, editing
 
 DIAGNOSTICS_MS, COMPLETION_MS = 100, 50
-# Between keystrokes. After the longer ones the server is in the middle of the other files when the next comes.
-PAUSES = (0.06, 0.1, 0.17, 0.2, 0.3)
+# The seconds between keystrokes. After the longer pauses, the server is busy with the other files.
+PAUSES = (0.05, 0.5)
 
 
 def diagnostics(editor: Editor, file: str, text: str) -> object:
@@ -28,10 +29,10 @@ def diagnostics(editor: Editor, file: str, text: str) -> object:
 def timed(ask: Callable[[str], object], text: str, after: str, keystrokes: int) -> tuple[float, float]:
     """The median and the 95th percentile, in milliseconds. Each keystroke gives a text that was never seen before."""
     assert after in text
-    taken = []
+    taken, chance = [], random.Random(after)
     for count in range(1, keystrokes + 1):
         typed = text.replace(after, f"{after}{'x' * count}{CURSOR}", 1)
-        time.sleep(PAUSES[count % len(PAUSES)])
+        time.sleep(chance.uniform(*PAUSES))
         began = time.monotonic()
         found = ask(typed)
         taken.append((time.monotonic() - began) * 1000)
@@ -39,7 +40,7 @@ def timed(ask: Callable[[str], object], text: str, after: str, keystrokes: int) 
     return statistics.median(taken), statistics.quantiles(taken, n=20, method="inclusive")[-1]
 
 
-def main(assets: int = 500, keystrokes: int = 40) -> None:
+def main(assets: int = 500, keystrokes: int = 60) -> None:
     with TemporaryDirectory(prefix="ursid-benchmark-") as name:
         files = write_pipeline(root := Path(name), assets)
         (root / "assets/last.sql").write_text("/* @bruin\ntype: duckdb.sql\ndepends: [nowhere]\n@bruin */\nselect 1")

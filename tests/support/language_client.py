@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from lsprotocol import types
@@ -29,7 +30,7 @@ _PATIENCE = 60
 class Editor:
     def __init__(self, root):
         self.root, self.client = Path(root), LanguageClient("tests", "1")
-        self.published, self.shown, self._versions = {}, [], {}
+        self.published, self.shown, self._versions, self._counter = {}, [], {}, count(1)
         self._news, self._loop = threading.Condition(), asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self.client.feature(types.WINDOW_SHOW_MESSAGE)(lambda params: self.shown.append(params.message))
@@ -62,8 +63,10 @@ class Editor:
     def type(self, file, text):
         """Opens the file with that text, or changes it. Gives the cursor's position, in UTF-16."""
         uri, lines = self.uri(file), text.partition(CURSOR)[0].split("\n")
-        self._versions[uri] = version = self._versions.get(uri, 0) + 1
-        if version == 1:
+        is_new = uri not in self._versions
+        # None is used twice, so that what was said before a file was closed cannot pass for news.
+        self._versions[uri] = version = next(self._counter)
+        if is_new:
             opened = types.TextDocumentItem(uri, "sql", version, text.replace(CURSOR, ""))
             self.notify(types.TEXT_DOCUMENT_DID_OPEN, types.DidOpenTextDocumentParams(opened))
         else:

@@ -22,7 +22,7 @@ from ursid_editor.python import features as python
 def completions(project: OpenProject, file: str, line: int, column: int) -> list[Completion]:
     """The best come first. The caller narrows them down to those that match what is typed."""
     with project.lock:
-        if document := Library(project).asked_about(file):
+        if document := Library(project).asked_about(file) or _first_draft(project, file):
             cursor = Cursor(document, _offset(document.text, line, column))
             for ask in (in_template, in_sql, in_yaml, in_python_variable):
                 if (found := ask(cursor)) is not None:
@@ -52,6 +52,16 @@ def references(project: OpenProject, file: str, line: int, column: int) -> list[
         for document, each in _at(project, file, line, column):
             return references_to(each.symbol, document)
     return python.references(project, file, line, column) if _is_python(project, file, line, column) else []
+
+
+def _first_draft(project: OpenProject, file: str) -> Document | None:
+    """A pipeline.yml that has never been readable has no pipeline yet, so the least that is one stands in."""
+    if file.rpartition("/")[2] not in ("pipeline.yml", "pipeline.yaml"):
+        return None
+    stand_in = OpenProject(project.root, project.config_file)
+    stand_in.set_text(file, "name: draft")
+    document = Library(stand_in).asked_about(file)
+    return document.holding(project.text(file)) if document else None
 
 
 def _at(project: OpenProject, file: str, line: int, column: int) -> list[tuple[Document, Mention]]:

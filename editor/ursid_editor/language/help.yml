@@ -27,6 +27,9 @@ pipeline:
   notifications: Whom to tell when a run ends.
   metadata_push: The warehouses in which descriptions are written as comments.
   fixtures: Named rows that the unit tests of any asset can share.
+  fixtures.name: What tests call it.
+  fixtures.asset: The table that its rows stand in for.
+  fixtures.rows: Each row is a map of columns to values.
   meta: "Free-form notes. `fresh: by 07:00` sets a deadline for every asset."
   owner: Who looks after it.
   tags: Labels for the pipeline.

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from functools import cache
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 from lsprotocol import types
@@ -53,8 +54,8 @@ def hover(found: Hover, text: ClientText, client: types.ClientCapabilities) -> t
     return types.Hover(types.MarkupContent(*_markup(found.markdown, formats)), text.range(found.range))
 
 
-def completion_list(found: list[Completion], text: ClientText, client: types.ClientCapabilities) -> dict[str, Any]:
-    """As plain JSON. For hundreds of items, the protocol's own classes take longer than all the rest."""
+def completion_list(found: list[Completion], text: ClientText, client: types.ClientCapabilities) -> SimpleNamespace:
+    """Plain JSON, in a wrapping that pygls does not look into. It takes longer over 500 items than all the rest."""
     formats = capability(client, "text_document.completion.completion_item.documentation_format")
 
     @cache
@@ -74,4 +75,4 @@ def completion_list(found: list[Completion], text: ClientText, client: types.Cli
             **({"documentation": {"kind": kind.value, "value": words} if formats else words} if words else {}),
         }
 
-    return {"isIncomplete": False, "items": [item(*each) for each in enumerate(found)]}
+    return SimpleNamespace(isIncomplete=False, items=[item(*each) for each in enumerate(found)])

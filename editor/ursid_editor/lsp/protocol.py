@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import threading
 import time
@@ -41,6 +42,10 @@ class Connection(LanguageServer):
 
     def serve_on_stdio(self) -> None:
         """It takes both streams for itself, so that no library or child process can get among the messages."""
+        if os.isatty(0):
+            print("This is for an editor to start, and waits for its messages. Press Ctrl-C to stop.", file=sys.stderr)
+        # pygls would go on waiting for a line.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         messages_in, messages_out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)

@@ -113,8 +113,8 @@ class Server:
         found = [answers.diagnostic(each, text) for each in problems]
         self._client.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found, text.version))
 
-    async def _completion(self, params: types.CompletionParams) -> dict[str, Any] | None:
-        def work(file: File) -> dict[str, Any]:
+    async def _completion(self, params: types.CompletionParams) -> object:
+        def work(file: File) -> object:
             found = _asked(features.completions, file, params.position)
             return answers.completion_list(found, file.text, self._client.client_capabilities)
 

@@ -82,6 +82,8 @@ def test_tables_replace_the_whole_name_and_upstreams_come_first(editor):
         (header("columns:\n  - name: id\n    foreign_key: {table: s.orders, column: ‸}"), "cents", "full_name"),
         (header("custom_checks:\n  - name: a\n    query: |\n      select o.‸\n      from s.orders o"), "cents", "name"),
         (header("custom_checks:\n  - query: select ‸ from {{ this }}"), "full_name", "cents"),
+        (header("unit_tests:\n  - inputs:\n    - asset: s.orders\n      rows: [{‸}]"), "cents", "full_name"),
+        (header("unit_tests:\n  - name: a\n    ‸"), "inputs expected", "name"),
         (header("description: |\n  Some\n  ‸"), "", "name type"),
         ("/* @bruin\ntype: ‸", "duckdb.sql pg.sql", "python duckdb.seed"),
         ("-- @bruin.type: duckdb.sql\n-- @bruin.depends: s.clean, ‸\nselect 1", "s.orders", "s.clean"),

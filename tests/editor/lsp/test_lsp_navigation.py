@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from support.servers import eventually
 from support.shop import FILES, REPORT, sql
 
 pytestmark = pytest.mark.xdist_group("lsp")
@@ -91,7 +92,8 @@ def test_hover(editor, text, said):
 
 def test_python_code_goes_to_jedi(editor):
     text = '"""@bruin\n@bruin"""\ndef helper():\n    pass\nhel‸per()\n'
-    assert places(editor, editor.definitions("assets/s/script.py", text), script=text) == ["script:3:helper"]
+    found = eventually(lambda: editor.definitions("assets/s/script.py", text))
+    assert places(editor, found, script=text) == ["script:3:helper"]
 
 
 def test_no_place_in_a_broken_text_is_a_fault(editor):

@@ -121,6 +121,9 @@ def test_several_folders_and_a_client_that_dies(tmp_path):
         editor.diagnostics(f"one/{REPORT}", says("s.nowhere"))
         editor.diagnostics(f"two/{REPORT}", says("s.nowhere"))
         assert "`varient`" in editor.shown[0]
+        (tmp_path / "new").mkdir()
+        (tmp_path / "new/pipeline.yml").touch()
+        assert "name" in editor.complete("new/pipeline.yml", "na‸")
         change = types.WorkspaceFoldersChangeEvent([], [types.WorkspaceFolder(two.as_uri(), "two")])
         editor.notify(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, types.DidChangeWorkspaceFoldersParams(change))
         editor.diagnostics(f"two/{REPORT}", is_clear)

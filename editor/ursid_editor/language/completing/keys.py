@@ -17,6 +17,10 @@ from ursid_editor.language.header_roles import ROW_KEYS, table_meant
 from ursid_editor.language.reading.parts import key_of
 
 _SCHEMA = harmless("type default description enum items minimum maximum")
+_TESTS: Keys = {
+    **harmless("name description inputs inputs.asset inputs.rows fixtures variables execution_time", "unit_tests"),
+    **harmless("expected expected.rows expected.count expected.match expected.order expected.ctes", "unit_tests"),
+}
 
 
 def keys_below(document: Document, path: KeyPath, typed: Range) -> list[Completion]:
@@ -35,9 +39,10 @@ def keys_below(document: Document, path: KeyPath, typed: Range) -> list[Completi
 
 def _table(document: Document, path: KeyPath) -> Keys:
     if not document.is_settings:
-        return _of_asset(document)
+        return _of_asset(document) | _TESTS
     sections = {
         "default": keys.ASSET,
+        "fixtures": harmless("name asset rows"),
         "notifications": keys.NOTIFICATIONS,
         "default_connections": harmless(" ".join([*BY_CONNECTION_TYPE, "aws"])),
         **({key_of(path[:2]): _SCHEMA} if path[:1] == ("variables",) and len(path) > 1 else {}),

@@ -11,7 +11,8 @@ from ursid_editor.language.columns import Column, QueryColumn, columns_of, level
 from ursid_editor.language.completing.cursor import Cursor
 from ursid_editor.language.describing import as_text, facts_of
 from ursid_editor.language.documents import Document
-from ursid_editor.language.reading.sql_outline import KEYWORDS, Select
+from ursid_editor.language.reading.sql_outline import Select
+from ursid_editor.language.reading.sql_words import KEYWORDS
 
 _QUOTES = '"`['
 
@@ -40,7 +41,7 @@ def _tables(cursor: Cursor, select: Select, word: Word) -> list[Completion]:
     assets = {asset.name: asset for each in reversed(pipelines) for asset in each.run.pipeline.assets}
     own = document.model.by_name
     tables = (each for each in assets.values() if each.kind not in SENSORS)
-    ranked = sorted(tables, key=lambda each: (each.name not in upstreams, each.name not in own, each.name))
+    ranked = sorted(tables, key=lambda each: (each.name not in upstreams, each is document.asset, each.name not in own))
     return [
         *(Completion(each.name, "asset", typed, "CTE") for each in select.ctes.values()),
         *asset_completions(ranked, typed),

@@ -12,8 +12,6 @@ _LITERAL = re.compile(
       | (?P<one>['"]) (?P<short>(?:\\.|[^\\\n])*?) (?:(?P=one)|(?=\n)|\Z) )""",
     re.VERBOSE | re.DOTALL,
 )
-# What stands for each character of an f-string's field. SQL reads it as a letter.
-FIELD = "\N{LATIN LETTER BILABIAL CLICK}"
 _VARIABLE = re.compile(r"""\bvars\s*(?:\[|\.get\()\s*['"](\w+)""")
 
 
@@ -32,7 +30,7 @@ def queries_in(text: str) -> Iterator[tuple[int, str]]:
 def _as_sql(content: str, prefix: str) -> str:
     if "r" not in prefix:
         content = re.sub(r"""\\(['"])|\\[nrt\n]""", lambda found: (found[1] or " ").rjust(2), content)
-    return re.sub(r"\{[^{}]*\}", lambda found: FIELD * len(found[0]), content) if "f" in prefix else content
+    return re.sub(r"\{[^{}]*\}", lambda found: "_" * len(found[0]), content) if "f" in prefix else content
 
 
 def variables_in(text: str) -> Iterator[tuple[int, int]]:

@@ -6,22 +6,20 @@ text is half typed, and for SQL in a macro, a check or a Python string.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from ursid.sqltext import Token, Word, words_of
-
-_SET_OPERATORS = {"union", "intersect", "except", "minus"}
-_BEFORE_A_TABLE = {"from", "join", "update", "into", "table", "view", "apply"}
-_CLAUSES = {"where", "group", "having", "qualify", "order", "limit", "window", "set", "values", "returning"}
-_TABLE_PREFIXES = {"lateral", "only", "if", "not", "exists"}
-_ENDS_OF_OUTPUTS = {"from", "into", "select", *_SET_OPERATORS, *_CLAUSES} - {"values", "set"}
-# Words that end an expression, and so can stand before an alias.
-_VALUES = {"end", "null", "true", "false"}
-_OTHERS = """select with as on using and or not is in like ilike between case when then else distinct all any by asc
-    desc nulls over partition inner left right full outer cross natural asof anti semi interval
-    insert delete create drop offset fetch pivot unpivot tablesample prewhere recursive materialized"""
-KEYWORDS = frozenset({*_SET_OPERATORS, *_BEFORE_A_TABLE, *_CLAUSES, *_TABLE_PREFIXES, *_VALUES, *_OTHERS.split()})
-_DEEPEST = 60
+from ursid_editor.language.reading.sql_items import Output, read_item
+from ursid_editor.language.reading.sql_words import (
+    BEFORE_A_TABLE,
+    CLAUSES,
+    ENDS_OF_OUTPUTS,
+    SET_OPERATORS,
+    TABLE_PREFIXES,
+    Brackets,
+    Node,
+    is_name,
+    nested,
+)
 
 
 @dataclass(eq=False)
@@ -42,16 +40,6 @@ class Source:
 
 
 @dataclass(eq=False)
-class Output:
-    """An item of a SELECT. `*` has no name."""
-
-    name: Token | None
-    # The column that it passes on unchanged, or the `t` of `t.*`.
-    of: Word | None = None
-    left_out: frozenset[str] = frozenset()
-
-
-@dataclass(eq=False)
 class Select:
     outer: "Select | None"
     ctes: dict[str, Source]
@@ -61,48 +49,6 @@ class Select:
     uses: list[Word] = field(default_factory=list)
 
 
-@dataclass
-class _Brackets:
-    nodes: list["Word | _Brackets"]
-    shape: str = "("
-
-    @property
-    def names(self) -> list[Token]:
-        return [each.parts[-1] for each in self.nodes if _is_name(each) and isinstance(each, Word)]
-
-    @property
-    def is_query(self) -> bool:
-        first, shapes = self.nodes[:1], {each.shape for each in self.nodes}
-        return bool(first) and (first[0].shape in ("select", "with", "from") or bool(shapes & {"union", "select"}))
-
-
-_Node = Word | _Brackets
-
-
-def _is_name(node: _Node | None) -> bool:
-    return (
-        isinstance(node, Word) and node.is_name and node.shape not in KEYWORDS and not node.parts[0].text[0].isdigit()
-    )
-
-
-def _nested(words: Sequence[Word]) -> list[list[_Node]]:
-    """Each statement, with its brackets. Those that are left open close with it."""
-    statements: list[list[_Node]] = [[]]
-    levels = [statements[0]]
-    for word in words:
-        if word.shape == ";":
-            statements.append([])
-            levels = [statements[-1]]
-        elif word.shape == "(" and len(levels) < _DEEPEST:
-            levels[-1].append(inner := _Brackets([]))
-            levels.append(inner.nodes)
-        elif word.shape == ")" and len(levels) > 1:
-            levels.pop()
-        else:
-            levels[-1].append(word)
-    return statements
-
-
 class SqlOutline:
     def __init__(self, tokens: Sequence[Token]) -> None:
         self.selects: list[Select] = []
@@ -110,7 +56,7 @@ class SqlOutline:
         # The last query, whose rows are the asset's.
         self.result: Source | None = None
         made: dict[str, Source] = {}
-        for nodes in filter(None, _nested(words_of(tokens))):
+        for nodes in filter(None, nested(words_of(tokens))):
             before, shapes = len(self.selects), [each.shape for each in nodes[:8]]
             query = self._query(nodes, None, made)
             if shapes[0] in ("select", "with", "from", "("):
@@ -124,7 +70,7 @@ class SqlOutline:
         self.selects.append(Select(outer, ctes))
         return self.selects[-1]
 
-    def _query(self, nodes: list[_Node], outer: Select | None, ctes: dict[str, Source]) -> Select:
+    def _query(self, nodes: list[Node], outer: Select | None, ctes: dict[str, Source]) -> Select:
         """Gives its first SELECT, which names the columns."""
         firsts: list[Select] = []
         select, clause, at = self._select(outer, ctes), "", 0
@@ -140,59 +86,59 @@ class SqlOutline:
                     select = self._select(outer, ctes)
                 firsts.append(select)
                 at, clause = self._outputs(nodes, at, select), "select"
-            elif shape in _SET_OPERATORS:
+            elif shape in SET_OPERATORS:
                 firsts += [select] if select.sources else []
                 select, clause = self._select(outer, ctes), ""
             elif self._table_follows(shape, previous, clause, nodes[at : at + 1]):
                 at, clause = self._source(nodes, at, select), "from"
-            elif shape in _CLAUSES:
+            elif shape in CLAUSES:
                 clause = shape
-            elif isinstance(node, _Brackets) and node.is_query and (not clause or previous == "as"):
+            elif isinstance(node, Brackets) and node.is_query and (not clause or previous == "as"):
                 firsts.append(self._query(node.nodes, outer, ctes))
             else:
                 self._expression(nodes, at - 1, select)
         return firsts[0] if firsts else select
 
-    def _table_follows(self, shape: str, previous: str, clause: str, following: list[_Node]) -> bool:
+    def _table_follows(self, shape: str, previous: str, clause: str, following: list[Node]) -> bool:
         if shape == "using":
-            return bool(following) and _is_name(following[0])
-        return (shape in _BEFORE_A_TABLE and previous != "distinct") or (shape == "," and clause == "from")
+            return bool(following) and is_name(following[0])
+        return (shape in BEFORE_A_TABLE and previous != "distinct") or (shape == "," and clause == "from")
 
-    def _is_cte(self, nodes: list[_Node], at: int) -> bool:
+    def _is_cte(self, nodes: list[Node], at: int) -> bool:
         return "as" in [each.shape for each in nodes[at + 1 : at + 4]]
 
-    def _with(self, nodes: list[_Node], at: int, outer: Select | None, ctes: dict[str, Source]) -> int:
+    def _with(self, nodes: list[Node], at: int, outer: Select | None, ctes: dict[str, Source]) -> int:
         is_recursive = nodes[at].shape == "recursive"
         at += is_recursive
-        while at < len(nodes) and isinstance(name := nodes[at], Word) and _is_name(name):
+        while at < len(nodes) and isinstance(name := nodes[at], Word) and is_name(name):
             self.ctes.append(cte := Source(alias=name.parts[-1]))
             at += 1
-            if at < len(nodes) and isinstance(names := nodes[at], _Brackets):
+            if at < len(nodes) and isinstance(names := nodes[at], Brackets):
                 cte.columns, at = names.names, at + 1
             while at < len(nodes) and nodes[at].shape in ("as", "not", "materialized"):
                 at += 1
-            if at < len(nodes) and isinstance(body := nodes[at], _Brackets):
+            if at < len(nodes) and isinstance(body := nodes[at], Brackets):
                 cte.query = self._query(body.nodes, outer, ctes | ({name.key[-1]: cte} if is_recursive else {}))
                 at += 1
             ctes[name.key[-1]] = cte
             at += at < len(nodes) and nodes[at].shape == ","
         return at
 
-    def _source(self, nodes: list[_Node], at: int, select: Select) -> int:
-        def take(*shapes: str) -> _Node | None:
+    def _source(self, nodes: list[Node], at: int, select: Select) -> int:
+        def take(*shapes: str) -> Node | None:
             nonlocal at
-            if at < len(nodes) and (nodes[at].shape in shapes if shapes else _is_name(nodes[at])):
+            if at < len(nodes) and (nodes[at].shape in shapes if shapes else is_name(nodes[at])):
                 at += 1
                 return nodes[at - 1]
             return None
 
         is_target = at > 0 and nodes[at - 1].shape in ("into", "table", "view")
-        while take(*_TABLE_PREFIXES):
+        while take(*TABLE_PREFIXES):
             pass
         name, brackets, source = take(), take("("), Source()
         if isinstance(name, Word) and (is_target or not brackets):
             source.table, source.cte = name, select.ctes.get(name.key[0]) if len(name.key) == 1 else None
-        if isinstance(brackets, _Brackets):
+        if isinstance(brackets, Brackets):
             if brackets.is_query and not name:
                 # It sees the tables to its left, as with LATERAL, but not itself.
                 source.query = self._query(brackets.nodes, Select(select.outer, {}, [*select.sources]), select.ctes)
@@ -202,14 +148,14 @@ class SqlOutline:
                 self._expression([brackets], 0, select)
         if name or brackets:
             select.sources.append(source)
-            said_as = at + 1 < len(nodes) and _is_name(nodes[at + 1]) and take("as")
+            said_as = at + 1 < len(nodes) and is_name(nodes[at + 1]) and take("as")
             if (said_as or not is_target) and isinstance(alias := take(), Word):
                 source.alias = alias.parts[-1]
-                source.columns = names.names if isinstance(names := take("("), _Brackets) else []
+                source.columns = names.names if isinstance(names := take("("), Brackets) else []
         return at
 
-    def _outputs(self, nodes: list[_Node], at: int, select: Select) -> int:
-        items: list[list[_Node]] = [[]]
+    def _outputs(self, nodes: list[Node], at: int, select: Select) -> int:
+        items: list[list[Node]] = [[]]
         while at < len(nodes):
             shape, item = nodes[at].shape, items[-1]
             belongs = (shape, item[-1].shape if item else "") in (
@@ -217,7 +163,7 @@ class SqlOutline:
                 ("from", "distinct"),
                 ("group", "within"),
             )
-            if shape in _ENDS_OF_OUTPUTS and not (belongs and (shape != "from" or len(item) > 1)):
+            if shape in ENDS_OF_OUTPUTS and not (belongs and (shape != "from" or len(item) > 1)):
                 break
             if shape == "," and sum((each.shape == "[") - (each.shape == "]") for each in item) <= 0:
                 items.append([])
@@ -226,70 +172,21 @@ class SqlOutline:
             at += 1
         select.outputs = []
         for item in items:
-            alias_size, outputs = _item(_less_quantifier(item))
+            alias_size, outputs = read_item(item)
             select.outputs += outputs
             for index in range(len(item) - alias_size):
                 self._expression(item, index, select)
         return at
 
-    def _expression(self, nodes: list[_Node], at: int, select: Select) -> None:
+    def _expression(self, nodes: list[Node], at: int, select: Select) -> None:
         node = nodes[at]
-        if isinstance(node, _Brackets):
+        if isinstance(node, Brackets):
             if node.is_query:
                 self._query(node.nodes, select, select.ctes)
             for index in () if node.is_query else range(len(node.nodes)):
                 self._expression(node.nodes, index, select)
-        elif _is_name(node):
+        elif is_name(node):
             before = [each.shape for each in nodes[max(at - 2, 0) : at]]
             after = nodes[at + 1].shape if at + 1 < len(nodes) else ""
             if after not in ("(", ".") and before[-1:] not in (["as"], ["."]) and before != [":", ":"]:
                 select.uses.append(node)
-
-
-def _less_quantifier(item: list[_Node]) -> list[_Node]:
-    shapes = [each.shape for each in item[:3]]
-    if shapes == ["distinct", "on", "("]:
-        return item[3:]
-    if len(shapes) == 3 and shapes[0] == "top":
-        return item[2:]
-    return item[1:] if shapes[:1] in (["distinct"], ["all"]) else item
-
-
-def _item(item: list[_Node]) -> tuple[int, list[Output]]:
-    """How many of its words are its alias, and what it gives."""
-    shapes = [each.shape for each in item]
-    if shapes[:1] == ["*"] or shapes[1:3] == [".", "*"]:
-        return 0, _star(item)
-    if not (item and isinstance(last := item[-1], Word) and last.is_name):
-        return 0, []
-    if len(item) == 1:
-        return 0, [Output(last.parts[-1], last)] if _is_name(last) else []
-    before = item[-2]
-    if before.shape == "as":
-        expression = item[:-2]
-    elif _is_name(last) and (
-        before.shape in ("(", "'", "]", *_VALUES) or _is_name(before) or before.shape[0].isdigit()
-    ):
-        expression = item[:-1]
-    else:
-        # `amount::text` is still called `amount`.
-        is_cast = shapes[1:3] == [":", ":"] and len(item) == 4 and _is_name(item[0])
-        return 0, [Output(item[0].parts[-1], item[0])] if is_cast and isinstance(item[0], Word) else []
-    only = expression[0] if len(expression) == 1 and _is_name(expression[0]) else None
-    return len(item) - len(expression), [Output(last.parts[-1], only if isinstance(only, Word) else None)]
-
-
-def _star(item: list[_Node]) -> list[Output]:
-    left_out, renamed = set[str](), list[Output]()
-    for modifier, argument in pairwise(item):
-        names = argument.nodes if isinstance(argument, _Brackets) else [argument]
-        words = [each for each in names if isinstance(each, Word) and _is_name(each)]
-        if modifier.shape in ("except", "exclude"):
-            left_out |= {each.key[-1] for each in words}
-        elif modifier.shape == "rename":
-            left_out |= {old.key[-1] for old in words[::2]}
-            renamed += [Output(new.parts[-1], old) for old, new in zip(words[::2], words[1::2], strict=False)]
-    return [
-        Output(None, item[0] if isinstance(item[0], Word) and item[0].is_name else None, frozenset(left_out)),
-        *renamed,
-    ]
