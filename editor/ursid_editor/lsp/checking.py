@@ -12,7 +12,7 @@ from ursid_editor.project.open_project import OpenProject
 from ursid_editor.project.watching import watch
 
 # Lets the completion that a keystroke asks for go ahead of the diagnostics.
-_HEAD_START_SECONDS = 0.004
+_HEAD_START_SECONDS = 0.01
 # The other files are looked at once the typing has paused for this long, and a slice at a time.
 _PAUSE_SECONDS = 0.3
 _SLICE_SECONDS = 0.005
