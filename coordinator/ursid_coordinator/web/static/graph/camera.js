@@ -14,8 +14,9 @@ export class Camera {
   /** Until someone moves it, the camera keeps the whole sheet in view. */
   moved = false;
 
-  constructor(frame, sheet) {
-    Object.assign(this, { frame, sheet });
+  /** Unasked, it goes no smaller than `least` for the sake of showing all, unless the sheet is far too large. */
+  constructor(frame, sheet, least = 0) {
+    Object.assign(this, { frame, sheet, least });
     // Measuring the sheet lays it out, which must not mean the text of thousands of assets.
     sheet.toggleAttribute("data-far", true);
     frame.onpointerdown = (event) => this.#drag(event);
@@ -34,9 +35,19 @@ export class Camera {
     );
   }
 
-  fit() {
-    this.#centre(this.sheet.offsetWidth / 2, this.sheet.offsetHeight / 2, this.#fitting);
+  get #resting() {
+    const fitting = this.#fitting;
+    return fitting > this.least / 3 ? Math.max(fitting, this.least) : fitting;
+  }
+
+  fit(scale = this.#fitting) {
+    this.#centre(this.sheet.offsetWidth / 2, this.sheet.offsetHeight / 2, scale);
     this.moved = false;
+  }
+
+  /** The view that nobody has asked for. */
+  rest() {
+    if (!this.moved) this.fit(this.#resting);
   }
 
   zoom(factor, x = this.frame.clientWidth / 2, y = this.frame.clientHeight / 2) {
@@ -46,8 +57,11 @@ export class Camera {
 
   /** Brings a box of the sheet to the middle, unless it can be read where it is. */
   reveal(box) {
-    if (this.#shows(box) && this.scale >= READABLE) return;
-    this.#centre(box.left + box.width / 2, box.top + box.height / 2, Math.max(this.scale, 0.85));
+    const { sheet, scale } = this;
+    if (scale >= READABLE && this.#shows(box, this.#padding)) return;
+    const { transform } = getComputedStyle(sheet);
+    this.#centre(box.left + box.width / 2, box.top + box.height / 2, scale < READABLE ? 0.85 : scale);
+    if (this.#mayGlide) sheet.animate([{ transform, offset: 0 }], GLIDE);
   }
 
   /** After a new layout, keeps one asset where it was: the selected one if it is in view, or else the most central. */
@@ -60,13 +74,18 @@ export class Camera {
       return Math.hypot(this.x + left * scale - frame.clientWidth / 2, this.y + top * scale - frame.clientHeight / 2);
     };
     const [held] = [...before.keys()].filter((name) => after.has(name)).sort((a, b) => offCentre(a) - offCentre(b));
-    if (held === undefined) return this.fit();
+    if (held === undefined) return this.fit(this.#resting);
     const [was, is] = [before.get(held), after.get(held)];
     this.#place(this.x + (was.left - is.left) * scale, this.y + (was.top - is.top) * scale);
     this.moved = moved;
     const whole = { left: 0, top: 0, width: sheet.offsetWidth, height: sheet.offsetHeight };
-    if (!moved && (!this.#shows(whole, this.#padding) || scale < 0.8 * this.#fitting)) this.fit();
-    if (after.size <= MOST_GLIDING && !matchMedia("(prefers-reduced-motion)").matches) this.#glide(from, before, after);
+    const couldShowAll = this.#resting === this.#fitting && !this.#shows(whole, this.#padding);
+    if (couldShowAll || scale < 0.8 * this.#resting) this.rest();
+    if (this.#mayGlide) this.#glide(from, before, after);
+  }
+
+  get #mayGlide() {
+    return this.sheet.childElementCount <= MOST_GLIDING && !matchMedia("(prefers-reduced-motion)").matches;
   }
 
   /** The sheet and its assets move in step, so that the one which is held stands still. Edges appear when they rest. */

@@ -4,22 +4,22 @@ import { count, matches } from "../format.js";
 import { Search, Tool } from "../parts/controls.js";
 import { Empty, Loading } from "../parts/feedback.js";
 import { StateIcon } from "../parts/icons.js";
-import { html, useLayoutEffect, useRef, useState } from "../preact.js";
+import { html, useLayoutEffect, useMemo, useRef, useState } from "../preact.js";
 import { here } from "../routes.js";
 import { Camera } from "./camera.js";
 import { useLayout } from "./laying-out.js";
 
 const SIZE = { width: 208, height: 76 };
 
-function Asset({ asset, box, href, progress, selected, dimmed, onFocus }) {
+function Asset({ asset, box, href, progress, isSelected, isPassedOver, dimmed, camera }) {
   const { name, label = name, type, strategy, checks, chosen, marks } = asset;
   const idle = !chosen ? "Not in this run" : checks ? count(checks, "check") : "No checks";
-  // While one is selected, Tab passes over the others and goes on to its panel.
-  const tabIndex = selected && selected !== name ? -1 : 0;
-  return html`
+  const reveal = ({ target }) => target.matches(":focus-visible") && camera.current.reveal(box);
+  // Selecting one of hundreds draws two of them again.
+  const card = () => html`
     <a class="asset" style=${box} href=${href} draggable=${false} data-name=${name} data-look=${asset.look}
       title=${[name, progress?.detail].filter(Boolean).join("\n")} data-state=${progress?.state}
-      data-dimmed=${dimmed || !chosen} aria-current=${selected === name} tabindex=${tabIndex} onFocus=${onFocus}>
+      data-dimmed=${dimmed || !chosen} aria-current=${isSelected} tabindex=${isPassedOver ? -1 : 0} onFocus=${reveal}>
       <strong>${label}</strong>
       ${type && html`<small>${[type, strategy].filter(Boolean).join(" · ")}</small>`}
       <footer>
@@ -30,9 +30,10 @@ function Asset({ asset, box, href, progress, selected, dimmed, onFocus }) {
       ${marks}
     </a>
   `;
+  return useMemo(card, [asset, box, href, progress, isSelected, isPassedOver, dimmed]);
 }
 
-function useCamera(frame, sheet, layout, selected) {
+function useCamera(frame, sheet, layout, selected, leastScale) {
   const [camera, before] = [useRef(), useRef()];
   const box = layout.boxes.get(selected);
   const latest = useRef();
@@ -40,9 +41,9 @@ function useCamera(frame, sheet, layout, selected) {
   const reveal = () => latest.current && camera.current.reveal(latest.current);
 
   useLayoutEffect(() => {
-    camera.current = new Camera(frame.current, sheet.current);
+    camera.current = new Camera(frame.current, sheet.current, leastScale);
     const observer = new ResizeObserver(() => {
-      if (!camera.current.moved) camera.current.fit();
+      camera.current.rest();
       reveal();
     });
     observer.observe(frame.current);
@@ -57,13 +58,14 @@ function useCamera(frame, sheet, layout, selected) {
   return camera;
 }
 
-function Drawing({ assets, layout, progress, selected, found: given, linkTo, tools, layer, children }) {
+function Drawing({ assets, layout, progress, selected, found: given, linkTo, leastScale, tools, layer, children }) {
   const [frame, sheet] = [useRef(), useRef()];
-  const camera = useCamera(frame, sheet, layout, selected);
+  const camera = useCamera(frame, sheet, layout, selected, leastScale);
   const [search, setSearch] = useState("");
   const found = given ?? assets.filter(({ name, label = name }) => matches(label, search)).map(({ name }) => name);
   const lit = new Set(found);
   const href = linkTo ?? ((asset) => here({ asset, window: progress?.get(asset)?.window, step: "" }));
+  // While one is selected, Tab passes over the others and goes on to its panel.
   const current = layout.boxes.has(selected) ? selected : undefined;
 
   function selectNext(event) {
@@ -77,6 +79,7 @@ function Drawing({ assets, layout, progress, selected, found: given, linkTo, too
   const Edge = (edge) => html`
     <path key=${`${edge.from}\n${edge.to}`} class=${isDashed(edge) ? "dashed" : null} d=${edge.path} />
   `;
+  const edges = useMemo(() => html`<g>${layout.edges.map(Edge)}</g>`, [layout, assets]);
   return html`
     <div class="graph">
       <div class="overlay">
@@ -101,15 +104,14 @@ function Drawing({ assets, layout, progress, selected, found: given, linkTo, too
       <div class="frame" ref=${frame} tabindex="0" role="group" aria-label="Graph. Arrows pan, + and - zoom, 0 fits.">
         <div class="sheet" ref=${sheet} style=${{ width: layout.width, height: layout.height }}>
           <svg class="edges" aria-hidden="true">
-            ${layout.edges.map(Edge)}
+            ${edges}
             <path class="near" d=${near.map(({ path }) => path).join("")} />
           </svg>
           ${assets.map(
             (asset) => html`
             <${Asset} key=${asset.name} asset=${asset} box=${layout.boxes.get(asset.name)} href=${href(asset.name)}
-              progress=${progress?.get(asset.name)} selected=${current} dimmed=${!lit.has(asset.name)}
-              onFocus=${({ target }) =>
-                target.matches(":focus-visible") && camera.current.reveal(layout.boxes.get(asset.name))} />
+              progress=${progress?.get(asset.name)} dimmed=${!lit.has(asset.name)} camera=${camera}
+              isSelected=${asset.name === current} isPassedOver=${Boolean(current) && asset.name !== current} />
           `,
           )}
           ${layer?.({ assets: byName, layout, camera, sheet })}

@@ -8,7 +8,7 @@ import { html, useMemo, useRef, useState } from "/shared/preact.js";
 import { here } from "/shared/routes.js";
 import { complain, useProjectData, useStore } from "../store.js";
 import { AddDialog, ConnectDialog, deleteAsset, DeleteDialog, RestoreDialog } from "./actions.js";
-import { cardOf, FILTERS, Legend, progressOf } from "./cards.js";
+import { cardOf, Legend, progressOf } from "./cards.js";
 import { nodeOf } from "./edges.js";
 import "./icons.js";
 import { RenameDialog } from "./renaming.js";
@@ -17,6 +17,7 @@ import { Wiring } from "./wiring.js";
 
 // Lower than on the operations page, since the code needs room too.
 const SIZE = { width: 208, height: 56 };
+const LEAST_SCALE = 0.68;
 
 const Restore = ({ onClick }) =>
   html`<div class="tools"><${Tool} icon="restore" label="Recently deleted" onClick=${onClick} /></div>`;
@@ -64,10 +65,11 @@ function Board({ graph, pipeline, file }) {
     if (action && (!focused || !node || focused === node.file)) (event.preventDefault(), action.run());
   }
 
+  const cards = useMemo(() => nodes.map((each) => cardOf(each, filter)), [graph, filter]);
+  const progress = useMemo(() => new Map(nodes.map((each) => [each.file, progressOf(each)])), [graph]);
   // Typing draws the page anew, and must not draw hundreds of assets with it.
   const drawing = useMemo(() => {
     if (!nodes.length) return html`<${Start} onAdd=${() => add()} onRestore=${() => show(RestoreDialog)} />`;
-    const cards = nodes.map((each) => ({ ...cardOf(each), chosen: !filter || FILTERS[filter](each) }));
     const Action = ({ key, icon, label, run }) =>
       html`<${Tool} icon=${icon} label=${label} title=${`${label} (${key})`} aria-keyshortcuts=${key}
         onClick=${run} />`;
@@ -79,13 +81,13 @@ function Board({ graph, pipeline, file }) {
       <${Restore} onClick=${() => show(RestoreDialog)} />
     `;
     return html`
-      <${Graph} assets=${cards} progress=${new Map(nodes.map((each) => [each.file, progressOf(each)]))}
-        selected=${node?.file} linkTo=${(file) => here({ file, pipeline: pipeline.id })} tools=${tools} size=${SIZE}
+      <${Graph} assets=${cards} progress=${progress} selected=${node?.file} size=${SIZE} leastScale=${LEAST_SCALE}
+        linkTo=${(file) => here({ file, pipeline: pipeline.id })} tools=${tools}
         layer=${(drawn) => html`<${Wiring} ...${drawn} selected=${node?.file} onAdd=${add} />`}>
         <${Legend} nodes=${nodes} filter=${filter} onFilter=${setFilter} />
       <//>
     `;
-  }, [graph, node, filter]);
+  }, [cards, node, here({ file: "" })]);
 
   return html`
     <div class="canvas" ref=${board} onKeyDown=${pressKey}>

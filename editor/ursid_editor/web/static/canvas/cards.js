@@ -28,14 +28,14 @@ const Counts = ({ node }) => html`
 const iconOf = (node) =>
   node.is_outside ? "outside" : (KINDS.find(({ kind }) => node.type.split(".").includes(kind))?.icon ?? "file");
 
-export const cardOf = (node) => ({
+export const cardOf = (node, filter) => ({
   node,
   name: node.file,
   label: node.name,
   // In one order, so that declaring a read moves nothing.
   upstream: [...new Set([...node.upstream, ...node.undeclared])].sort(),
   dashed: node.undeclared,
-  chosen: true,
+  chosen: !filter || FILTERS[filter](node),
   look: node.is_outside ? "outside" : node.errors ? "errors" : undefined,
   marks: html`<${Icon} name=${iconOf(node)} />${problemsIn(node) && html`<${Counts} node=${node} />`}`,
 });
@@ -52,7 +52,7 @@ export function progressOf(node) {
 }
 
 /** Pressing an entry of the legend dims the assets that it does not count. */
-export const FILTERS = {
+const FILTERS = {
   ...Object.fromEntries(BUILD_STATES.map((state) => [state, (node) => node.state === state && !node.is_broken])),
   errors: (node) => node.errors > 0,
   warnings: (node) => node.warnings > 0,

@@ -1,7 +1,7 @@
 // What lies over the graph: the handles that connect assets, and the buttons on the edges.
 
 import { Icon } from "/shared/parts/icons.js";
-import { html, useEffect, useState } from "/shared/preact.js";
+import { html, useEffect, useMemo, useState } from "/shared/preact.js";
 import { complain } from "../store.js";
 import { connect, disconnect } from "./edges.js";
 
@@ -106,19 +106,19 @@ export function Wiring({ assets, layout, camera, sheet, selected, onAdd }) {
     `;
   }
 
+  function pressEdge({ target }) {
+    const edge = layout.edges.find((each) => keyOf(each) === target.dataset.name);
+    if (isUndeclared(edge)) declare(edge);
+  }
+
+  const Reach = (edge) => html`<path d=${edge.path} data-name=${keyOf(edge)} />`;
+  const paths = useMemo(() => html`<g>${layout.edges.map(Reach)}</g>`, [layout]);
   const withButtons = layout.edges.filter(
     (edge) => isUndeclared(edge) || edge.to === selected || hovered === keyOf(edge),
   );
   const withHandles = [...new Set([selected, dragged ?? hovered])].filter((file) => assets.has(file));
   return html`
-    <svg class="reaches" aria-hidden="true">
-      ${layout.edges.map(
-        (edge) => html`
-        <path key=${keyOf(edge)} d=${edge.path} data-name=${keyOf(edge)}
-          onClick=${() => isUndeclared(edge) && declare(edge)} />
-      `,
-      )}
-    </svg>
+    <svg class="reaches" aria-hidden="true" onClick=${pressEdge}>${paths}</svg>
     <div class="wiring">
       ${withButtons.map(EdgeButton)}
       ${withHandles.map(

@@ -35,7 +35,7 @@ function OfColumn({ column }) {
   const items = useItems(useHeader().value(["columns", column, "checks"]));
   if (!items.length) return null;
   return html`
-    <li class="entry" aria-label=${column.name}>
+    <li class="item" aria-label=${column.name}>
       <h4 class="mono">${column.name}</h4>
       <ul>${items.map((item) => html`<${ColumnCheck} key=${item} column=${column} item=${item} />`)}</ul>
     </li>
@@ -95,9 +95,9 @@ function CustomCheck({ item }) {
   const [path, { name }] = [["custom_checks", item], item];
   const counts = header.value([...path, "count"]) !== undefined;
   return html`
-    <li class="entry" aria-label=${name}>
+    <li class="item" aria-label=${name}>
       <div class="line">
-        <${Text} path=${[...path, "name"]} label=${`Name of ${name}`} class="name" bare required
+        <${Text} path=${[...path, "name"]} label=${`Name of ${name}`} class="item-name" bare required
           readonly=${header.isDefault(path)} />
         <${Removal} path=${path} label=${name} />
       </div>

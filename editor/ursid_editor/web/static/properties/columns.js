@@ -16,9 +16,9 @@ function Column({ item }) {
   const merges =
     header.value(["materialization", "strategy"]) === "merge" || header.value([...path, "update_on_merge"]);
   return html`
-    <li class="entry" aria-label=${name}>
+    <li class="item" aria-label=${name}>
       <div class="line">
-        <${Text} path=${[...path, "name"]} label=${`Name of ${name}`} class="mono name" bare required
+        <${Text} path=${[...path, "name"]} label=${`Name of ${name}`} class="mono item-name" bare required
           readonly=${isDefault} />
         <${Text} path=${[...path, "type"]} label=${`Type of ${name}`} class="mono type" bare
           placeholder=${known || "type"} options=${[...new Set([known, ...TYPES])].filter(Boolean)} />
