@@ -35,6 +35,7 @@ def test_it_shows_states_and_problems_and_its_edges_can_be_changed(duck, edit, p
     before = c.read_text()
 
     with edit(expected=["422"]):
+        button(page, "Canvas").click()
         expect(asset(page, "s.a")).to_contain_text("Fresh")
         expect(asset(page, "s.b")).to_contain_text("Stale: the code changed")
         expect(asset(page, "s.c")).to_contain_text("Missing")
@@ -61,7 +62,7 @@ def test_it_shows_states_and_problems_and_its_edges_can_be_changed(duck, edit, p
         button(page, "Remove the dependency of s.c on s.b").press("Enter")
         expect(page.get_by_text("no longer depends on")).to_be_visible()
         assert "s.b" not in c.read_text()
-        button(page, "Undo").click()
+        page.keyboard.press("Control+z")
         eventually(lambda: "  - s.b\n" in c.read_text())
 
         page.get_by_label("Find an asset").fill("s.a")
@@ -93,9 +94,11 @@ def test_assets_are_added_renamed_and_deleted_without_losing_unsaved_text(duck, 
             buffer = editor.get("/buffer", file=file)
             editor.post("/buffer", file=file, text=buffer["text"] + more, base=buffer["base"], revision="", writer="")
 
+        button(page, "Canvas").click()
         button(page, "Add asset").click()
         add("Seed", "s.raw")
-        button(page, "Add a downstream asset").click()
+        expect(page.locator(".canvas:focus-within")).to_be_visible()
+        page.keyboard.press("d")
         add("SQL", "s.clean")
         expect(page.locator(".edges path:not(.near)")).to_have_count(1)
 

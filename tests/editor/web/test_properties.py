@@ -78,6 +78,11 @@ def test_the_panel_edits_the_header(duck, edit, page):
         enter("Name a new custom check", "has rows")
         enter("Expected result of has rows", "3")
         holds(3, "custom_checks", 0, "value")
+        expect(code := page.locator(".cm-content")).to_contain_text("value: 3")
+        code.press("Control+z")
+        expect(panel.get_by_label("Expected result of has rows")).to_have_value("0")
+        code.press("Control+s")
+        holds(0, "custom_checks", 0, "value")
 
         panel.get_by_role("link", name="Lineage").click()
         expect(panel.locator(".sources")).to_contain_text("s.raw.total")

@@ -38,8 +38,11 @@ export function AddDialog({ graph, pipeline, upstream, near, onClose }) {
     open(made.file);
     announce(`Added \`${name.trim()}\`.`, made, before);
   }
+  // Arrow keys click too, and must stay among the kinds.
+  const goOnToName = ({ detail, currentTarget }) =>
+    detail && setTimeout(() => currentTarget.control.form?.elements.name.focus());
   const Kind = ({ kind, icon, title, about }) => html`
-    <label>
+    <label onClick=${goOnToName}>
       <input type="radio" name="kind" value=${kind} defaultChecked=${kind === "sql"} aria-label=${title} />
       <${Icon} name=${icon} /><b>${title}</b><small>${about}</small>
     </label>

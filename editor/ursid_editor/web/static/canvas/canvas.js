@@ -6,7 +6,7 @@ import { Loaded } from "/shared/parts/feedback.js";
 import { Icon } from "/shared/parts/icons.js";
 import { html, useMemo, useRef, useState } from "/shared/preact.js";
 import { here } from "/shared/routes.js";
-import { complain, useProjectData, useStore } from "../store.js";
+import { complain, store, useProjectData, useStore } from "../store.js";
 import { AddDialog, ConnectDialog, deleteAsset, DeleteDialog, RestoreDialog } from "./actions.js";
 import { cardOf, Legend, progressOf } from "./cards.js";
 import { nodeOf } from "./edges.js";
@@ -39,12 +39,19 @@ function Board({ graph, pipeline, file }) {
   const board = useRef();
   const { nodes } = graph;
   const node = nodeOf(nodes, file);
-  const show = (Dialog, more) => setDialog({ Dialog, ...more });
+  const show = (Dialog, more) => setDialog({ Dialog, openedAt: store.file, ...more });
   const add = (upstream) => show(AddDialog, { upstream, near: node });
 
+  // The keyboard would stay with an asset that is gone, or no longer selected.
+  const takeKeyboard = () => (board.current.querySelector(".frame") ?? board.current).focus();
+
+  function close() {
+    if (store.file !== dialog.openedAt || document.activeElement === document.body) takeKeyboard();
+    setDialog();
+  }
+
   function remove() {
-    // The keyboard would go with the asset.
-    board.current.querySelector(".frame").focus();
+    takeKeyboard();
     deleteAsset(node).then((unsaved) => unsaved.length && show(DeleteDialog, { node, unsaved }), complain);
   }
 
@@ -90,10 +97,9 @@ function Board({ graph, pipeline, file }) {
   }, [cards, node, here({ file: "" })]);
 
   return html`
-    <div class="canvas" ref=${board} onKeyDown=${pressKey}>
+    <div class="canvas" ref=${board} tabindex="-1" onKeyDown=${pressKey}>
       ${drawing}
-      ${dialog && html`<${dialog.Dialog} ...${dialog} graph=${graph} pipeline=${pipeline}
-        onClose=${() => setDialog()} />`}
+      ${dialog && html`<${dialog.Dialog} ...${dialog} graph=${graph} pipeline=${pipeline} onClose=${close} />`}
     </div>
   `;
 }

@@ -44,10 +44,10 @@ export function progressOf(node) {
   const { state, reason, notes, last_build: built } = node;
   const facts = [[node.type, node.strategy].filter(Boolean).join(" · "), built && `Built ${relative(built)}`];
   const detail = [...facts, sentence(notes), problemsIn(node)].filter(Boolean).join("\n");
-  const aside = node.is_outside ? `in ${node.pipeline}` : !reason && node.strategy;
+  const why = reason || (state === "missing" && !built && "not built");
+  const aside = node.is_outside ? `in ${node.pipeline}` : !why && node.strategy;
   if (node.is_broken) return { state: "failed", note: "Its header cannot be read", detail };
   if (!state) return { note: node.is_enabled ? node.type : "Disabled", detail, aside };
-  const why = reason || (state === "missing" && !built && "not built");
   return { state, note: why ? `${capital(state)}: ${why}` : capital(state), detail, aside };
 }
 

@@ -59,12 +59,16 @@ export function Columns() {
   return html`
     <section aria-label="Declared columns">
       <ul class="cards">${items.map((item) => html`<${Column} key=${item} item=${item} />`)}</ul>
-      ${!items.length &&
-        html`<p class="muted">No column is declared. A declared one can have a description, a key and checks.</p>`}
+      ${
+        !items.length &&
+        html`<p class="muted">No column is declared. A declared one can have a description, a key and checks.</p>`
+      }
       <${Adder} label="Add a column"
         onAdd=${(name) => header.send(declaring(others.find((column) => column.name === name) ?? { name }))} />
     </section>
-    ${others.length > 0 &&
-      html`<${Section} title="Not declared" aside=${all}><ul class="offers">${others.map(Other)}</ul><//>`}
+    ${
+      others.length > 0 &&
+      html`<${Section} title="Not declared" aside=${all}><ul class="offers">${others.map(Other)}</ul><//>`
+    }
   `;
 }

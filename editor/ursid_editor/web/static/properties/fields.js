@@ -166,8 +166,11 @@ export function Chips({ label, noun, path = [], hint, bare, items, options = [],
   const Chip = ({ name, isDefault }) => html`
     <span key=${name} class="chip">
       <span>${name}</span>
-      ${isDefault ? html`<${DefaultTag} />` :
-        html`<${Remove} label=${`Remove ${name}`} onRemove=${() => onRemove(name)} />`}
+      ${
+        isDefault
+          ? html`<${DefaultTag} />`
+          : html`<${Remove} label=${`Remove ${name}`} onRemove=${() => onRemove(name)} />`
+      }
     </span>
   `;
   return html`

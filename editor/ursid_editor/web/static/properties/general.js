@@ -2,6 +2,8 @@
 
 import { capital } from "/shared/format.js";
 import { html } from "/shared/preact.js";
+import { here } from "/shared/routes.js";
+import { folderOf, store } from "../store.js";
 import { Chips, Choice, List, Remove, Section, Text, Toggle } from "./fields.js";
 import { columnNames, isTrue, listOf, useHeader } from "./header.js";
 
@@ -17,7 +19,6 @@ const EFFECTS = {
   scd2_by_time: "Keeps each row's history, with a new version when the incremental key is later.",
 };
 const HINTS = {
-  path: "A URL, or a path from this file",
   table: "The sensor waits until it exists",
   query: "The sensor waits until it gives a row",
   poke_interval: "Seconds between looks",
@@ -101,11 +102,19 @@ function Materialization() {
   `;
 }
 
+function SeedFile() {
+  const header = useHeader();
+  const file = folderOf(header.file) + String(header.value(["parameters", "path"])).replace(/^\.\//, "");
+  const isText = store.project.files.includes(file) && /\.([ct]sv|json\w*)$/i.test(file);
+  return html`<span>A URL, or a path from this file. ${isText && html`<a href=${here({ file })}>Open it</a>`}</span>`;
+}
+
 function Parameter(name) {
   const path = ["parameters", name];
+  const hint = name === "path" ? html`<${SeedFile} />` : HINTS[name];
   if (name === "enforce_schema") return html`<${EnforceSchema} key=${name} path=${path} />`;
   return html`
-    <${Text} key=${name} path=${path} label=${titleOf(name)} class="mono" hint=${HINTS[name]}
+    <${Text} key=${name} path=${path} label=${titleOf(name)} class="mono" hint=${hint}
       placeholder=${PLACEHOLDERS[name]} lines=${name === "query" ? 3 : undefined}
       options=${name === "file_type" ? FILE_TYPES : undefined} isPlain />
   `;

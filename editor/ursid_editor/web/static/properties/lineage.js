@@ -71,8 +71,10 @@ function Upstream({ graph, node }) {
         ${node.undeclared.map(byFile).filter(Boolean).map(Undeclared)}
       </ul>
       <${Adder} label="Add an upstream" options=${possible.map(titleOf)} onAdd=${add} />
-      ${header.kind === "python" &&
-        html`<small>Declare each asset that the code reads, so that it is built first.</small>`}
+      ${
+        header.kind === "python" &&
+        html`<small>Declare each asset that the code reads, so that it is built first.</small>`
+      }
     <//>
   `;
 }
