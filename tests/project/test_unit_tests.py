@@ -9,7 +9,10 @@ import pytest
 
 from support.projects import URSID, started
 from ursid.analysis.fingerprints import fingerprint
+from ursid.errors import UrsidError
+from ursid.platforms import BY_NAME
 from ursid.project.loading import load_pipeline
+from ursid.unit_testing.queries import MockQuery, QueryUnderTest
 
 ORDERS = "inputs: [{asset: raw.orders, rows: [{id: 1, n: 10}, {id: 2, n: 20}]}]"
 
@@ -304,3 +307,40 @@ def test_a_real_table_on_postgres_is_never_read_in_place_of_a_cte(pg):
         unit_tests=[{"name": "a", "expected": {"count": 1}}],
     )
     assert "`orders`, which the test does not mock" in pg.ursid("unit-test", 1)
+
+
+@pytest.mark.parametrize(
+    ("platform", "query", "sent"),
+    [
+        ("bigquery", "select i from `p-1.d.t`, t.items i", "select i from mock_1 AS `t`, t.items i"),
+        ("bigquery", "select (select 1 from t.items) from my-p.d.t", "select (select 1 from t.items) from mock_1 AS t"),
+        ("bigquery", "select 1 from (select 1 from d.t) d", "select 1 from (select 1 from mock_1 AS t) d"),
+        ("bigquery", "select * from external_query('c', 'select 1')", None),
+        ("bigquery", "select d.f(1)", None),
+        ("clickhouse", "select 1 from d.t final where n in d.t", "select 1 from mock_1 AS t  where n in mock_1"),
+        ("clickhouse", "select a from d.t array join t.arr as a", "select a from mock_1 AS t array join t.arr as a"),
+        ("clickhouse", "select 1 in (d.t)", None),
+        ("clickhouse", "select notIn(1, d.t)", None),
+        ("clickhouse", "select dictGet('d', 'a', 1)", None),
+        ("mysql", "select 1 from d.t x use index (a), dual", "select 1 from mock_1 x , dual"),
+        ("mysql", "select 1 /*!50000 from d.t */", None),
+        ("mssql", "insert into d.u with (tablock) select * from [d].[t]", "select * from mock_1 AS [t]"),
+        ("mssql", "select * from openrowset(bulk 'x', single_clob) as x", None),
+        ("postgres", "create table u as select n from only d.t with no data", "select n from only mock_1 AS t"),
+        ("postgres", "select query_to_xml('select 1', true, true, '')", None),
+        (
+            "snowflake",
+            "select 1 from identifier('d.t'), lateral flatten(x)",
+            "select 1 from mock_1 AS t, lateral flatten(x)",
+        ),
+        ("snowflake", "select $1 from @stage", None),
+    ],
+)
+def test_each_dialects_own_ways_to_read_are_mocked_or_refused(platform, query, sent):
+    if sent is None:
+        with pytest.raises(UrsidError):
+            QueryUnderTest(query, BY_NAME[platform])
+    else:
+        found = QueryUnderTest(query, BY_NAME[platform])
+        rows = {each.key: MockQuery(["n"], "ROWS") for each in found.reads}
+        assert found.mocked(rows, {}) == f"WITH mock_1 AS (\nROWS\n)\n{sent}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -13,6 +14,12 @@ from ursid.unit_testing.reads import Read, reads_of
 from ursid.unit_testing.unwrapping import query_in
 
 TableKey = tuple[str, ...]
+
+
+class MockQuery(NamedTuple):
+    # In the warehouse's quotes.
+    columns: list[str]
+    text: str
 
 
 class QueryUnderTest:
@@ -45,7 +52,7 @@ class QueryUnderTest:
         head = self.text[: words[found.closes].parts[0].end]
         return query_under_test(f"{head}\nSELECT * FROM {name.parts[0].text}", platform)
 
-    def mocked(self, rows: Mapping[TableKey, str], more: Mapping[Token, str]) -> str:
+    def mocked(self, rows: Mapping[TableKey, MockQuery], more: Mapping[Token, str]) -> str:
         """`rows` has a query for each table that it reads, and `more` any other edits."""
         prefix = "mock"
         while prefix in self.text.lower():
@@ -59,7 +66,13 @@ class QueryUnderTest:
             edits |= dict.fromkeys(self._qualifiers(read), alias)
         if not rows:
             return edited(self.text, edits)
-        ctes = ",\n".join(f"{names[key]} AS (\n{query}\n)" for key, query in rows.items())
+        # Under RECURSIVE, some warehouses want each CTE's columns listed, and others take no such list at all.
+        shapes = [word.shape for word in self.words[:4]]
+        are_listed = shapes[:2] == ["with", "recursive"] and shapes[3:] == ["("]
+        heads = {
+            key: names[key] + (f" ({', '.join(each.columns)})" if are_listed else "") for key, each in rows.items()
+        }
+        ctes = ",\n".join(f"{heads[key]} AS (\n{query.text}\n)" for key, query in rows.items())
         if self.words[0].shape != "with":
             return f"WITH {ctes}\n{edited(self.text, edits)}"
         opener = self.words[self.words[1].shape == "recursive"].parts[0]

@@ -19,7 +19,8 @@ _GENERATORS = re.compile(
     r"|(pos|variant_)?explode(_outer)?|inline(_outer)?|stack|open_?json|xml_?table|jsonb?_(?!execute)\w+|regexp_\w+"
     r"|string_split|(string|split|strtok_split)_to_table"
 )
-_READS_FILES = re.compile(r"read_\w+|file|load_file|parquet_scan|glob")
+# Built-in functions that read a file, or a table that is their argument.
+_READS_MORE = re.compile(r"read_\w+|file|load_file|parquet_scan|glob|(global)?(not)?(null)?in")
 # What can stand where a table would, and is a keyword.
 _NO_TABLES = {"lateral", "only", "table", "first", "last", "rows", "pivot", "unpivot", "describe", "summarize"}
 _MOVE_IT = "Move that into an upstream asset, and mock that asset."
@@ -83,7 +84,7 @@ class _Finder:
                 if not _GENERATORS.fullmatch(name.removeprefix("pg_catalog.")):
                     raise UrsidError(f"The query takes rows from `{name}`, which a unit test cannot mock.", _MOVE_IT)
         called = self._query.unknown_functions.copy()
-        called += filter(_READS_FILES.fullmatch, map(self._function_name, self._tree.find_all(exp.Func)))
+        called += filter(_READS_MORE.fullmatch, map(self._function_name, self._tree.find_all(exp.Func)))
         if called:
             cause = f"The query calls `{called[0]}`, which may read or change more than the test's rows."
             raise UrsidError(cause, _MOVE_IT)
@@ -91,14 +92,23 @@ class _Finder:
     def refuse_unparsed_tables(self) -> None:
         """A second opinion, since sqlglot passes over some clauses."""
         parsed = set(map(self._place, self._tree.find_all(exp.Identifier, exp.Var)))
-        for source in sources_in(self._words, self._query.platform.dialect):
-            if not (source.is_cte or source.place in parsed or source.name.shape in _NO_TABLES):
-                cause = f"Ursid cannot tell whether `{'.'.join(source.name.key)}` is a table, so it cannot mock it."
-                raise UrsidError(cause, "Write it as a plain FROM or JOIN.")
+        words, dialect = self._words, self._query.platform.dialect
+        unclear = [
+            each.name
+            for each in sources_in(words, dialect)
+            if not (each.is_cte or each.place in parsed or each.name.shape in _NO_TABLES)
+        ]
+        if dialect == "clickhouse":
+            # In `x IN (name)`, the name can be a table's.
+            alone = (each.expressions[0].unnest() for each in self._tree.find_all(exp.In) if len(each.expressions) == 1)
+            unclear += (words[self._place(each.this) or 0] for each in alone if isinstance(each, exp.Column))
+        if unclear:
+            cause = f"Ursid cannot tell whether `{'.'.join(unclear[0].key)}` is a table, so it cannot mock it."
+            raise UrsidError(cause, "Write it as a plain FROM or JOIN.")
 
     def reads(self) -> Iterator[Read]:
         for table in self._tree.find_all(exp.Table):
-            if isinstance(table.this, exp.Identifier | exp.Dot) and not self._is_no_table(table):
+            if isinstance(table.this, exp.Identifier) and not self._is_no_table(table):
                 yield self._read(table)
 
     def _read(self, table: exp.Table) -> Read:

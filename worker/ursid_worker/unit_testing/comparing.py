@@ -88,7 +88,7 @@ class Comparison:
         if (sought := readings(value, kind := self._kinds[column])) is None:
             return None
         if column not in self._indexes:
-            self._indexes[column] = index = defaultdict(set)
+            self._indexes[column] = index = defaultdict[object, set[int]](set)
             for at, row in enumerate(self._rows):
                 for each in readings(row[column], kind) or ():
                     index[each].add(at)

@@ -12,7 +12,19 @@ from ursid.names import match_column, unquoted
 from ursid.project.asset import Asset, Column
 from ursid.project.unit_tests import Place
 from ursid.unit_testing.planning import StandIn
-from ursid_worker.datatypes import INSTANT, MOMENTS, NUMBERS, TEXT, DataType, Family, base_name, parse_type, unspelled
+from ursid.unit_testing.queries import MockQuery
+from ursid_worker.datatypes import (
+    DOUBLE,
+    INSTANT,
+    MOMENTS,
+    NUMBERS,
+    TEXT,
+    DataType,
+    Family,
+    base_name,
+    parse_type,
+    unspelled,
+)
 from ursid_worker.unit_testing.values import moment_in, number_in, text_of
 from ursid_worker.warehouses.dialect import Dialect
 
@@ -35,7 +47,7 @@ class Mocker:
         self.columns: set[str] = set()
         self.untyped: list[str] = []
 
-    def query(self, table: StandIn, in_query: Mapping[str, list[str]]) -> str:
+    def query(self, table: StandIn, in_query: Mapping[str, list[str]]) -> MockQuery:
         """`in_query` has, by its lower case, the ways in which the query under test writes each column."""
         given = table.mock.rows if table.mock else []
         rows = [{_key(name): value for name, value in row.items()} for row in given]
@@ -43,7 +55,7 @@ class Mocker:
         declared = _declared_columns(table.asset, [*written, *in_query]) if table.asset else {}
         names = {key: column.name if key == _key(column.name) else key for key, column in declared.items()} | written
         self.columns |= names.keys()
-        columns = []
+        aliases, columns = [], []
         for key, name in names.items():
             values = [row.get(key) for row in rows] or [None]
             if table.asset and key in declared and declared[key].type:
@@ -57,9 +69,10 @@ class Mocker:
                 spelled = self._inferred(values)
             # Where case counts, the query says which it is.
             spelling = min(in_query.get(key, [name]), key=lambda each: unquoted(each) != name)
-            columns.append([f"{spelled[0]} AS {self._dialect.name(self._dialect.fold(spelling))}", *spelled[1:]])
+            aliases.append(self._dialect.name(self._dialect.fold(spelling)))
+            columns.append([f"{spelled[0]} AS {aliases[-1]}", *spelled[1:]])
         selects = "\nUNION ALL ".join(f"SELECT {', '.join(row)}" for row in zip(*columns, strict=True))
-        return selects if rows else f"SELECT * FROM ({selects}) AS no_rows WHERE 1 = 0"
+        return MockQuery(aliases, selects if rows else f"SELECT * FROM ({selects}) AS no_rows WHERE 1 = 0")
 
     def _declared(self, column: Column, asset: Asset, values: list[Any]) -> DataType:
         """A cast to it cuts no text, and rounds no number unless the header gives it a scale."""
@@ -115,6 +128,8 @@ class Mocker:
         if kind.family is Family.TIMESTAMP and (moment := moment_in(text)) and _scale(moment[1]) <= _MICROSECONDS:
             instant = moment[0] + timedelta(microseconds=int(moment[1] * 10**6))
             return dialect.as_type(dialect.moment(instant, kind), kind)
+        if kind.family is Family.FLOAT and (number := number_in(text)) is not None:
+            text = str(number)
         if kind.family is Family.DATE and moment_in(text):
             text = text[: len("2000-01-01")].replace("/", "-")
         if kind.family is Family.OTHER and isinstance(value, dict):
@@ -137,6 +152,7 @@ class Mocker:
             if all(map(_is_kept_as_a_literal, given, numbers)):
                 return self._literals(values, has_fractions=any(isinstance(each, float) for each in given))
             kind = _decimal_for(list(numbers), least_scale=0)
+            kind = DOUBLE if max(0, *(each.adjusted() for each in numbers)) + kind.scale >= _DECIMAL_DIGITS else kind
         elif self._infers_dates and all(
             isinstance(each, str) and "/" not in each and moment_in(each) for each in given
         ):

@@ -86,7 +86,8 @@ def readings(value: Any, kind: DataType) -> set[object] | None:
         return None
     text = text_of(value)
     number = Decimal(value) if isinstance(value, bool) else number_in(text)
-    return {text.lower(), "nan" if number and number.is_nan() else number, moment_in(text)} - {None}
+    found: list[object] = [text.lower(), "nan" if number and number.is_nan() else number, moment_in(text)]
+    return {each for each in found if each is not None}
 
 
 def _fraction(clock: str) -> Decimal:
