@@ -34,7 +34,8 @@ def found_for(project, queries, prefix="duckdb"):
     for number, sql in enumerate(queries):
         project.sql(f"q.q{number}", sql, False, as_written=True, type=f"{prefix}.sql")
     types = type_check(project)
-    assert [sql for number, sql in enumerate(queries) if not types.mentions(f"q.q{number}")] == [], "not parsed"
+    readings = {sql: types._carrying.of(f"q.q{number}").reading for number, sql in enumerate(queries)}
+    assert [sql for sql, each in readings.items() if not each.notes] == [], "not parsed"
     problems = {sql: types.problems(f"q.q{number}") for number, sql in enumerate(queries)}
     return {sql: " ".join(marked(project, each.file, each.range) for each in found) for sql, found in problems.items()}
 
@@ -257,19 +258,10 @@ def test_seeds_have_the_columns_that_a_load_gives_them(duck):
     assert not type_check(duck).schema_of("s.columnar").is_complete
 
 
-def test_positions_resolve_to_tables_and_columns(shop):
+def test_a_column_is_known_with_its_description_and_its_place(shop):
     shop.sql("s.people", PEOPLE, columns=[{"name": "born", "description": "The day."}])
-    shop.sql("s.report", "with c as (select *, 1 as n from s.people)\nselect c.born, n from c")
-    types, file = type_check(shop), "assets/s.report.sql"
-    mentions = [(marked(shop, file, each.range), each.asset) for each in types.mentions("s.report")]
-    assert mentions == [("s.people", "s.people"), ("born", "s.people"), ("n", ""), ("c", "")]
-    born = types.mention_at("s.report", 9, 11).column
+    born = type_check(shop).schema_of("s.people").columns[2]
     assert (born.type, born.description, marked(shop, born.file, born.range)) == ("date", "The day.", "born")
-    assert types.mention_at("s.report", 9, 16).defined_at.line == 8
-    shop.sql("s.report", "select p. from s.people p where exists (select co from s.teams)")
-    assert [each.name for each in type_check(shop).sources_at("s.report", 8, 10)] == ["p"]
-    shop.sql("s.report", "select 1 from s.people p where exists (select co from s.teams)")
-    assert [each.asset for each in type_check(shop).sources_at("s.report", 8, 49)] == ["s.teams", "s.people"]
 
 
 def test_only_what_changed_is_checked_again(duck, monkeypatch):

@@ -32,10 +32,10 @@ class Expressions:
             # A path into a struct is named in full in ClickHouse.
             if not name and not found.name and self._dialect == "clickhouse" and value.table:
                 return Field(ANY_NAME)
-            return Field(self.folded(name or value.this), found.type, "" if name else found.asset, name or value.this)
+            return Field(self.folded(name or value.this), found.type, name or value.this)
         if self.walk(value, scope, item):
             return None
-        return Field(self.folded(name) if name else self._default_name(value), self._inference.type_of(value), "", name)
+        return Field(self.folded(name) if name else self._default_name(value), self._inference.type_of(value), name)
 
     def folded(self, name: exp.Expr) -> str:
         return name.name.lower() if self._dialect in NAMED_FOR_FUNCTIONS and not name.args.get("quoted") else name.name

@@ -9,7 +9,7 @@ from ursid.errors import first_few
 from ursid.platforms import Platform
 from ursid.typecheck.dialects import IGNORE_CASE, is_argument_word, is_implicit
 from ursid.typecheck.relations import Field
-from ursid.typecheck.scopes import CURSOR, Finding, Input, Notes, Scope, Use
+from ursid.typecheck.scopes import Finding, Input, Notes, Scope
 
 _PARTS = ("catalog", "db", "table", "this")
 
@@ -39,9 +39,6 @@ class Names:
         keys = [each.args["this"].lower() for each in parts if type(each) is exp.Identifier]
         if len(keys) < len(parts):
             return None
-        if keys[-1] == CURSOR:
-            self._notes.at_cursor = scope
-            return None
         if len(parts) == 1:
             return self._bare(parts[0], scope, item, quiet=quiet)
         inputs = scope.all_inputs()
@@ -54,7 +51,7 @@ class Names:
                 has_rival = any(keys[0] in each.relation.by_name for each in inputs) or self._is_bound(keys[0], scope)
                 has_rival |= len(keys) > at + 2 and any(each.name.lower() == keys[at + 1] for each in inputs)
                 quiet |= has_rival
-            found = self._used(parts[at + 1], found) if found else self.among(parts[at + 1], named, quiet=quiet)
+            found = found or self.among(parts[at + 1], named, quiet=quiet)
             return found if len(parts) == at + 2 else None
         is_special = len(parts) > 2 or is_implicit(keys[-1]) or self._platform.dialect == "clickhouse"
         self._bare(parts[0], scope, None, quiet=quiet or is_special, is_qualifier=True)
@@ -65,11 +62,8 @@ class Names:
         key = name.name.lower()
         for each in inputs:
             if found := each.relation.by_name.get(key):
-                return self._used(name, found)
-        if maybe := [each for each in inputs if not each.relation.lacks(key)]:
-            if len(maybe) == 1 and maybe[0].asset and not quiet and not is_implicit(key):
-                return self._used(name, Field(name.name, asset=maybe[0].asset))
-        elif inputs and not quiet and not is_implicit(key):
+                return found
+        if inputs and all(each.relation.lacks(key) for each in inputs) and not quiet and not is_implicit(key):
             self._missing(name, inputs)
         return None
 
@@ -79,20 +73,20 @@ class Names:
         key, inputs = name.this.lower(), list[Input]()
         is_alias = any(each is not item for each in scope.aliases.get(key, ()))
         if scope.results and is_alias and (result := scope.results.by_name.get(key)):
-            return self._used(name, result)
+            return result
         for each in scope.outwards():
             if having := [one for one in each.inputs if key in one.relation.by_name]:
                 if not all(one.relation.lacks(key) for one in inputs):
                     return None
                 if len(having) > 1 and each is scope and not (quiet or is_alias or is_qualifier):
                     self._check_ambiguity(name, having, scope)
-                found = self._used(name, having[0].relation.by_name[key])
+                found = having[0].relation.by_name[key]
                 # Warehouses differ in whether the alias or the column wins.
                 return found._replace(type="") if is_alias or len(having) > 1 or key in each.merged else found
             inputs += each.inputs
         if is_alias:
             alias = scope.aliases[key][0].args["alias"]
-            return self._used(name, Field(alias.name, node=alias))
+            return Field(alias.name, node=alias)
         is_row = any(each.name.lower() == key for each in inputs)
         if quiet or is_row or (_may_be_result(key, scope) and all(each.relation.lacks(key) for each in inputs)):
             return None
@@ -141,10 +135,6 @@ class Names:
         known, titles = [one for each in inputs for one in each.relation.names], list(dict.fromkeys(map(str, inputs)))
         cause = f"There is no column `{name.name}` in {' or '.join(titles)}."
         self._notes.findings.append(Finding(name, cause, remedy_for(meant := nearest(name.name, known), known), meant))
-
-    def _used(self, name: exp.Expr, found: Field) -> Field:
-        self._notes.uses.append(Use((name,), found.asset, found, None if found.asset else found.node))
-        return found
 
 
 def _may_be_result(key: str, scope: Scope) -> bool:

@@ -9,7 +9,7 @@ from sqlglot.dialects import Dialect, DuckDB
 from ursid.asset_in_run import AssetInRun
 from ursid.editing.places import nearest_range, value_range
 from ursid.errors import Problem
-from ursid.ranges import Edit, Fix, Range, offset_of
+from ursid.ranges import Edit, Fix, Range
 from ursid.statements import Statement
 from ursid.templating.source_map import SourceMap
 from ursid.typecheck.header import HeaderFinding
@@ -30,9 +30,6 @@ class Placing:
     @cached_property
     def _map(self) -> SourceMap:
         return self._asset_run.renderer.source_map(self._source)
-
-    def offset_in_source(self, line: int, column: int) -> int:
-        return offset_of(self._source, line, max(1, column - self._shifts.get(line, 0)))
 
     def range_of(self, statement: Statement, *nodes: exp.Expr | None) -> Range | None:
         span = _span(statement, *nodes)

@@ -9,7 +9,7 @@ from ursid.platforms import Platform
 from ursid.typecheck.expressions import Expressions
 from ursid.typecheck.names import Names
 from ursid.typecheck.relations import UNKNOWN, Field, Relation
-from ursid.typecheck.scopes import Cte, Input, Notes, Scope, Use
+from ursid.typecheck.scopes import Cte, Input, Notes, Scope
 from ursid.typecheck.stars import joined, narrowed
 from ursid.typecheck.unions import combined
 
@@ -56,7 +56,7 @@ class Queries:
         if not (clause := node.args.get("with_")):
             return outer
         # Some warehouses let a CTE read a later one, or itself without RECURSIVE.
-        scope = Scope(outer, {each.alias.lower(): Cte(UNKNOWN, each.args["alias"].this) for each in clause.expressions})
+        scope = Scope(outer, {each.alias.lower(): Cte(UNKNOWN) for each in clause.expressions})
         for cte in clause.expressions:
             key, alias = cte.alias.lower(), cte.args["alias"]
             if not (clause.args.get("recursive") or isinstance(cte.this, exp.SetOperation)):
@@ -65,7 +65,7 @@ class Queries:
             found = self.columns_of(cte.this, scope).renamed(alias.columns)
             # SEARCH and CYCLE add columns.
             found = Relation(found.fields) if clause.args.get("search") else found
-            scope.ctes[key] = Cte(found, alias.this, tuple({id(each): each for each in findings[before:]}.values()))
+            scope.ctes[key] = Cte(found, tuple({id(each): each for each in findings[before:]}.values()))
             if self._dialect != "postgres":
                 del findings[before:]
         return scope
@@ -174,13 +174,11 @@ class Queries:
         parts, key = tuple(table.parts), table.name.lower()
         for each in scope.outwards() if len(parts) == 1 else ():
             if key in each.ctes:
-                relation, definition, findings = each.ctes[key]
+                relation, findings = each.ctes[key]
                 self._notes.findings += findings
-                self._notes.uses.append(Use(parts, "", None, definition))
                 return Input(table.alias_or_name, relation, "", table.name)
         is_temporary = table.this.args.get("temporary") or table.this.args.get("global_")
         asset, relation = ("", UNKNOWN) if is_temporary else self._lookup(tuple(each.name for each in parts))
-        self._notes.uses.append(Use(parts, asset))
         return Input(table.alias_or_name, relation, asset, table.name, table.db.lower())
 
     def _opaque(self, node: exp.Expr, scope: Scope) -> Relation:

@@ -18,8 +18,6 @@ _NUMBERED = re.compile(r"f\d+_")
 class Field(NamedTuple):
     name: str
     type: str = ""
-    # The asset that has it under this name, if it is only passed on.
-    asset: str = ""
     # What gives it its name in the statement.
     node: exp.Expr | None = None
 

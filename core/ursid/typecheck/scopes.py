@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from ursid.typecheck.relations import Field, Relation
+from ursid.typecheck.relations import Relation
 
 
 class Input(NamedTuple):
@@ -27,7 +27,6 @@ class Input(NamedTuple):
 
 class Cte(NamedTuple):
     relation: Relation
-    name: exp.Expr
     # They count once it is read, since most warehouses do not look at a CTE that nothing reads.
     findings: tuple["Finding", ...] = ()
 
@@ -63,21 +62,6 @@ class Finding(NamedTuple):
     meant: str = ""
 
 
-class Use(NamedTuple):
-    """A name in the statement. A table has no field, and its nodes are its parts."""
-
-    nodes: tuple[exp.Expr, ...]
-    asset: str
-    field: Field | None = None
-    definition: exp.Expr | None = None
-
-
 @dataclass
 class Notes:
     findings: list[Finding] = field(default_factory=list)
-    uses: list[Use] = field(default_factory=list)
-    # The scope in which CURSOR stands.
-    at_cursor: Scope | None = None
-
-
-CURSOR = "_ursid_cursor"

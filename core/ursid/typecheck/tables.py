@@ -60,7 +60,7 @@ def table_of(asset: Asset, evidence: Evidence) -> Relation:
     def typed(field: Field) -> Field:
         key = field.name.lower()
         candidates = [field.type, seen.get(key, "").lower(), declared[key].full_type if key in declared else ""]
-        return Field(field.name, _agreed(candidates, evidence.dialect), asset.name)
+        return Field(field.name, _agreed(candidates, evidence.dialect))
 
     is_declared = asset.kind is Kind.SQL and asset.is_materialized and how.strategy is Strategy.DDL
     is_as_seen = bool(seen) and (output.is_closed or not evidence.follows_the_unknown)

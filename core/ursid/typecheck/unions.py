@@ -10,7 +10,7 @@ from ursid.typecheck.scopes import Finding, Notes
 
 def combined(node: exp.SetOperation, left: Relation, right: Relation, dialect: str, notes: Notes) -> Relation:
     def merged(one: Field, other: Field | None) -> Field:
-        return one._replace(type=common_type((one.type, other.type if other else ""), dialect), asset="")
+        return one._replace(type=common_type((one.type, other.type if other else ""), dialect))
 
     if node.args.get("by_name") or node.args.get("side") or node.args.get("kind") or node.args.get("on"):
         # BigQuery can keep fewer than all.
