@@ -50,7 +50,6 @@ def edit(
     from ursid_editor.web.session import Choices, MaskedLog, Session
 
     load_env_file(project.env_file)
-    log_to_terminal()
     go_on_if_output_fails()
     root, place = _root_and_place(absolute(path))
     choices = Choices(
@@ -62,12 +61,13 @@ def edit(
     )
     config_file, env_file = (file and absolute(file) for file in (project.config_file, project.env_file))
     session = Session(root, place, config_file, env_file, choices)
-    for handler in logging.root.handlers:
-        handler.setFormatter(MaskedLog(session))
     refuse_if_wrong(choices, session)
     stopped = threading.Event()
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(port, root))
+        log_to_terminal()
+        for handler in logging.root.handlers:
+            handler.setFormatter(MaskedLog(session))
         keys = Keys(listener.getsockname()[1])
         stack.enter_context(stop_requests(stopped.set, stopped.set))
         stack.callback(session.jobs.close)

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from ursid.config import Config
 from ursid.errors import Problem, UrsidError
 from ursid.masking import Mask, known_secrets
-from ursid.project.layout import find_config, relative
+from ursid.project.layout import find_config, pipelines_below, relative
 from ursid.settings import Settings
 from ursid_editor.files.project_files import ProjectFiles
 from ursid_editor.project.open_project import OpenPipeline, OpenProject
@@ -78,8 +78,11 @@ class Session:
 
     def _learn_secrets(self) -> None:
         """None is forgotten, since a config file that is half edited gives none."""
-        with suppress(UrsidError), self._lock:
-            self._secrets |= set(known_secrets(Config.read(self.config_file, self.root), Settings.read(broker="")))
+        with self._lock:
+            # Within one repository, each pipeline may have a config file of its own.
+            for file in {self.config_file, *map(find_config, pipelines_below(self.root))}:
+                with suppress(UrsidError):
+                    self._secrets |= set(known_secrets(Config.read(file, self.root), Settings.read(broker="")))
             self.mask = Mask(self._secrets)
 
 

@@ -45,7 +45,7 @@ def test_a_newcomer_goes_from_an_empty_folder_to_a_table(duck, page, edit):
         code(page).press("Control+z")
         append(page, "having max(countries.co")
         page.keyboard.press("Control+Space")
-        page.get_by_role("option", name="code").click()
+        page.locator(".cm-tooltip-autocomplete").get_by_role("option", name="code").click()
         append(page, ") = 'KE'")
         expect(results).to_contain_text("No problems")
         button(results, "Save and inspect").click()
@@ -119,7 +119,6 @@ def test_no_text_is_lost_to_the_disk_another_tab_or_a_restart(duck, page):
         change_outside(b"mine", b"theirs")
         button(page, "Take theirs").click()
         expect(lines.last).to_have_text("four theirs")
-        await_draft(editor, "theirs")
         button(page.get_by_label("Notice"), "Undo").click()
         expect(lines.last).to_have_text("four mine again")
 

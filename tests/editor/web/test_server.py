@@ -50,7 +50,8 @@ def test_it_lets_in_only_its_own_page_and_gives_no_secret(duck, tmp_path):
         assert editor.token not in visit
         page = editor.ask("GET", visit, 200, {})
         editor.ask("GET", visit, 401, {})
-        assert "default-src 'self'" in (policy := page.headers["Content-Security-Policy"]) and "unsafe" not in policy
+        policy = page.headers["Content-Security-Policy"]
+        assert "default-src 'self'" in policy and "unsafe" not in policy
         editor.ask("GET", "/static/main.js", 200, {}, cookies=page.cookies)
         editor.ask("GET", "/api/project", 401, {}, cookies=page.cookies)
 

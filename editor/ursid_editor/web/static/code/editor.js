@@ -56,7 +56,14 @@ export function Editor({ file, text, theirs }) {
   useLayoutEffect(() => {
     const { state = newState(file, text), scrollTo } = kept.get(file) ?? {};
     view.current = new cm.EditorView({ state, scrollTo, parent: parent.current });
+    // A banner that appears must not push the line that is being typed out of view.
+    const observer = new ResizeObserver(() => {
+      const { hasFocus, state } = view.current;
+      if (hasFocus) view.current.dispatch({ effects: cm.EditorView.scrollIntoView(state.selection.main.head) });
+    });
+    observer.observe(parent.current);
     return () => {
+      observer.disconnect();
       kept.set(file, { state: view.current.state, scrollTo: view.current.scrollSnapshot() });
       view.current.destroy();
     };

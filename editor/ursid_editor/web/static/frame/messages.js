@@ -10,7 +10,7 @@ import { Keys, SHORTCUTS } from "../keys.js";
 import { complain, update } from "../store.js";
 
 const NOTICE_MS = 5000;
-const WITH_ACTION_MS = 15000;
+const WITH_ACTION_MS = 30000;
 const TROUBLES = {
   lost: "The editor's server cannot be reached. Start `ursid edit` again, and keep this tab open: it holds what you type meanwhile.",
   refused: "`ursid edit` has started again, with a new token. Open the address that it printed, and this tab will catch up.",
@@ -31,7 +31,7 @@ export function Notice({ notice }) {
   return html`
     <div class="notice" role=${problems ? "alert" : "status"} aria-label="Notice">
       ${problems ? html`<${Problems} problems=${problems.slice(0, 3)} />` : html`<p><${Prose} text=${text} /></p>`}
-      ${action && html`<button onClick=${async () => (close(), Promise.resolve().then(action.run).catch(complain))}>${action.label}</button>`}
+      ${action && html`<button onClick=${() => (close(), Promise.resolve().then(action.run).catch(complain))}>${action.label}</button>`}
       <${Tool} icon="close" label="Dismiss" onClick=${close} />
     </div>
   `;

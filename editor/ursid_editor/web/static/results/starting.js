@@ -1,7 +1,7 @@
 // Starts an action on the open asset, after whatever must be settled first.
 
 import { get, post, withQuery } from "/shared/api.js";
-import { count } from "/shared/format.js";
+import { count, span } from "/shared/format.js";
 import { Check, Dialog } from "/shared/parts/dialog.js";
 import { Callout, Prose } from "/shared/parts/feedback.js";
 import { html } from "/shared/preact.js";
@@ -14,11 +14,11 @@ export const namesOf = (names) =>
   names.slice(0, 4).map((name) => `\`${name}\``).join(", ") + (names.length > 4 ? ` and ${names.length - 4} more` : "");
 
 function Preflight({ action, asset, others, unbuilt, asks, fullRefresh, begin, onClose }) {
-  const effect = action === "materialize" ? "This writes to its tables." : "This runs the asset's code, with its connections and its side effects.";
+  const effect = action === "materialize" ? "writes to its tables" : "runs the asset's code, side effects and all";
   return html`
     <${Dialog} title=${`${VERBS[action]} ${asset.name}${asks ? ` in ${asset.environment}?` : ""}`} danger=${asks || fullRefresh}
       action=${asks ? `${VERBS[action]} in ${asset.environment}` : VERBS[action]} onSubmit=${begin} onClose=${onClose}>
-      ${asks && html`<${Callout} state="failed"><p><b>${asset.environment}</b> looks like production. ${effect}</p><//>`}
+      ${asks && html`<${Callout} state="failed"><p>By its name, this is a production environment. This ${effect}, for <b>${span(store.pipeline)}</b>.</p><//>`}
       ${fullRefresh && html`<${Callout} state="warning"><p>A full refresh drops the rows that the table has, and builds it again.</p><//>`}
       ${unbuilt.length > 0 && html`
         <div class="whole">
