@@ -8,6 +8,7 @@ from ursid.production import looks_like_production
 from ursid.project.asset import Asset, Kind
 from ursid.project.graph import Graph, reach
 from ursid.project.variables import declared_overrides
+from ursid_editor.files.saved import data_file_of
 from ursid_editor.project.open_project import OpenPipeline, OpenProject
 from ursid_editor.web.session import Session, pipeline_at
 
@@ -26,7 +27,7 @@ class Runnable:
 
     name: str
     kind: Kind
-    # A YAML asset may keep its code in a second one.
+    # Its own comes first. It may keep its code or its data in another.
     files: list[str]
     gives_rows: bool
     has_tests: bool
@@ -38,7 +39,10 @@ class Runnable:
 
 
 def runnable(project: OpenProject, file: str) -> Runnable | None:
-    if not ((asset := project.asset_in(file)) and (pipeline := project.pipeline_of(file))):
+    if not (pipeline := project.pipeline_of(file)):
+        return None
+    seeds = (each for each in pipeline.run.pipeline.assets if data_file_of(each) == file)
+    if not (asset := project.asset_in(file) or next(seeds, None)):
         return None
     environment = pipeline.run.request.environment
     # Inspecting anything but a query runs code that can do as it likes.
@@ -46,7 +50,7 @@ def runnable(project: OpenProject, file: str) -> Runnable | None:
     return Runnable(
         asset.name,
         asset.kind,
-        sorted({asset.origin.file, asset.origin.code_file}),
+        list(filter(None, dict.fromkeys([asset.origin.file, asset.origin.code_file, data_file_of(asset)]))),
         asset.kind is Kind.SQL or asset.is_staged,
         asset.origin.file in pipeline.loaded.tested_headers,
         _unbuilt(pipeline, asset),
@@ -72,9 +76,10 @@ def _unbuilt(pipeline: OpenPipeline, asset: Asset) -> list[str]:
 
 
 def command(
-    session: Session, action: Action, file: str, asset: Runnable, *, with_upstreams: bool, full_refresh: bool
+    session: Session, action: Action, asset: Runnable, *, with_upstreams: bool, full_refresh: bool
 ) -> list[str]:
     """Each value is joined to its flag, and each path begins with `./`, so that none can be taken for a flag."""
+    file = asset.files[0]
     pipeline, choices = pipeline_at(session.project, file), session.choices
     workspace = pipeline.workspace
     flags = {

@@ -73,7 +73,7 @@ def start_job(asked: Asked, session: TheSession, history: TheHistory) -> int:
         if action is Action.MATERIALIZE and not all(each.job.is_over for each in earlier):
             raise NotReady(f"`{asset.name}` is being materialized already.", "Wait for that, or cancel it.")
         arguments = command(
-            session, action, file, asset, with_upstreams=asked.with_upstreams, full_refresh=asked.full_refresh
+            session, action, asset, with_upstreams=asked.with_upstreams, full_refresh=asked.full_refresh
         )
         job = Job(arguments, gives_json=action is not Action.MATERIALIZE)
         for each in earlier:

@@ -34,6 +34,7 @@ def test_a_newcomer_goes_from_an_empty_folder_to_a_table(duck, page, edit):
         expect(results.get_by_role("log")).to_contain_text("3 succeeded")
         expect(results.get_by_label("Outcome")).to_have_text("Succeeded")
         assert editor.get("/runnable", file="assets/mart/visits_by_country.sql")["unbuilt"] == []
+        assert editor.get("/runnable", file="assets/raw/countries.csv")["name"] == "raw.countries"
 
         code(page).get_by_text("raw.visits").last.hover(position={"x": 60, "y": 8})
         expect(page.locator(".cm-tooltip-hover")).to_contain_text("raw.visits")

@@ -22,7 +22,8 @@ def result_of(editor, file, id, *states):
         return next((each for each in editor.get("/jobs", file=file)["results"] if each["id"] == id), {})
 
     eventually(lambda: reached()["state"] in (*states, "succeeded", "failed", "cancelled"))
-    assert (found := reached())["state"] in states, found
+    found = reached()
+    assert found["state"] in states, found
     return found
 
 

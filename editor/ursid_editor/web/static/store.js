@@ -50,7 +50,9 @@ export const folderOf = (file) => file.slice(0, file.lastIndexOf("/") + 1);
 export const nameOf = (file) => file.slice(folderOf(file).length);
 
 const pipelineAround = (path) =>
-  store.project.pipelines.filter(({ id }) => path.startsWith(folderOf(id))).sort((a, b) => b.id.length - a.id.length)[0];
+  store.project.pipelines
+    .filter(({ id }) => path.startsWith(folderOf(id)))
+    .sort((a, b) => b.id.length - a.id.length)[0];
 
 function followAddress() {
   if (!store.project) return;

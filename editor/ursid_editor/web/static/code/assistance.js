@@ -47,7 +47,12 @@ export async function showProblems(view, file) {
   await flush();
   const problems = (await get(withQuery("problems", { file })))[file] ?? [];
   if (view.state.doc !== doc) return;
-  view.dispatch(cm.setDiagnostics(view.state, problems.map((each) => diagnosticOf(doc, each))));
+  view.dispatch(
+    cm.setDiagnostics(
+      view.state,
+      problems.map((each) => diagnosticOf(doc, each)),
+    ),
+  );
   update({ problems: { ...store.problems, [file]: problems } });
 }
 
@@ -92,8 +97,10 @@ async function hover(file, { state: { doc } }, offset) {
 async function findPlaces(kind, file, { state }, offset = state.selection.main.head) {
   const places = await ask(`places/${kind}`, file, state.doc, offset);
   const [{ file: first, range, excerpt } = {}] = places;
-  if (!places.length) notify(kind === "definitions" ? "No definition is known for this." : "No references are known for this.");
-  else if (kind === "references" || places.length > 1) update({ places: { kind, places }, tab: "places", reveal: { pane: "results" } });
+  if (!places.length)
+    notify(kind === "definitions" ? "No definition is known for this." : "No references are known for this.");
+  else if (kind === "references" || places.length > 1)
+    update({ places: { kind, places }, tab: "places", reveal: { pane: "results" } });
   else if (excerpt === null) notify(`It is defined in \`${first}:${range.line}\`, which the editor does not open.`);
   else open(first, range);
 }

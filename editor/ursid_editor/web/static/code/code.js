@@ -47,17 +47,24 @@ function Content({ file, buffer }) {
 export function Code() {
   const { file } = useStore();
   if (!file) {
-    return html`<${Empty} title="No file is open">Pick an asset on the canvas, or press <${Keys} of="find" /> to find a file.<//>`;
+    return html`<${Empty} title="No file is open">Pick an asset on the canvas, or press <${Keys}
+      of="find" /> to find a file.<//>`;
   }
   const [buffer, unsaved] = [bufferOf(file), isUnsaved(file)];
+  const status = unsaved ? "Unsaved" : buffer?.disk != null && "Saved";
   return html`
     <header class="pane-head">
       <h2 class="path" title=${file}><span>${folderOf(file)}</span>${nameOf(file)}</h2>
-      <span class="saved" role="status" aria-label="Saving" data-unsaved=${unsaved}>${buffer?.disk != null || unsaved ? (unsaved ? "Unsaved" : "Saved") : ""}</span>
-      ${unsaved && buffer && !conflictOf(buffer) && html`
+      <span class="saved" role="status" aria-label="Saving" data-unsaved=${unsaved}>${status}</span>
+      ${
+        unsaved &&
+        buffer &&
+        !conflictOf(buffer) &&
+        html`
         <${Tool} icon="undo" label="Discard changes" onClick=${() => revert(buffer)} />
         <button title=${withKeys("Save", "save")} onClick=${saveOpenFile}>Save</button>
-      `}
+      `
+      }
     </header>
     <${Content} file=${file} buffer=${buffer} />
   `;

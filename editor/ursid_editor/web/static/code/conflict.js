@@ -22,7 +22,10 @@ export function Conflict({ buffer, conflict: { where, theirs } }) {
   const { file, text } = buffer;
   const take = () => {
     resolve(file, theirs ?? "");
-    notify(theirs === null ? "Your text is gone too." : "You have their text now.", { label: "Undo", run: () => putBack(buffer) });
+    notify(theirs === null ? "Your text is gone too." : "You have their text now.", {
+      label: "Undo",
+      run: () => putBack(buffer),
+    });
   };
   if (theirs === null) {
     const restore = () => (resolve(file, text), save(file).catch(complain));

@@ -30,7 +30,13 @@ const newState = (file, doc) =>
       [cm.search({ top: true }), cm.highlightSelectionMatches()],
       languageOf(file),
       comparison.of([]),
-      cm.keymap.of([...cm.closeBracketsKeymap, ...cm.defaultKeymap, ...cm.searchKeymap, ...cm.historyKeymap, cm.indentWithTab]),
+      cm.keymap.of([
+        ...cm.closeBracketsKeymap,
+        ...cm.defaultKeymap,
+        ...cm.searchKeymap,
+        ...cm.historyKeymap,
+        cm.indentWithTab,
+      ]),
       cm.EditorView.updateListener.of(({ state, transactions }) => {
         const isTyped = transactions.some((each) => each.docChanged && !each.annotation(fromBuffer));
         if (isTyped) setText(file, state.doc.toString());
@@ -42,7 +48,9 @@ const newState = (file, doc) =>
 function follow(view, file) {
   const [old, text] = [view.state.doc.toString(), bufferOf(file)?.text?.replace(/\r\n?/g, "\n")];
   if (text === undefined || text === old) return;
-  const changes = cm.diff(old, text, DIFF).map(({ fromA, toA, fromB, toB }) => ({ from: fromA, to: toA, insert: text.slice(fromB, toB) }));
+  const changes = cm
+    .diff(old, text, DIFF)
+    .map(({ fromA, toA, fromB, toB }) => ({ from: fromA, to: toA, insert: text.slice(fromB, toB) }));
   view.dispatch({ changes, annotations: [fromBuffer.of(true), cm.isolateHistory.of("full")] });
 }
 
@@ -75,7 +83,8 @@ export function Editor({ file, text, theirs }) {
     const options = { original: theirs, mergeControls: false, gutter: false, diffConfig: DIFF };
     // Going through none makes it read the other text again.
     view.current.dispatch({ effects: comparison.reconfigure([]) });
-    if (typeof theirs === "string") view.current.dispatch({ effects: comparison.reconfigure(cm.unifiedMergeView(options)) });
+    if (typeof theirs === "string")
+      view.current.dispatch({ effects: comparison.reconfigure(cm.unifiedMergeView(options)) });
   }, [theirs]);
 
   useEffect(() => {

@@ -5,18 +5,25 @@ import * as cm from "../vendor/codemirror.js";
 const LONGEST_PARSED = 200_000;
 const HEADER = /((?:\/\*|"""|''')\s*@bruin\b)([^]*?)(@bruin\s*(?:\*\/|"""|''')|$)/;
 const JINJA = /\{#[^]*?#\}|\{\{[^]*?\}\}|\{%[^]*?%\}/g;
-const JINJA_PART = /(?<string>'[^']*'|"[^"]*")|(?<keyword>^\{[{%]-?|-?[%}]\}$|\b(?:(?:end)?(?:if|for|set|macro|raw|call|filter)|elif|else|in|is|not|and|or)\b)|(?<number>\b\d+\b)/g;
+const JINJA_WORDS = "(?:end)?(?:if|for|set|macro|raw|call|filter)|elif|else|in|is|not|and|or";
+const JINJA_PART = new RegExp(
+  String.raw`(?<string>'[^']*'|"[^"]*")|(?<keyword>^\{[{%]-?|-?[%}]\}$|\b(?:${JINJA_WORDS})\b)|(?<number>\b\d+\b)`,
+  "g",
+);
 const CSV_COLOURS = ["", "tok-keyword", "tok-string", "tok-number", "tok-typeName"];
+
+const words = (text) => text.replace(/\s+/g, " ");
 
 // A dialect's full list has words such as `name` and `value`, which are far more often columns.
 const sql = cm.SQLDialect.define({
-  keywords: `all alter and anti any as asc asof begin between by case cast commit create cross current delete desc distinct
-    drop else end escape except exclude exists extract filter following from full group having if ilike in inner insert
-    intersect interval into is join lateral left like limit matched materialized merge natural not nulls offset on or
-    order outer over partition pivot preceding qualify recursive replace right rows select semi set table temp temporary
-    then top truncate try_cast unbounded union unnest unpivot update using values view when where window with`.replace(/\s+/g, " "),
-  builtin: "abs avg coalesce concat count date_trunc greatest lag lead least lower max min nullif rank round row_number sum trim upper",
-  types: "bigint boolean date datetime decimal double float float64 int int64 integer json numeric smallint string text timestamp timestamptz uuid varchar",
+  keywords: words(`all alter and anti any as asc asof begin between by case cast commit create cross current delete
+    desc distinct drop else end escape except exclude exists extract filter following from full group having if ilike
+    in inner insert intersect interval into is join lateral left like limit matched materialized merge natural not
+    nulls offset on or order outer over partition pivot preceding qualify recursive replace right rows select semi set
+    table temp temporary then top truncate try_cast unbounded union unnest unpivot update using values view when where
+    window with`),
+  types: words(`bigint boolean date datetime decimal double float float64 int int64 integer json numeric smallint
+    string text timestamp timestamptz uuid varchar`),
   doubleDollarQuotedStrings: true,
   identifierQuotes: '"`',
 }).language;
@@ -116,13 +123,17 @@ const followingIndent = (language) =>
 
 export function languageOf(file) {
   const language = LANGUAGES[suffixOf(file)];
-  if (["csv", "tsv"].includes(suffixOf(file))) return painter(csvMarks, (each) => each.docChanged || each.viewportChanged);
+  if (["csv", "tsv"].includes(suffixOf(file)))
+    return painter(csvMarks, (each) => each.docChanged || each.viewportChanged);
   if (!language) return [];
   return [
     language,
     cm.indentUnit.of(language === cm.yamlLanguage ? "  " : "    "),
     followingIndent(language),
     language === cm.pythonLanguage ? cm.indentOnInput() : [],
-    painter(({ state }) => codeMarks(language, state), (each) => each.docChanged),
+    painter(
+      ({ state }) => codeMarks(language, state),
+      (each) => each.docChanged,
+    ),
   ];
 }

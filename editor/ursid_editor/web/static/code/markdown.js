@@ -13,7 +13,8 @@ function shown(token) {
   if (type === "codespan") return html`<code>${text}</code>`;
   if (type === "list") return html`<ul>${token.items.map(shown)}</ul>`;
   if (type === "hr" || type === "br") return html`<${type} />`;
-  if (type === "table") return html`<table>${cells(token.header, "th")}${token.rows.map((row) => cells(row, "td"))}</table>`;
+  if (type === "table")
+    return html`<table>${cells(token.header, "th")}${token.rows.map((row) => cells(row, "td"))}</table>`;
   const content = tokens ? tokens.map(shown) : text;
   return TAGS[type] ? html`<${TAGS[type]}>${content}<//>` : content;
 }

@@ -16,7 +16,8 @@ const choose = (changes) =>
 
 function WindowDialog({ onClose }) {
   const { project, pipeline } = store;
-  const input = (name) => html`<input name=${name} defaultValue=${project.choices[name]} placeholder="Yesterday" autocomplete="off" />`;
+  const input = (name) =>
+    html`<input name=${name} defaultValue=${project.choices[name]} placeholder="Yesterday" autocomplete="off" />`;
   const submit = ({ start_date, end_date }) => choose({ start_date: start_date.trim(), end_date: end_date.trim() });
   return html`
     <${Dialog} title="Window" action="Use this window" onSubmit=${submit} onClose=${onClose}>
@@ -44,11 +45,15 @@ function VariablesDialog({ onClose }) {
     <//>
   `;
   return html`
-    <${Dialog} title="Variables" action="Use these values" disabled=${!variables.length} onSubmit=${submit} onClose=${onClose}>
+    <${Dialog} title="Variables" action="Use these values" disabled=${!variables.length} onSubmit=${submit}
+      onClose=${onClose}>
       ${variables.map(field)}
       <p class="muted">
-        ${variables.length ? "They hold until the editor stops, and no file changes. An empty field takes the default."
-          : html`This pipeline has none. They go under <code>variables</code> in pipeline.yml.`}
+        ${
+          variables.length
+            ? "They hold until the editor stops, and no file changes. An empty field takes the default."
+            : html`This pipeline has none. They go under <code>variables</code> in pipeline.yml.`
+        }
       </p>
     <//>
   `;
@@ -69,15 +74,22 @@ export function Choices({ project, pipeline }) {
   const variables = shown?.map(({ name, value }) => `${name}=${written(value)}`).join(", ") || "No variables";
   return html`
     <div class="choices" role="group" aria-label="What runs use">
-      ${pipeline?.variants.length > 0 &&
-        html`<${Select} label="Variant" icon="grid" name="variant" value=${pipeline.variant} options=${pipeline.variants} />`}
-      ${pipeline && html`
-        <button class="choice" aria-label="Window" title=${`Window, in ${pipeline.timezone}`} onClick=${() => showDialog(WindowDialog)}>
+      ${
+        pipeline?.variants.length > 0 &&
+        html`<${Select} label="Variant" icon="grid" name="variant" value=${pipeline.variant}
+          options=${pipeline.variants} />`
+      }
+      ${
+        pipeline &&
+        html`
+        <button class="choice" aria-label="Window" title=${`Window, in ${pipeline.timezone}`}
+          onClick=${() => showDialog(WindowDialog)}>
           <${Icon} name="calendar" /><span>${span(pipeline)}</span>
         </button>
         <button class="choice variables" aria-label="Variables" title=${variables} data-set=${shown.some(isSet)}
           onClick=${() => showDialog(VariablesDialog)}><${Icon} name="braces" /><span>${variables}</span></button>
-      `}
+      `
+      }
       <${Select} label="Environment" icon="assets" name="environment" value=${project.environment}
         options=${project.environments} data-production=${project.is_production} />
     </div>

@@ -19,9 +19,13 @@ function File({ file, unsaved }) {
   const problems = store.problems[file] ?? [];
   return html`
     <li>
-      <button class="line" title=${file} aria-current=${file === store.file} onClick=${() => (open(file), update({ reveal: { pane: "file" } }))}>
+      <button class="line" title=${file} aria-current=${file === store.file}
+        onClick=${() => (open(file), update({ reveal: { pane: "file" } }))}>
         <${Icon} name="file" /><span>${nameOf(file)}</span>
-        ${problems.length > 0 && html`<span class="amount" data-state=${stateOfProblems(problems)}>${problems.length}</span>`}
+        ${
+          problems.length > 0 &&
+          html`<span class="amount" data-state=${stateOfProblems(problems)}>${problems.length}</span>`
+        }
         ${unsaved.includes(file) && html`<i class="dot" role="img" aria-label="unsaved" />`}
       </button>
     </li>
@@ -35,7 +39,11 @@ function Folder({ path, files, ...shared }) {
     <li>
       <button class="line" aria-expanded=${isOpen} onClick=${() => choose(!isOpen)}>
         <${Icon} name="chevron" /><span>${nameOf(path.slice(0, -1))}</span>
-        ${!isOpen && shared.unsaved.some((file) => file.startsWith(path)) && html`<i class="dot" role="img" aria-label="unsaved" />`}
+        ${
+          !isOpen &&
+          shared.unsaved.some((file) => file.startsWith(path)) &&
+          html`<i class="dot" role="img" aria-label="unsaved" />`
+        }
       </button>
       ${isOpen && html`<${Entries} path=${path} files=${files} ...${shared} />`}
     </li>
@@ -43,10 +51,15 @@ function Folder({ path, files, ...shared }) {
 }
 
 function Entries({ path, files, ...shared }) {
-  const { "": own = [], ...folders } = Object.groupBy(files, (file) => file.slice(0, file.indexOf("/", path.length) + 1));
+  const { "": own = [], ...folders } = Object.groupBy(files, (file) =>
+    file.slice(0, file.indexOf("/", path.length) + 1),
+  );
   return html`
     <ul>
-      ${Object.entries(folders).map(([path, files]) => html`<${Folder} key=${path} path=${path} files=${files} ...${shared} />`)}
+      ${Object.entries(folders).map(
+        ([path, files]) => html`<${Folder} key=${path} path=${path} files=${files}
+        ...${shared} />`,
+      )}
       ${own.map((file) => html`<${File} key=${file} file=${file} unsaved=${shared.unsaved} />`)}
     </ul>
   `;
@@ -72,10 +85,12 @@ export function Files() {
   return html`
     <header class="pane-head">
       <h2 title=${project.name}>Files</h2>
-      <${Tool} icon="search" label="Find a file" title=${withKeys("Find a file", "find")} onClick=${() => showDialog(Finder)} />
+      <${Tool} icon="search" label="Find a file" title=${withKeys("Find a file", "find")}
+        onClick=${() => showDialog(Finder)} />
       <${Tool} icon="plus" label="New file" onClick=${() => showDialog(NewFile)} />
     </header>
-    <div class="tree"><${Entries} path="" files=${files} unsaved=${unsavedFiles()} isSmall=${files.length <= MOST_UNFOLDED} /></div>
+    <div class="tree"><${Entries} path="" files=${files} unsaved=${unsavedFiles()}
+      isSmall=${files.length <= MOST_UNFOLDED} /></div>
   `;
 }
 
@@ -103,13 +118,16 @@ export function Finder({ onClose }) {
   }
   return html`
     <dialog class="finder" ref=${dialog} aria-label="Find a file" closedby="any" onclose=${onClose}>
-      <input placeholder="Find a file" aria-label="Find a file" onKeyDown=${press} onInput=${({ target }) => hold({ search: target.value, at: 0 })} />
+      <input placeholder="Find a file" aria-label="Find a file" onKeyDown=${press}
+        onInput=${({ target }) => hold({ search: target.value, at: 0 })} />
       <ul>
-        ${files.map((file, index) => html`
+        ${files.map(
+          (file, index) => html`
           <li><button class="line" tabindex="-1" aria-current=${index === at} onClick=${() => take(file)}>
             <${Icon} name="file" /><span>${nameOf(file)}</span><small>${folderOf(file)}</small>
           </button></li>
-        `)}
+        `,
+        )}
       </ul>
       ${!files.length && html`<p class="muted">No file has that in its path.</p>`}
     </dialog>

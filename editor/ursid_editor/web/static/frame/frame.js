@@ -28,45 +28,68 @@ function Pane({ name, label, size, children }) {
   useEffect(() => void (fault && tryAgain()), [file, version]);
   return html`
     <section class="pane ${name}-pane" aria-label=${label} style=${{ "--size": size ? `${size}px` : "" }}>
-      ${fault ? html`<div class="refused"><${Problems} problems=${[{ cause: `This pane broke: ${fault}` }]} /></div>` : children}
+      ${
+        fault
+          ? html`<div class="refused"><${Problems}
+        problems=${[{ cause: `This pane broke: ${fault}` }]} /></div>`
+          : children
+      }
     </section>
   `;
 }
 
 const Switch = ({ options, current, onChoose }) => html`
   <nav class="switch" aria-label="View">
-    ${Object.entries(options).map(([name, [title, icon]]) => html`
-      <button aria-pressed=${name === current} aria-label=${title} onClick=${() => onChoose(name)}><${Icon} name=${icon} /><span>${title}</span></button>
-    `)}
+    ${Object.entries(options).map(
+      ([name, [title, icon]]) => html`
+      <button aria-pressed=${name === current} aria-label=${title} onClick=${() => onChoose(name)}><${Icon}
+        name=${icon} /><span>${title}</span></button>
+    `,
+    )}
   </nav>
 `;
 
 function Masthead({ project, pipeline, layout, change }) {
   const toggle = (pane, icon, title) => html`
-    <${Tool} icon=${icon} label=${`Show ${pane}`} title=${title} aria-pressed=${layout[pane]} onClick=${() => change({ [pane]: !layout[pane] })} />
+    <${Tool} icon=${icon} label=${`Show ${pane}`} title=${title} aria-pressed=${layout[pane]}
+      onClick=${() => change({ [pane]: !layout[pane] })} />
   `;
   const { pipelines } = project;
   return html`
     <header class="masthead" data-production=${project.is_production}>
       <span class="brand"><img src="/shared/icon.svg" alt="" /><span>Ursid</span></span>
-      ${pipelines.length > 1 ? html`
+      ${
+        pipelines.length > 1
+          ? html`
         <label class="choice"><${Icon} name="pipelines" />
           <select aria-label="Pipeline" value=${pipeline.id} onChange=${({ target }) => openPipeline(target.value)}>
             ${pipelines.map(({ id, name }) => html`<option value=${id}>${name}</option>`)}
           </select>
         </label>
-      ` : html`<h1>${pipeline?.name ?? project.name}</h1>`}
-      ${!project.is_empty && html`
-        ${!layout.isNarrow && html`<${Switch} options=${VIEWS} current=${layout.view} onChoose=${(view) => change({ view })} />`}
+      `
+          : html`<h1>${pipeline?.name ?? project.name}</h1>`
+      }
+      ${
+        !project.is_empty &&
+        html`
+        ${
+          !layout.isNarrow &&
+          html`<${Switch} options=${VIEWS} current=${layout.view} onChoose=${(view) => change({ view })} />`
+        }
         <${Choices} project=${project} pipeline=${pipeline} />
-        ${!layout.isNarrow && html`
+        ${
+          !layout.isNarrow &&
+          html`
           <div class="toggles">
             ${toggle("files", "left-pane", withKeys("Files", "files"))}${toggle("results", "low-pane", withKeys("Results", "results"))}
             ${toggle("properties", "right-pane", "Properties")}
-            <${Tool} icon="keyboard" label="Shortcuts" title=${withKeys("Shortcuts", "help")} onClick=${() => showDialog(Help)} />
+            <${Tool} icon="keyboard" label="Shortcuts" title=${withKeys("Shortcuts", "help")}
+              onClick=${() => showDialog(Help)} />
           </div>
-        `}
-      `}
+        `
+        }
+      `
+      }
     </header>
   `;
 }
@@ -75,16 +98,21 @@ function Workbench({ pipeline, layout, change }) {
   const { isNarrow, alone, view, sizes = {} } = layout;
   const wide = { ...layout, canvas: view !== "code", code: view !== "canvas" };
   const shows = (name) => (isNarrow ? alone === name : wide[name]);
-  const pane = (name, label, content) => html`<${Pane} key=${name} name=${name} label=${label} size=${sizes[name]}>${content}<//>`;
+  const pane = (name, label, content) =>
+    html`<${Pane} key=${name} name=${name} label=${label} size=${sizes[name]}>${content}<//>`;
   const edge = (name, more) =>
-    !isNarrow && html`<${Splitter} label=${`Size of the ${name}`} ...${more} onSize=${(size) => change({ sizes: { ...sizes, [name]: size } })} />`;
+    !isNarrow &&
+    html`<${Splitter} label=${`Size of the ${name}`} ...${more}
+      onSize=${(size) => change({ sizes: { ...sizes, [name]: size } })} />`;
   const canvas = pipeline
     ? html`<${Canvas} key=${pipeline.id} />`
     : html`<${Empty} title="The pipeline cannot be read">The list of problems says why.<//>`;
   return html`
     <div class="workbench" data-results=${layout.results}>
       ${shows("files") && [pane("files", "Files", html`<${Files} />`), edge("files", { upright: true })]}
-      ${(shows("canvas") || shows("code")) && html`
+      ${
+        (shows("canvas") || shows("code")) &&
+        html`
         <div class="middle">
           ${shows("canvas") && pane("canvas", "Canvas", canvas)}
           ${shows("canvas") && shows("code") && edge("canvas")}
@@ -92,7 +120,8 @@ function Workbench({ pipeline, layout, change }) {
           ${layout.results && edge("results", { after: true })}
           ${pane("results", "Results", html`<${Results} isOpen=${layout.results} />`)}
         </div>
-      `}
+      `
+      }
       ${shows("properties") && [edge("properties", { upright: true, after: true }), pane("properties", "Properties", pipeline && html`<${Properties} />`)]}
     </div>
     ${isNarrow && html`<${Switch} options=${ALONE} current=${alone} onChoose=${(alone) => change({ alone })} />`}
@@ -114,7 +143,10 @@ export function Frame() {
     const actions = Object.fromEntries(["inspect", "materialize", "test"].map((name) => [name, () => start(name)]));
     const toggle = (pane) => () => change((old) => ({ [pane]: !old[pane] }));
     const dialogs = { find: () => showDialog(Finder), help: () => showDialog(Help) };
-    return project && bindKeys({ ...actions, ...dialogs, save: saveOpenFile, files: toggle("files"), results: toggle("results") });
+    return (
+      project &&
+      bindKeys({ ...actions, ...dialogs, save: saveOpenFile, files: toggle("files"), results: toggle("results") })
+    );
   }, [Boolean(project)]);
 
   const trouble = html`<${Trouble} connection=${connection} failure=${failure} />`;

@@ -10,7 +10,11 @@ const KEY_STEP = 24;
 
 /** `[layout, change]`. A narrow window shows one pane `alone`. */
 export function useLayout() {
-  const [layout, hold] = useState(() => ({ ...USUAL, ...JSON.parse(localStorage.getItem(KEPT_AS)), isNarrow: NARROW.matches }));
+  const [layout, hold] = useState(() => ({
+    ...USUAL,
+    ...JSON.parse(localStorage.getItem(KEPT_AS)),
+    isNarrow: NARROW.matches,
+  }));
   const change = (changes) => hold((old) => ({ ...old, ...(typeof changes === "function" ? changes(old) : changes) }));
   useLayoutEffect(() => localStorage.setItem(KEPT_AS, JSON.stringify(layout)), [layout]);
   useLayoutEffect(() => NARROW.addEventListener("change", ({ matches }) => change({ isNarrow: matches })), []);
@@ -35,7 +39,8 @@ export function Splitter({ label, upright, after, onSize }) {
     if (step) resize(edge, sizeOf(edge), step * KEY_STEP);
   }
   return html`
-    <div class="splitter" role="separator" tabindex="0" aria-label=${label} aria-orientation=${upright ? "vertical" : "horizontal"}
+    <div class="splitter" role="separator" tabindex="0" aria-label=${label}
+      aria-orientation=${upright ? "vertical" : "horizontal"}
       onPointerDown=${drag} onKeyDown=${press} onDblClick=${() => onSize(undefined)} />
   `;
 }

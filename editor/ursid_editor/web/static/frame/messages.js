@@ -12,13 +12,17 @@ import { complain, update } from "../store.js";
 const NOTICE_MS = 5000;
 const WITH_ACTION_MS = 30000;
 const TROUBLES = {
-  lost: "The editor's server cannot be reached. Start `ursid edit` again, and keep this tab open: it holds what you type meanwhile.",
-  refused: "`ursid edit` has started again, with a new token. Open the address that it printed, and this tab will catch up.",
+  lost: "The server cannot be reached. Start `ursid edit` again. Keep this tab open: it holds what you type meanwhile.",
+  refused:
+    "`ursid edit` has started again, with a new token. Open the address that it printed, and this tab will catch up.",
 };
 
 export function Trouble({ connection, failure }) {
   const text = TROUBLES[connection] ?? (failure && !failure.passing && problemsOf(failure)[0].cause);
-  return text && html`<div class="banner" role="alert"><${StateIcon} state="warning" /><p><${Prose} text=${text} /></p></div>`;
+  return (
+    text &&
+    html`<div class="banner" role="alert"><${StateIcon} state="warning" /><p><${Prose} text=${text} /></p></div>`
+  );
 }
 
 export function Notice({ notice }) {
@@ -31,7 +35,11 @@ export function Notice({ notice }) {
   return html`
     <div class="notice" role=${problems ? "alert" : "status"} aria-label="Notice">
       ${problems ? html`<${Problems} problems=${problems.slice(0, 3)} />` : html`<p><${Prose} text=${text} /></p>`}
-      ${action && html`<button onClick=${() => (close(), Promise.resolve().then(action.run).catch(complain))}>${action.label}</button>`}
+      ${
+        action &&
+        html`<button onClick=${() => (close(), Promise.resolve().then(action.run).catch(complain))}>
+        ${action.label}</button>`
+      }
       <${Tool} icon="close" label="Dismiss" onClick=${close} />
     </div>
   `;
@@ -44,7 +52,10 @@ export function Help({ onClose }) {
     <dialog class="help" ref=${dialog} aria-label="Shortcuts" closedby="any" onclose=${onClose}>
       <form method="dialog">
         <h2>Shortcuts</h2>
-        <dl>${Object.entries(SHORTCUTS).map(([name, [, title]]) => html`<div><dt>${title}</dt><dd><${Keys} of=${name} /></dd></div>`)}</dl>
+        <dl>${Object.entries(SHORTCUTS).map(
+          ([name, [, title]]) => html`<div><dt>${title}</dt><dd><${Keys}
+          of=${name} /></dd></div>`,
+        )}</dl>
         <footer><button>Close</button></footer>
       </form>
     </dialog>
@@ -53,7 +64,12 @@ export function Help({ onClose }) {
 
 export function Welcome({ project }) {
   const [isBusy, setBusy] = useState(false);
-  const start = () => (setBusy(true), change("init").catch(complain).finally(() => setBusy(false)));
+  const start = () => (
+    setBusy(true),
+    change("init")
+      .catch(complain)
+      .finally(() => setBusy(false))
+  );
   return html`
     <main><div class="empty welcome">
       <img src="/shared/icon.svg" alt="" />

@@ -8,7 +8,8 @@ import { open, store } from "../store.js";
 
 const MOST_SHOWN = 300;
 
-export const stateOfProblems = (problems) => (problems.some(({ severity }) => severity === "error") ? "failed" : "warning");
+export const stateOfProblems = (problems) =>
+  problems.some(({ severity }) => severity === "error") ? "failed" : "warning";
 
 function Problem(problem) {
   const { file, line, range, cause, remedy, fix } = problem;
@@ -40,9 +41,11 @@ export function ProblemList({ problems }) {
 const Place = ({ file, range, excerpt }) => html`
   <li>
     <button class="line" disabled=${excerpt === null} onClick=${() => open(file, range)}>
-      <span class="mono">${excerpt ?? "The editor does not open this file."}</span><small class="mono">${file}:${range.line}</small>
+      <span class="mono">${excerpt ?? "The editor does not open this file."}</span><small class="mono">
+        ${file}:${range.line}</small>
     </button>
   </li>
 `;
 
-export const Places = ({ places }) => html`<div class="listing"><ul aria-label="Places">${places.map(Place)}</ul></div>`;
+export const Places = ({ places }) =>
+  html`<div class="listing"><ul aria-label="Places">${places.map(Place)}</ul></div>`;

@@ -45,9 +45,13 @@ function Content({ result }) {
   const rows = data.columns?.length ? html`<${Rows} ...${data} />` : html`<${Empty} title="It gave no rows" />`;
   return html`
     ${action === "test" ? html`<${Tests} ...${data} />` : rows}
-    ${lines.length > 0 && html`
-      <details class="printed"><summary>It printed ${count(lines.length, "line")}</summary><${Log} result=${result} /></details>
-    `}
+    ${
+      lines.length > 0 &&
+      html`
+      <details class="printed"><summary>It printed ${count(lines.length, "line")}</summary><${Log}
+        result=${result} /></details>
+    `
+    }
   `;
 }
 
@@ -58,7 +62,8 @@ export function Outcome({ result, children }) {
     <${Content} key=${result.id} result=${result} />
     <footer class="outcome">
       <span role="status" aria-label="Outcome"><${Badge} state=${state} /></span>
-      <span class="muted" title=${result.command}>${[summary(result), environment, ...times].filter(Boolean).join(" · ")}</span>
+      <span class="muted" title=${result.command}>
+        ${[summary(result), environment, ...times].filter(Boolean).join(" · ")}</span>
       ${isLive(result) ? html`<${Cancel} result=${result} />` : children}
     </footer>
   `;

@@ -15,7 +15,8 @@ import { namesOf, start, VERBS } from "./starting.js";
 const CALM_MS = 100;
 const TITLES = { inspect: "Rows", materialize: "Log", test: "Tests", problems: "Problems" };
 const ICONS = { inspect: "eye", materialize: "play", test: "flask" };
-const SIDE_EFFECTS = "Inspect writes no table, but the code does run. Its side effects do happen: files that it writes, services that it calls.";
+const SIDE_EFFECTS =
+  "Inspect runs this code. It writes no table, but side effects do happen: files that it writes, services that it calls.";
 
 /** The file's last result of each action, and whatever else is under way. */
 function useResults(file) {
@@ -36,10 +37,13 @@ function useResults(file) {
 function Invitation({ action, asset }) {
   if (!asset) return html`<${Empty} title="No asset is open">Open one to inspect, materialize or test it.<//>`;
   const keys = html`<${Keys} of=${action} />`;
-  if (action === "materialize") return html`<${Empty} title="Materialize runs the asset">It writes the table and runs its checks. ${keys}<//>`;
+  if (action === "materialize")
+    return html`<${Empty} title="Materialize runs the asset">It writes the table and runs its checks. ${keys}<//>`;
   if (action === "test") {
     const title = asset.has_tests ? "Unit tests run on their own rows" : "This asset has no unit tests";
-    const how = asset.has_tests ? html`They read and write no table. ${keys}` : html`They go under <code>unit_tests</code> in a SQL asset's header.`;
+    const how = asset.has_tests
+      ? html`They read and write no table. ${keys}`
+      : html`They go under <code>unit_tests</code> in a SQL asset's header.`;
     return html`<${Empty} title=${title}>${how}<//>`;
   }
   if (!asset.gives_rows) return html`<${Empty} title="This asset gives no rows">Materialize runs it.<//>`;
@@ -48,18 +52,41 @@ function Invitation({ action, asset }) {
 
 function Notes({ action, asset, result, elsewhere }) {
   const lacksUpstreams = asset?.unbuilt.length > 0 && action !== "test" && (!result || result.state === "failed");
-  const strip = (state, content) => html`<div class="strip"><${Callout} state=${state}><div class="with-action">${content}</div><//></div>`;
+  const strip = (state, content) =>
+    html`<div class="strip"><${Callout} state=${state}><div class="with-action">${content}</div><//></div>`;
   return html`
     <div class="strips">
-      ${elsewhere && strip("running", html`
+      ${
+        elsewhere &&
+        strip(
+          "running",
+          html`
         <p>${VERBS[elsewhere.action]} of <b>${elsewhere.asset}</b> is under way.</p>
-        <button onClick=${() => (open(elsewhere.file), update({ tab: elsewhere.action }))}>Show</button><${Cancel} result=${elsewhere} />
-      `)}
-      ${action === "inspect" && asset?.kind === "python" && asset.gives_rows && strip("warning", html`<p>${SIDE_EFFECTS}</p>`)}
-      ${lacksUpstreams && strip("missing", html`
+        <button onClick=${() => (open(elsewhere.file), update({ tab: elsewhere.action }))}>Show</button><${Cancel}
+          result=${elsewhere} />
+      `,
+        )
+      }
+      ${
+        action === "inspect" &&
+        asset?.kind === "python" &&
+        asset.gives_rows &&
+        strip(
+          "warning",
+          html`<p>
+        ${SIDE_EFFECTS}</p>`,
+        )
+      }
+      ${
+        lacksUpstreams &&
+        strip(
+          "missing",
+          html`
         <p><${Prose} text=${`Upstream, ${namesOf(asset.unbuilt)} ${asset.unbuilt.length > 1 ? "have" : "has"} never been built.`} /></p>
         <button onClick=${() => start("materialize", { withUpstreams: true })}>Materialize with upstreams</button>
-      `)}
+      `,
+        )
+      }
     </div>
   `;
 }
@@ -71,10 +98,13 @@ function Buttons({ asset }) {
     const label = unsaved ? `Save and ${action}` : VERBS[action];
     return html`
       <button class=${action === "materialize" && "primary"} disabled=${!able[action]} title=${withKeys(label, action)}
-        aria-label=${label} onClick=${() => start(action)}><${Icon} name=${ICONS[action]} /><span>${label}</span></button>
+        aria-label=${label} onClick=${() => start(action)}><${Icon} name=${ICONS[action]} /><span>
+          ${label}</span></button>
     `;
   };
-  return html`<div class="actions">${Object.keys(able).filter((action) => action !== "test" || able.test).map(button)}</div>`;
+  return html`<div class="actions">${Object.keys(able)
+    .filter((action) => action !== "test" || able.test)
+    .map(button)}</div>`;
 }
 
 export function Results({ isOpen }) {
@@ -88,18 +118,29 @@ export function Results({ isOpen }) {
     if (tab === "problems") return html`<${ProblemList} problems=${problems} />`;
     if (tab === "places") return html`<${Places} ...${places} />`;
     const [result, elsewhere] = [resultOf(tab), results.find((each) => each.file !== file && each.state === "running")];
-    const refresh = tab === "materialize" && html`<button onClick=${() => start(tab, { fullRefresh: true })}>Full refresh…</button>`;
+    const refresh =
+      tab === "materialize" && html`<button onClick=${() => start(tab, { fullRefresh: true })}>Full refresh…</button>`;
     return html`
       <${Notes} action=${tab} asset=${asset} result=${result} elsewhere=${elsewhere} />
-      ${result ? html`<${Outcome} result=${result}>${refresh}<//>` : html`<${Invitation} action=${tab} asset=${asset} />`}
+      ${
+        result
+          ? html`<${Outcome} result=${result}>${refresh}<//>`
+          : html`<${Invitation} action=${tab}
+        asset=${asset} />`
+      }
     `;
   }
 
   const tabButton = ([name, title]) => html`
-    <button role="tab" aria-selected=${isOpen && name === tab} onClick=${() => update({ tab: name, reveal: { pane: "results" } })}>
+    <button role="tab" aria-selected=${isOpen && name === tab}
+      onClick=${() => update({ tab: name, reveal: { pane: "results" } })}>
       ${title}
       ${resultOf(name) && isLive(resultOf(name)) && html`<${StateIcon} state="running" />`}
-      ${name === "problems" && problems.length > 0 && html`<span class="amount" data-state=${stateOfProblems(problems)}>${problems.length}</span>`}
+      ${
+        name === "problems" &&
+        problems.length > 0 &&
+        html`<span class="amount" data-state=${stateOfProblems(problems)}>${problems.length}</span>`
+      }
     </button>
   `;
   return html`

@@ -12,17 +12,25 @@ export function Rows({ columns, rows }) {
       <table aria-label="Rows">
         <thead><tr>
           <th />
-          ${columns.map(({ name, type }, at) => html`<th scope="col" class=${sides[at]}>${name}<small>${type}</small></th>`)}
+          ${columns.map(
+            ({ name, type }, at) => html`<th scope="col" class=${sides[at]}>${name}<small>
+            ${type}</small></th>`,
+          )}
           <th />
         </tr></thead>
         <tbody>
-          ${rows.map((row, index) => html`
+          ${rows.map(
+            (row, index) => html`
             <tr>
               <td class="ordinal">${index + 1}</td>
-              ${row.map((value, at) => html`<td class=${sides[at]} title=${value?.length > 40 ? value : undefined}><${Value} value=${value} /></td>`)}
+              ${row.map(
+                (value, at) => html`<td class=${sides[at]} title=${value?.length > 40 ? value : undefined}>
+                <${Value} value=${value} /></td>`,
+              )}
               <td />
             </tr>
-          `)}
+          `,
+          )}
         </tbody>
       </table>
     </div>

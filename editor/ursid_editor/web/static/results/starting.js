@@ -11,30 +11,48 @@ import { complain, notify, showDialog, store, update } from "../store.js";
 export const VERBS = { inspect: "Inspect", materialize: "Materialize", test: "Test" };
 
 export const namesOf = (names) =>
-  names.slice(0, 4).map((name) => `\`${name}\``).join(", ") + (names.length > 4 ? ` and ${names.length - 4} more` : "");
+  names
+    .slice(0, 4)
+    .map((name) => `\`${name}\``)
+    .join(", ") + (names.length > 4 ? ` and ${names.length - 4} more` : "");
 
 function Preflight({ action, asset, others, unbuilt, asks, fullRefresh, begin, onClose }) {
   const effect = action === "materialize" ? "writes to its tables" : "runs the asset's code, side effects and all";
   return html`
-    <${Dialog} title=${`${VERBS[action]} ${asset.name}${asks ? ` in ${asset.environment}?` : ""}`} danger=${asks || fullRefresh}
+    <${Dialog} title=${`${VERBS[action]} ${asset.name}${asks ? ` in ${asset.environment}?` : ""}`}
+      danger=${asks || fullRefresh}
       action=${asks ? `${VERBS[action]} in ${asset.environment}` : VERBS[action]} onSubmit=${begin} onClose=${onClose}>
-      ${asks && html`<${Callout} state="failed"><p>By its name, this is a production environment. This ${effect}, for <b>${span(store.pipeline)}</b>.</p><//>`}
-      ${fullRefresh && html`<${Callout} state="warning"><p>A full refresh drops the rows that the table has, and builds it again.</p><//>`}
-      ${unbuilt.length > 0 && html`
+      ${
+        asks &&
+        html`<${Callout} state="failed">
+        <p>By its name, this is a production environment. This ${effect}, for <b>${span(store.pipeline)}</b>.</p><//>`
+      }
+      ${
+        fullRefresh &&
+        html`<${Callout} state="warning">
+        <p>A full refresh drops the rows that the table has, and builds it again.</p><//>`
+      }
+      ${
+        unbuilt.length > 0 &&
+        html`
         <div class="whole">
           <${Check} name="upstreams" checked label=${html`
             Build ${count(unbuilt.length, "missing upstream")} first<small><${Prose} text=${namesOf(unbuilt)} /></small>
           `} />
         </div>
-      `}
-      ${others.length > 0 && html`
+      `
+      }
+      ${
+        others.length > 0 &&
+        html`
         <div class="whole">
           <${Check} name="save" checked label=${html`
             Save ${count(others.length, "other file")} first
             <small>Only what is saved runs. Unsaved: <${Prose} text=${namesOf(others)} /></small>
           `} />
         </div>
-      `}
+      `
+      }
     <//>
   `;
 }
@@ -56,7 +74,8 @@ async function prepare(action, { withUpstreams, fullRefresh = false }) {
     await post("jobs", { action, file, choices: project.choices, confirmed: asks ? asset.environment : "", ...flags });
   }
 
-  if (!(asks || fullRefresh || others.length || (unbuilt.length && !withUpstreams))) return begin({ upstreams: withUpstreams });
+  if (!(asks || fullRefresh || others.length || (unbuilt.length && !withUpstreams)))
+    return begin({ upstreams: withUpstreams });
   showDialog(Preflight, { action, asset, others, unbuilt, asks, fullRefresh, begin });
 }
 
