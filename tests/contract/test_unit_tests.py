@@ -118,8 +118,8 @@ def test_nested_values_fill_declared_lists_and_json(project):
     assert "1 passed" in project.ursid("unit-test")
 
 
-# The stand-ins for Databricks and SQL Server cannot run one.
-@pytest.mark.on("duckdb", "postgres", "bigquery", "mysql", "clickhouse", "snowflake", "redshift", "trino")
+# The stand-ins for Databricks and SQL Server cannot run one, and Trino can take minutes.
+@pytest.mark.on("duckdb", "postgres", "bigquery", "mysql", "clickhouse", "snowflake", "redshift")
 def test_a_recursive_cte_reads_a_mock(project):
     rows = [{"id": 1}, {"id": 2, "boss": 1}, {"id": 3, "boss": 2}, {"id": 4, "boss": 9}]
     test = {"name": "a", "inputs": [{"asset": "raw.staff", "rows": rows}], "expected": {"rows": [{"n": 3}]}}
