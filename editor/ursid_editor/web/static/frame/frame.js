@@ -1,24 +1,21 @@
-// The masthead and the panes, and where they stand.
+// The panes, and where they stand.
 
-import { Tool } from "/shared/parts/controls.js";
 import { Empty, Loading, Problems } from "/shared/parts/feedback.js";
-import { Icon } from "/shared/parts/icons.js";
 import { html, useEffect, useErrorBoundary, useLayoutEffect } from "/shared/preact.js";
 import { useTitle } from "/shared/routes.js";
 import { unsavedFiles } from "../buffers.js";
 import { Canvas } from "../canvas/canvas.js";
 import { Code, saveOpenFile } from "../code/code.js";
-import { bindKeys, withKeys } from "../keys.js";
+import { bindKeys } from "../keys.js";
 import { Properties } from "../properties/properties.js";
 import { Results } from "../results/results.js";
 import { start } from "../results/starting.js";
-import { nameOf, openPipeline, showDialog, update, useProjectData, useStore } from "../store.js";
-import { Choices } from "./choices.js";
+import { nameOf, showDialog, update, useProjectData, useStore } from "../store.js";
 import { Files, Finder } from "./files.js";
 import { Splitter, useLayout } from "./layout.js";
+import { Masthead, Switch, VIEWS } from "./masthead.js";
 import { Help, Notice, Trouble, Welcome } from "./messages.js";
 
-const VIEWS = { canvas: ["Canvas", "pipelines"], split: ["Split", "split"], code: ["Code", "api"] };
 const ALONE = { files: ["Files", "file"], canvas: VIEWS.canvas, code: VIEWS.code, properties: ["Properties", "steps"] };
 
 /** A fault in one pane leaves the others, and the text in them, in use. */
@@ -26,71 +23,11 @@ function Pane({ name, label, size, children }) {
   const [fault, tryAgain] = useErrorBoundary((error) => console.error(error));
   const { file, version } = useStore();
   useEffect(() => void (fault && tryAgain()), [file, version]);
+  const problems = [{ cause: `This pane broke: ${fault}` }];
   return html`
     <section class="pane ${name}-pane" aria-label=${label} style=${{ "--size": size ? `${size}px` : "" }}>
-      ${
-        fault
-          ? html`<div class="refused"><${Problems}
-        problems=${[{ cause: `This pane broke: ${fault}` }]} /></div>`
-          : children
-      }
+      ${fault ? html`<div class="refused"><${Problems} problems=${problems} /></div>` : children}
     </section>
-  `;
-}
-
-const Switch = ({ options, current, onChoose }) => html`
-  <nav class="switch" aria-label="View">
-    ${Object.entries(options).map(
-      ([name, [title, icon]]) => html`
-      <button aria-pressed=${name === current} aria-label=${title} onClick=${() => onChoose(name)}><${Icon}
-        name=${icon} /><span>${title}</span></button>
-    `,
-    )}
-  </nav>
-`;
-
-function Masthead({ project, pipeline, layout, change }) {
-  const toggle = (pane, icon, title) => html`
-    <${Tool} icon=${icon} label=${`Show ${pane}`} title=${title} aria-pressed=${layout[pane]}
-      onClick=${() => change({ [pane]: !layout[pane] })} />
-  `;
-  const { pipelines } = project;
-  return html`
-    <header class="masthead" data-production=${project.is_production}>
-      <span class="brand"><img src="/shared/icon.svg" alt="" /><span>Ursid</span></span>
-      ${
-        pipelines.length > 1
-          ? html`
-        <label class="choice"><${Icon} name="pipelines" />
-          <select aria-label="Pipeline" value=${pipeline.id} onChange=${({ target }) => openPipeline(target.value)}>
-            ${pipelines.map(({ id, name }) => html`<option value=${id}>${name}</option>`)}
-          </select>
-        </label>
-      `
-          : html`<h1>${pipeline?.name ?? project.name}</h1>`
-      }
-      ${
-        !project.is_empty &&
-        html`
-        ${
-          !layout.isNarrow &&
-          html`<${Switch} options=${VIEWS} current=${layout.view} onChoose=${(view) => change({ view })} />`
-        }
-        <${Choices} project=${project} pipeline=${pipeline} />
-        ${
-          !layout.isNarrow &&
-          html`
-          <div class="toggles">
-            ${toggle("files", "left-pane", withKeys("Files", "files"))}${toggle("results", "low-pane", withKeys("Results", "results"))}
-            ${toggle("properties", "right-pane", "Properties")}
-            <${Tool} icon="keyboard" label="Shortcuts" title=${withKeys("Shortcuts", "help")}
-              onClick=${() => showDialog(Help)} />
-          </div>
-        `
-        }
-      `
-      }
-    </header>
   `;
 }
 
@@ -122,7 +59,8 @@ function Workbench({ pipeline, layout, change }) {
         </div>
       `
       }
-      ${shows("properties") && [edge("properties", { upright: true, after: true }), pane("properties", "Properties", pipeline && html`<${Properties} />`)]}
+      ${shows("properties") && edge("properties", { upright: true, after: true })}
+      ${shows("properties") && pane("properties", "Properties", pipeline && html`<${Properties} />`)}
     </div>
     ${isNarrow && html`<${Switch} options=${ALONE} current=${alone} onChoose=${(alone) => change({ alone })} />`}
   `;

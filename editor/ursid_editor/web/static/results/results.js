@@ -16,7 +16,7 @@ const CALM_MS = 100;
 const TITLES = { inspect: "Rows", materialize: "Log", test: "Tests", problems: "Problems" };
 const ICONS = { inspect: "eye", materialize: "play", test: "flask" };
 const SIDE_EFFECTS =
-  "Inspect runs this code. It writes no table, but side effects do happen: files that it writes, services that it calls.";
+  "Inspect writes no table, but it runs this code. Its side effects do happen, such as calls to services.";
 
 /** The file's last result of each action, and whatever else is under way. */
 function useResults(file) {
@@ -82,7 +82,7 @@ function Notes({ action, asset, result, elsewhere }) {
         strip(
           "missing",
           html`
-        <p><${Prose} text=${`Upstream, ${namesOf(asset.unbuilt)} ${asset.unbuilt.length > 1 ? "have" : "has"} never been built.`} /></p>
+        <p><${Prose} text=${`Upstream, and never built: ${namesOf(asset.unbuilt)}.`} /></p>
         <button onClick=${() => start("materialize", { withUpstreams: true })}>Materialize with upstreams</button>
       `,
         )
