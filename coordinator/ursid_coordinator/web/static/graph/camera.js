@@ -60,7 +60,8 @@ export class Camera {
     const { sheet, scale } = this;
     if (scale >= READABLE && this.#shows(box, this.#padding)) return;
     const { transform } = getComputedStyle(sheet);
-    this.#centre(box.left + box.width / 2, box.top + box.height / 2, scale < READABLE ? 0.85 : scale);
+    if (scale >= READABLE && this.#shows(box)) this.#nudge(box);
+    else this.#centre(box.left + box.width / 2, box.top + box.height / 2, scale < READABLE ? 0.85 : scale);
     if (this.#mayGlide) sheet.animate([{ transform, offset: 0 }], GLIDE);
   }
 
@@ -123,6 +124,16 @@ export class Camera {
       fits(this.x + left * scale, width, frame.clientWidth, padding.x) &&
       fits(this.y + top * scale, height, frame.clientHeight, padding.y)
     );
+  }
+
+  /** Just far enough to bring a box out of the padding. */
+  #nudge({ left, top, width, height }) {
+    const { frame, scale, moved } = this;
+    const { x, y } = this.#padding;
+    const within = (now, start, size, room, padding) =>
+      Math.max(padding - start * scale, Math.min(now, room - padding - (start + size) * scale));
+    this.#place(within(this.x, left, width, frame.clientWidth, x), within(this.y, top, height, frame.clientHeight, y));
+    this.moved = moved;
   }
 
   #centre(x, y, scale) {
