@@ -56,12 +56,11 @@ class PipelineCheck:
         return finder_of(self.pipeline)
 
     def problems(
-        self, assets: Sequence[Asset], is_asked_for: Callable[[str], bool] = lambda _: True
+        self, assets: Sequence[Asset], is_wanted: Callable[[Problem], bool] = lambda _: True
     ) -> Iterator[Problem]:
-        """Those of the assets, those in the files that are asked for, and those that stop any run."""
-        yield from (each for each in self._of_the_headers(self.pipeline.assets) if is_asked_for(each.file))
+        """Those of the assets, those that are wanted of any header or pipeline.yml, and those that stop any run."""
+        yield from filter(is_wanted, (*self._of_the_headers(self.pipeline.assets), *self._of_the_schedule()))
         yield from self._of_the_graph
-        yield from self._of_the_schedule()
         yield from self._of_the_code(assets)
         yield from self._of_the_tests(assets)
         yield from self._of_the_reads(assets)

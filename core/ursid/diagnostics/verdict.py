@@ -87,7 +87,17 @@ class _Choice:
         assets = [asset for asset in meant if asset.name in names]
         self._asked_for |= {asset.origin.file for asset in meant}
         self.checked |= {asset.origin.file for asset in assets}
-        problems = list(check.problems(assets, is_asked_for))
+        left_out = {asset.origin.file for asset in pipeline.assets} - self._asked_for
+
+        def is_wanted(problem: Problem) -> bool:
+            """Or else `--strict` would fail on a warning about what was not to be checked."""
+            if problem.severity == "warning" and problem.file not in self.checked:
+                is_old = self._baseline and not self._baseline.revision.may_differ(problem.file)
+                if is_old or problem.file in left_out:
+                    return False
+            return is_asked_for(problem.file)
+
+        problems = list(check.problems(assets, is_wanted))
         # A column that an edit takes away is missed further down.
         below = reach(check.graph.downstream, names) - names
         problems += check.type_problems([asset for asset in meant if asset.name in below])
