@@ -33,10 +33,8 @@ class LedgerView:
         self._columns.outdate()
         self._states.outdate()
 
-    def states(self, lock: "threading.RLock | None") -> dict[str, Overview]:
-        """Without the lock it does not wait, and they may be out of date."""
-        prepare = partial(self._on_the_disk, overviews, dict[str, Overview]())
-        return self._states.fresh(prepare, lock) if lock else self._states.so_far(prepare)
+    def states(self, lock: "threading.RLock") -> dict[str, Overview]:
+        return self._states.fresh(partial(self._on_the_disk, overviews, dict[str, Overview]()), lock)
 
     def wait_for_columns(self, lock: "threading.RLock") -> None:
         self._columns.fresh(self._look_at_columns, lock)

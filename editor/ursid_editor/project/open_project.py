@@ -40,11 +40,6 @@ class OpenPipeline:
         """Of the saved files. After a save or a run it waits for them, and meanwhile others can take the lock."""
         return self._ledger.states(self._project.lock)
 
-    @property
-    def states_so_far(self) -> dict[str, Overview]:
-        """It never waits, so they may be out of date, and at first there are none."""
-        return self._ledger.states(None)
-
 
 class OpenProject:
     """Files are named relative to `root`. A caller on a thread holds `lock`. Nothing is worked out until asked for."""
