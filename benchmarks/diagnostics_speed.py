@@ -42,9 +42,9 @@ def typing(project: OpenProject, file: str, after: str, *, asks_for_all: bool = 
     return keystroke
 
 
-def main(assets: int = 500, rounds: int = 7) -> None:
+def main(assets: int = 500, rounds: int = 7, extra_columns: int = 0) -> None:
     with TemporaryDirectory(prefix="ursid-benchmark-") as name:
-        files = write_pipeline(root := Path(name), assets)
+        files = write_pipeline(root := Path(name), assets, extra_columns)
         command = [str(Path(sys.executable).with_name("ursid")), "validate", "--strict", name]
         seconds = median(lambda: subprocess.run(command, check=True, capture_output=True), rounds)
         print(f"| | measured | aim |\n|---|---|---|\n| `ursid validate`, the whole process | {seconds:.2f} s | 3 s |")

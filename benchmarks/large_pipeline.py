@@ -45,7 +45,7 @@ totals as (
 select
     r.id,
     r.customer_id,
-    r.day,
+    r.day,EXTRA
     coalesce(r.country, '{{ var.country }}') as country,
     case when t.spent > NUMBER then 'loyal' else r.status end as status,
     AMOUNT as amount,
@@ -54,6 +54,7 @@ select
 from recent as r
 left join totals as t on t.customer_id = r.customer_id
 """
+_EXTRA = ("r.amount", "r.tax", "r.items", "coalesce(t.spent, 0)")
 
 
 def asset_name(number: int, assets: int = 500) -> str:
@@ -62,19 +63,19 @@ def asset_name(number: int, assets: int = 500) -> str:
     return f"{'raw' if layer == 0 else 'staging' if layer < 4 else 'mart'}.orders_{number}"
 
 
-def write_pipeline(root: Path, assets: int = 500) -> list[str]:
+def write_pipeline(root: Path, assets: int = 500, extra_columns: int = 0) -> list[str]:
     """Gives each asset's file, in order. Nothing is wrong with it, and no two queries are the same."""
     files = {".bruin.yml": yaml.safe_dump(_CONFIG), "pipeline.yml": yaml.safe_dump(_PIPELINE)}
     files |= {"macros/money.sql": _MACRO, "lib/orders.py": _LIBRARY, "requirements.txt": "pandas\n"}
     files["assets/raw/orders.csv"] = f"{','.join(_TYPES)}\n1,1,2024-01-01,NL,paid,9.5,2.0,1\n"
-    own = dict(_asset(number, assets) for number in range(assets))
+    own = dict(_asset(number, assets, extra_columns) for number in range(assets))
     for file, text in (files | own).items():
         (root / file).parent.mkdir(parents=True, exist_ok=True)
         (root / file).write_text(text)
     return list(own)
 
 
-def _asset(number: int, assets: int) -> tuple[str, str]:
+def _asset(number: int, assets: int, extra_columns: int) -> tuple[str, str]:
     name, width = asset_name(number, assets), assets // 10
     columns: list[dict[str, object]] = [
         {"name": column, "type": kind, "description": f"The order's {column}."} for column, kind in _TYPES.items()
@@ -91,9 +92,11 @@ def _asset(number: int, assets: int) -> tuple[str, str]:
     first, second = (asset_name(above + (number + step) % width, assets) for step in (0, 1))
     amount = "r.amount" if number % 5 else "{{ rounded('r.amount') }}"
     query = _SQL.replace("FIRST", first).replace("SECOND", second).replace("NUMBER", str(number))
+    extra = "".join(f"\n    {_EXTRA[each % len(_EXTRA)]} as extra_{each}," for each in range(extra_columns))
+    query = query.replace("AMOUNT", amount).replace("EXTRA", extra)
     how = {"type": "table", "strategy": "delete+insert", "incremental_key": "day"}
     keys = _yaml(header, type="duckdb.sql", depends=[first, second], materialization=how)
-    return f"{stem}.sql", f"/* @bruin\n{keys}@bruin */\n{query.replace('AMOUNT', amount)}"
+    return f"{stem}.sql", f"/* @bruin\n{keys}@bruin */\n{query}"
 
 
 def _yaml(header: dict[str, object], **more: object) -> str:
