@@ -95,8 +95,10 @@ def program() -> None:
     status = 1
     # Imports make many objects that all live on, and looking for garbage among them takes a tenth of a short run.
     gc.disable()
-    (timer := threading.Timer(1, _collect_garbage_from_now_on)).daemon = True
-    timer.start()
+    # `validate` needs nearly all that it makes until it ends.
+    if sys.argv[1:2] != ["validate"]:
+        (timer := threading.Timer(1, _collect_garbage_from_now_on)).daemon = True
+        timer.start()
     # Or else Pydantic looks for plugins in every installed package. Assets do not inherit this.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     # A step's thread that has its reply from the database should not wait 5 ms for a busy coordinator.

@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from enum import Enum, auto
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from ursid.frozen import frozen
 from ursid.platforms import Platform
-from ursid.sqltext import Syntax, Token, words_of
+from ursid.sqltext import Token, words_of
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -274,15 +274,9 @@ def is_marked_temporary(parts: Sequence[Token], platform: Platform) -> bool:
 def statements_in(sql: str, platform: Platform, after: Statement | None = None) -> list[Statement]:
     """`after` is the statement that the session ran last, which tells what its temporary tables are."""
     found = []
-    for start, stop in _spans(sql, platform.syntax):
+    for start, stop in platform.syntax.statement_spans(sql):
         found.append(after := Statement(sql[start:stop], platform, start, _temporaries_after(after)))
     return found
-
-
-@lru_cache(maxsize=2048)
-def _spans(sql: str, syntax: Syntax) -> list[tuple[int, int]]:
-    """Validation and the type check each split every asset's SQL."""
-    return syntax.statement_spans(sql)
 
 
 def _temporaries_after(statement: Statement | None) -> tuple[Statement, ...]:

@@ -10,7 +10,6 @@ from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.project.asset import Kind
 from ursid.project.pipeline import Pipeline
-from ursid.sqltext import Token
 from ursid.statements import statements_in
 
 _WORD = re.compile(r"\w+")
@@ -88,9 +87,9 @@ class AssetFinder:
             return self._by_table.get(table.name.lower(), [])
         return [name] if (name := self.find(table)) else []
 
-    def ending_in(self, tokens: Iterable[Token]) -> set[str]:
-        """The assets that SQL with these tokens may read, and more: those whose last name is among its words."""
-        words = {word for token in tokens if token.kind != "symbol" for word in _WORD.findall(token.text.lower())}
+    def ending_in(self, sql: str) -> set[str]:
+        """The assets that the SQL may read, and more: those whose last name is among its words."""
+        words = set(_WORD.findall(sql.lower()))
         return {name for word in words for name in self._by_last_word.get(word, ())} | {*self._by_last_word.get("", ())}
 
     def find(self, table: exp.Table) -> str | None:

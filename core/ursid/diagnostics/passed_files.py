@@ -10,13 +10,22 @@ from ursid.options import option
 from ursid.project.asset import Asset
 from ursid.project.graph import Graph, reach
 from ursid.project.python_code import Module
+from ursid.sqltext import Syntax
 
 _WRITING_CALL = re.compile(r"to_(csv|parquet|json|excel|pickle|feather)|(write|sink)_\w+|dump|save\w*|urlretrieve")
-_FILE_NAME = re.compile(r"[\w*-]\.(csv|tsv|parquet|jsonl?|txt|xlsx?|pkl|pickle|joblib|arrow|feather|npy|zip|gz)$")
+_SUFFIX = re.compile(r"\.(csv|tsv|parquet|jsonl?|txt|xlsx?|pkl|pickle|joblib|arrow|feather|npy|zip|gz)")
+_FILE_NAME = re.compile(rf"[\w*-]{_SUFFIX.pattern}$")
 
 
 def file_names(words: list[str]) -> set[str]:
     return {PurePosixPath(word).name for word in words if "://" not in word and _FILE_NAME.search(word)}
+
+
+def files_in_sql(sql: str, syntax: Syntax) -> tuple[set[str], bool]:
+    """Those that it names, and whether it writes any."""
+    tokens = list(syntax.tokens(sql)) if _SUFFIX.search(sql) else []
+    named = file_names([each.unquoted for each in tokens if each.kind == "string"])
+    return named, bool(named) and {"copy", "to"} <= {each.word for each in tokens}
 
 
 @lru_cache(maxsize=512)

@@ -45,7 +45,8 @@ class PipelineCheck:
 
     @cached_property
     def types(self) -> TypeCheck:
-        return TypeCheck(self.run, self.workspace.root, self._seen(self.workspace, self.run))
+        rendered = {file: study.asset_run for file, study in self._holding.items()}
+        return TypeCheck(self.run, self.workspace.root, self._seen(self.workspace, self.run), rendered)
 
     @cached_property
     def graph(self) -> Graph:
@@ -63,6 +64,7 @@ class PipelineCheck:
         yield from self._of_the_graph
         yield from self._of_the_code(assets)
         yield from self._of_the_tests(assets)
+        yield from self._of_the_syntax(assets)
         yield from self._of_the_reads(assets)
         yield from self._connections.missing(self.pipeline, assets)
         yield from self._of_the_connections(assets)
@@ -84,6 +86,7 @@ class PipelineCheck:
         yield from self._of_the_headers(own)
         if own:
             yield from self._of_the_graph
+            yield from self._of_the_syntax(own)
             yield from self._of_the_reads(own)
             yield from self._all_missing_connections
             yield from self._of_the_connections(own)
@@ -126,6 +129,9 @@ class PipelineCheck:
         for asset in assets:
             yield from self._study(asset).problems
         yield from modifier_problems(self.run, self.workspace.document, {each.name for each in assets})
+
+    def _of_the_syntax(self, assets: Collection[Asset]) -> Iterator[Problem]:
+        return (problem for asset in assets for problem in self._study(asset).syntax_problems)
 
     def _of_the_tests(self, assets: Collection[Asset]) -> Iterator[Problem]:
         document = self.workspace.document

@@ -20,9 +20,9 @@ _WORDING = {
 }
 
 
-def unbalanced(asset_run: AssetInRun, tokens: Sequence[Token]) -> Iterator[Problem]:
-    """`tokens` are those of the rendered SQL. A warning only, since another window may render otherwise."""
-    found = _first_unpaired(tokens)
+def unbalanced(asset_run: AssetInRun) -> Iterator[Problem]:
+    """A warning only, since another window may render otherwise."""
+    found = _first_unpaired(list(asset_run.syntax.tokens(asset_run.sql)))
     if not found or _DOUBTFUL.search(asset_run.sql) or not _sqlglot_agrees(asset_run):
         return
     origin, (mark, _) = asset_run.asset.origin, found

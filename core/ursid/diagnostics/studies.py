@@ -5,17 +5,17 @@ from functools import cached_property
 from pathlib import Path
 
 from ursid.analysis.python_problems import python_problems
-from ursid.analysis.sql_analysis import AssetFinder, parse, parsed_body
+from ursid.analysis.sql_analysis import AssetFinder, parse
 from ursid.analysis.validation import own_problems, unsupported_type
 from ursid.asset_in_run import AssetInRun
-from ursid.diagnostics.passed_files import file_names, files_named_in, writes_files
+from ursid.diagnostics.passed_files import file_names, files_in_sql, files_named_in, writes_files
 from ursid.diagnostics.sql_syntax import unbalanced
 from ursid.errors import Problem, UrsidError
 from ursid.project.asset import Asset, Kind, Strategy
 from ursid.project.pipeline import PipelineFile
 from ursid.project.python_code import PythonCode, SdkQuery
 from ursid.runs import RunSpec
-from ursid.sqltext import Token
+from ursid.statements import Statement
 
 
 class Study:
@@ -26,7 +26,7 @@ class Study:
         self.named_files, self.writes_files = set[str](), False
         # The Python files that were read for it, by absolute path.
         self.modules = set[str]()
-        self._tokens, self._queries = list[Token](), list[SdkQuery]()
+        self._statements, self._queries = list[Statement](), list[SdkQuery]()
         self._last_reads: tuple[object, list[tuple[str, str]]] = None, []
         self._last_tests: tuple[object, list[Problem]] = None, []
         self.problems = list(own_problems(asset_run, root))
@@ -43,10 +43,8 @@ class Study:
             yield unsupported_type(asset, warning=True)
         elif asset.kind is Kind.SQL:
             yield from _idle_merge(asset)
-            self._tokens = tokens = list(asset_run.syntax.tokens(asset_run.sql))
-            yield from unbalanced(asset_run, tokens)
-            self.named_files = file_names([each.unquoted for each in tokens if each.kind == "string"])
-            self.writes_files = bool(self.named_files) and {"copy", "to"} <= {each.word for each in tokens}
+            self.named_files, self.writes_files = files_in_sql(asset_run.sql, asset_run.syntax)
+            self._statements = asset_run.statements
         elif asset.kind is Kind.SEED:
             self.named_files = file_names([str(asset_run.parameters.get("path"))])
         elif asset.kind is Kind.PYTHON:
@@ -57,14 +55,20 @@ class Study:
             self.named_files = set().union(*map(files_named_in, code.modules.values()))
             self.writes_files = any(map(writes_files, code.modules.values()))
 
+    @cached_property
+    def syntax_problems(self) -> list[Problem]:
+        # The type check needs the tree of each query anyway, and what has one is balanced.
+        is_parsed = all(each.gives_rows and each.tree for each in self._statements)
+        return [] if is_parsed else list(unbalanced(self.asset_run))
+
     def undeclared_reads(self, finder: AssetFinder, declared: set[str]) -> list[tuple[str, str]]:
         """Each asset that its SQL reads besides those, and the connection on which it does."""
         if self._last_reads[0] != (finder, declared):
             asset_run = self.asset_run
             read = [(parse(each.sql, asset_run), each.connection) for each in self._queries]
-            # Parsing is most of the cost, and finds nothing where no other asset's name is among the words.
-            if self._tokens and finder.ending_in(self._tokens) - declared:
-                read.append((iter(parsed_body(asset_run)), ""))
+            # Trees are slow to make and to search, and show nothing where no other asset's name is among the words.
+            doubtful = [each for each in self._statements if finder.ending_in(each.text) - declared]
+            read.append(((each.tree for each in doubtful if each.tree), ""))
             found = {(name, on or asset_run.connection) for trees, on in read for name in finder.read_by(trees)}
             self._last_reads = (finder, declared), sorted(each for each in found if each[0] not in declared)
         return self._last_reads[1]

@@ -1,10 +1,12 @@
 """Carrying columns down a pipeline: each asset is resolved after those that it reads."""
 
+from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ursid.analysis.sql_analysis import finder_of
+from ursid.asset_in_run import AssetInRun
 from ursid.project.asset import SENSORS, Kind
 from ursid.runs import RunSpec
 from ursid.typecheck.memory import Memo, memory_of
@@ -22,9 +24,9 @@ class Carried(NamedTuple):
 
 
 class Carrying:
-    def __init__(self, run: RunSpec, root: Path, seen: Seen) -> None:
+    def __init__(self, run: RunSpec, root: Path, seen: Seen, rendered: Mapping[str, AssetInRun]) -> None:
         self._pipeline, self._seen, self._finder = run.pipeline, seen, finder_of(run.pipeline)
-        self.memos = memory_of(root, run.pipeline.file, run.pipeline.variant).memos_for(run)
+        self.memos = memory_of(root, run.pipeline.file, run.pipeline.variant).memos_for(run, rendered)
         self._done: dict[str, Carried] = {}
         self._needed: list[str] = []
 

@@ -8,11 +8,13 @@ Nothing is worked out until it is asked for, and a new instance redoes only what
 """
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
 
+from ursid.asset_in_run import AssetInRun
 from ursid.editing.places import nearest_range
 from ursid.errors import Problem, UrsidError
 from ursid.project.documents import read_text
@@ -26,8 +28,9 @@ from ursid.typecheck.tables import declaration_of
 
 
 class TypeCheck:
-    def __init__(self, run: RunSpec, root: Path, seen: Seen) -> None:
-        self._run, self._root, self._seen = run, root, seen
+    def __init__(self, run: RunSpec, root: Path, seen: Seen, rendered: Mapping[str, AssetInRun] | None = None) -> None:
+        """`rendered` has, by file, the assets that the caller has at hand, so that no SQL is parsed twice."""
+        self._run, self._root, self._seen, self._rendered = run, root, seen, rendered
         # Files are read later, and must be as they were for the run: with an editor's unsaved texts.
         self._context = copy_context()
         self._schemas: dict[str, Schema] = {}
@@ -35,7 +38,7 @@ class TypeCheck:
 
     @cached_property
     def _carrying(self) -> Carrying:
-        return Carrying(self._run, self._root, self._seen)
+        return Carrying(self._run, self._root, self._seen, self._rendered or {})
 
     def problems(self, name: str) -> list[Problem]:
         carried, asset_run = self._carrying.of(name), self._carrying.memos[name].asset_run

@@ -1,5 +1,6 @@
 """What was worked out about each asset, kept for as long as all that it came from stays the same."""
 
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -57,15 +58,15 @@ class Memory:
         self.setting: object = None
         self._memos: dict[str, Memo] = {}
 
-    def memos_for(self, run: RunSpec) -> dict[str, Memo]:
+    def memos_for(self, run: RunSpec, rendered: Mapping[str, AssetInRun]) -> dict[str, Memo]:
         pipeline, request = run.pipeline, run.request
         setting = (pipeline.settings, pipeline.variables, pipeline.macros, request.window, run.schema_prefix)
         if setting != self.setting:
             self.setting, self.macros_can_alter = setting, any(map(can_alter, pipeline.macros.values()))
-        self._memos = {name: self._memo(run, asset) for name, asset in pipeline.by_name.items()}
+        self._memos = {name: self._memo(run, asset, rendered) for name, asset in pipeline.by_name.items()}
         return self._memos
 
-    def _memo(self, run: RunSpec, asset: Asset) -> Memo:
+    def _memo(self, run: RunSpec, asset: Asset, rendered: Mapping[str, AssetInRun]) -> Memo:
         known = self._memos.get(asset.name)
         if (
             known
@@ -73,7 +74,7 @@ class Memory:
             and (known.asset_run.asset is asset or known.asset_run.asset == asset)
         ):
             return known
-        return Memo(AssetInRun(run, asset, run.request.window), self, known)
+        return Memo(rendered.get(asset.origin.file) or AssetInRun(run, asset, run.request.window), self, known)
 
 
 @lru_cache(maxsize=32)
