@@ -34,3 +34,10 @@ def test_a_kept_table_is_known_once_it_has_run(duck):
     duck.run("assets/s.kept.sql")
     said = duck.ursid("validate --strict", 1)
     assert "no column `nope`" in said and "no column `dropped`" not in said
+
+
+def test_a_look_at_the_run_store_changes_nothing_there(duck):
+    duck.sql("s.a", "select 1 as n")
+    duck.write(".ursid/runs.sqlite", "")
+    assert seen(duck) == {}
+    assert [(each.name, each.stat().st_size) for each in (duck.root / ".ursid").iterdir()] == [("runs.sqlite", 0)]

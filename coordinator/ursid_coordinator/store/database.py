@@ -39,7 +39,7 @@ class Engine(Protocol):
     def explained(self, error: Exception) -> UrsidError: ...
 
 
-def engine_for(url: str, root: Path) -> Engine:
+def engine_for(url: str, root: Path, *, is_a_look: bool = False) -> Engine:
     """Without a URL, it is the SQLite file in the project's `.ursid/`."""
     if url:
         from ursid_coordinator.store.postgres import Postgres
@@ -47,15 +47,15 @@ def engine_for(url: str, root: Path) -> Engine:
         return Postgres(url)
     from ursid_coordinator.store.sqlite import Sqlite
 
-    return Sqlite(state_folder(root) / _FILE)
+    return Sqlite((state_place if is_a_look else state_folder)(root) / _FILE, is_a_look=is_a_look)
 
 
 class Database:
-    def __init__(self, url: str, root: Path, *, migrates: bool = True) -> None:
-        self._engine = engine_for(url, root)
+    def __init__(self, url: str, root: Path, *, is_a_look: bool = False) -> None:
+        self._engine = engine_for(url, root, is_a_look=is_a_look)
         self._idle: list[Any] = []
         self._places = threading.Semaphore(_MOST_CONNECTIONS)
-        if migrates and self._revision() != REVISION:
+        if not is_a_look and self._revision() != REVISION:
             self._bring_up_to_date()
 
     @classmethod
@@ -65,7 +65,7 @@ class Database:
         if not (url or (state_place(root) / _FILE).is_file()):
             yield None
             return
-        with closing(cls(url, root, migrates=False)) as database:
+        with closing(cls(url, root, is_a_look=True)) as database:
             yield database if database._revision() == REVISION else None
 
     @contextmanager

@@ -20,10 +20,13 @@ class Sqlite:
     lock = "BEGIN IMMEDIATE"
     has_table = "SELECT 1 FROM sqlite_master WHERE name = :name"
 
-    def __init__(self, file: Path) -> None:
-        self._file = file
+    def __init__(self, file: Path, *, is_a_look: bool = False) -> None:
+        self._file, self._is_a_look = file, is_a_look
 
     def connect(self) -> sqlite3.Connection:
+        if self._is_a_look:
+            # Opened read-only, SQLite would leave its log files behind. No run's write makes a reader wait.
+            return sqlite3.connect(f"{self._file.absolute().as_uri()}?mode=rw", 2, check_same_thread=False, uri=True)
         connection = sqlite3.connect(self._file, timeout=60, check_same_thread=False)
         if connection.execute("PRAGMA journal_mode").fetchall() != [("wal",)]:
             from filelock import FileLock
