@@ -123,12 +123,12 @@ def test_what_only_looks_unbalanced_is_not_reported(duck):
 def test_plain_output_underlines_the_range_and_strict_fails_on_a_warning(duck):
     duck.write("assets/s/orders.sql", sql())
     assert "all is well" in duck.ursid("validate --strict")
-    duck.write("assets/t.sql", sql(body="\tselect '日本\x1b' from s.orders"))
+    duck.write("assets/t.sql", sql(body="\tselect '日本กิ\x1b' from s.orders"))
     before = sorted(duck.root.rglob("*"))
     assert duck.ursid("validate").splitlines()[:4] == [
         "warning: assets/t.sql:4: The SQL reads `s.orders`, which is missing from `depends`.",
-        "  4 |     select '日本 ' from s.orders",
-        "    |                         ^^^^^^^^",
+        "  4 |     select '日本กิ ' from s.orders",
+        "    |                          ^^^^^^^^",
         "  Add it, so that it runs first.",
     ]
     assert "With --strict" in duck.ursid("validate --strict", 1)

@@ -113,6 +113,18 @@ def test_a_file_that_can_no_longer_be_read_is_not_taken_for_unmodified(shop):
     assert "raw.b.sql" in shop.ursid("validate --modified", 1)
 
 
+def test_strict_does_not_fail_on_a_warning_about_what_is_left_out(duck):
+    duck.sql("s.old", "select 1 as n", descriptoin="x", tags=["old"])
+    duck.sql("s.edited", "select 1 as n")
+    branch_off(duck.root)
+    duck.ursid("validate --strict", 1)
+    duck.ursid("validate --strict --modified")
+    duck.ursid("validate --strict --exclude-tag old")
+    duck.sql("s.edited", "select 1 as n", descriptoin="x")
+    said = duck.ursid("validate --strict --modified", 1)
+    assert "s.edited" in said and "s.old" not in said
+
+
 def test_continuing_keeps_the_assets_that_the_run_began_with(shop):
     shop.sql("raw.b", "select n from later")
     shop.fails("--modified")

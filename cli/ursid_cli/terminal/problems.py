@@ -45,7 +45,8 @@ def _printable(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+    spacing = (each for each in text if unicodedata.category(each) not in ("Mn", "Me"))
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in spacing)
 
 
 def colour() -> bool | None:
