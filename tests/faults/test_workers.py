@@ -65,6 +65,20 @@ def test_killed_in_a_load(pg, cluster, gate, appending, load_needs_the_lock):
     assert (numbers(pg), len(gate.arrivals)) == (ONCE, 1)
 
 
+def test_killed_between_discarding_its_rows_and_its_report(pg, cluster, gate, appending, load_needs_the_lock):
+    (first,) = cluster.start_workers()
+    with pg.started("run") as run:
+        with holding_the_lock(pg) as arrival:
+            gate.open()
+            arrival()
+            (staged,) = (cluster.folder / "storage").rglob("*.arrow")
+            staged.unlink()
+            first.process.kill()
+        cluster.start_workers()
+        assert "so they are extracted again" in run.ends()
+    assert (numbers(pg), len(gate.arrivals)) == (ONCE, 2)
+
+
 def test_killed_between_its_commit_and_its_report(pg, cluster):
     # VACUUM cannot run in a transaction, so it and the hook after it follow the commit.
     hooks = {"post": [{"query": "vacuum s.numbers"}, {"query": "select pg_advisory_xact_lock(7)"}]}

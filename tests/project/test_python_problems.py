@@ -1,6 +1,9 @@
 """What `validate` says about Python code, and the fix that adds a package."""
 
+import gc
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,7 +12,7 @@ from ursid.analysis.missing_packages import _is_provided
 from ursid.analysis.python_problems import python_problems
 from ursid.editing.distributions import KNOWN, distribution_of
 from ursid.project.loading import load_pipeline
-from ursid.project.python_code import PythonCode
+from ursid.project.python_code import PythonCode, read_module
 from ursid.project.requirements import package_name
 from ursid_editor.files.project_files import ProjectFiles
 
@@ -132,3 +135,22 @@ def test_the_asset_runs_after_the_fix(duck, tmp_path, is_locked):
     assert problem.fix.title == f"Add python-dotenv to {where}"
     apply(duck, problem.fix)
     duck.run()
+
+
+def test_threads_can_read_modules_at_once(tmp_path):
+    def read(depth, path):
+        return read(depth - 1, path) if depth else read_module(path)
+
+    def let_another_thread_run(*_):
+        time.sleep(0.0001)
+
+    paths = [tmp_path / f"module{number}.py" for number in range(16)]
+    for path in paths:
+        path.write_text("x = [[1, [2]]]\n" * 500)
+    gc.callbacks.append(let_another_thread_run)
+    try:
+        with ThreadPoolExecutor(8) as threads:
+            modules = list(threads.map(read, range(16), paths))
+    finally:
+        gc.callbacks.remove(let_another_thread_run)
+    assert [len(each.tree.body) for each in modules] == [500] * 16

@@ -1,6 +1,7 @@
 """What can be told of a Python asset without running it."""
 
 import ast
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +13,8 @@ from ursid.frozen import frozen
 from ursid.project.asset import Asset
 from ursid.project.requirements import Requirements
 from ursid.project.unsaved import is_file, is_folder, read_bytes
+
+_parsing = threading.Lock()
 
 
 @frozen
@@ -100,7 +103,8 @@ def read_module(path: Path) -> Module:
 
 @lru_cache(maxsize=512)
 def _parsed(path: Path, source: bytes) -> Module:
-    with warnings.catch_warnings(action="ignore"):
+    # In Python 3.11.6, two threads that parse at once can get a SystemError. They would also mix up the filters.
+    with _parsing, warnings.catch_warnings(action="ignore"):
         return Module(path, ast.parse(source))
 
 

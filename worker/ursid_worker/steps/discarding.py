@@ -21,6 +21,13 @@ def discard_staged_file(context: StepContext) -> None:
             context.worker.storage.delete(staged.key)
 
 
+def why_the_file_is_missing(context: StepContext, error: UrsidError) -> Exception:
+    """Where there is no receipt. An earlier attempt can have discarded the rows, and been lost before it said so."""
+    if isinstance(error, TransientError) or context.attempt.epoch == context.attempt.number == 1:
+        return error
+    return RowsDiscarded(TransientError("An earlier attempt discarded the staged rows, so they are extracted again."))
+
+
 @contextmanager
 def discarding_on_failure(context: StepContext) -> Iterator[None]:
     """An outage, a missing right or a cancel says nothing of the rows, which then stay."""

@@ -16,7 +16,7 @@ from ursid_worker.relations import Relation
 from ursid_worker.staging.arrow_file import ArrowFile
 from ursid_worker.staging.arrow_types import from_arrow
 from ursid_worker.staging.keys import has_nulls, is_surely_unique
-from ursid_worker.steps.discarding import discard_staged_file, discarding_on_failure
+from ursid_worker.steps.discarding import discard_staged_file, discarding_on_failure, why_the_file_is_missing
 from ursid_worker.user_sql.choosing import user_sql
 from ursid_worker.user_sql.plain import UserSql
 from ursid_worker.warehouses.warehouse import Warehouse
@@ -52,7 +52,7 @@ def _prepare(
     context: StepContext, sql: UserSql, table: TableName, staged: StagedFile, fetched: Path | UrsidError
 ) -> Prepared:
     if isinstance(fetched, UrsidError):
-        raise fetched
+        raise why_the_file_is_missing(context, fetched)
     if (size := fetched.stat().st_size) != staged.size:
         cause = f"The staged file {staged.key} has {size:,} bytes where {staged.size:,} were written."
         raise UrsidError(cause, "The table is unchanged. Check the storage; --continue extracts the rows again.")

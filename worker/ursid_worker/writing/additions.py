@@ -1,6 +1,5 @@
 """What a pipeline's own scripts and hooks add to its tables. They expect to find it gone after each rebuild."""
 
-import ast
 import re
 import weakref
 from collections import defaultdict
@@ -13,6 +12,7 @@ from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid.project.asset import Asset, Kind
+from ursid.project.python_code import read_module
 from ursid.sqltext import STANDARD, Syntax, Word, words_of
 
 _MAY_ADD = re.compile(r"\b(alter\s+table|create\s+(unique\s+)?index|trigger|policy)\b", re.IGNORECASE)
@@ -62,9 +62,9 @@ def _in_pipeline(at: AssetInRun, root: Path) -> dict[str, list[Addition]]:
     for asset in pipeline.assets:
         other = AssetInRun(at.run, asset, at.run_window)
         # An asset that cannot be read or rendered says so when it runs.
-        with suppress(UrsidError, OSError, SyntaxError, ValueError):
+        with suppress(UrsidError, OSError):
             if asset.kind is Kind.PYTHON and other.enabled:
-                added += _in_python((root / asset.origin.code_file).read_bytes())
+                added += _in_python(root / asset.origin.code_file)
             elif asset.kind is Kind.SQL and _hints_at_additions(asset, macro_names) and other.enabled:
                 sql = "\n;".join([*other.hook_texts("pre"), other.sql, *other.hook_texts("post")])
                 added += (each._replace(connection=other.connection) for each in _in_sql(sql, other.syntax))
@@ -74,11 +74,11 @@ def _in_pipeline(at: AssetInRun, root: Path) -> dict[str, list[Addition]]:
     return by_table
 
 
-def _in_python(code: bytes) -> Iterator[Addition]:
+def _in_python(file: Path) -> Iterator[Addition]:
     """As far as its strings spell the statements out."""
-    for node in ast.walk(ast.parse(code)) if _MAY_ADD.search(code.decode(errors="replace")) else ():
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and _MAY_ADD.search(node.value):
-            yield from _in_sql(node.value, STANDARD)
+    if _MAY_ADD.search(file.read_text(encoding="utf-8", errors="replace")):
+        for text in filter(_MAY_ADD.search, read_module(file).strings):
+            yield from _in_sql(text, STANDARD)
 
 
 def _hints_at_additions(asset: Asset, macro_names: list[str]) -> bool:
