@@ -75,6 +75,12 @@ class PipelineCheck:
         """The same, for all assets and one file. It looks only at the assets that can have a problem there."""
         return [each for each in self._near(file) if each.file == file]
 
+    def look_ahead(self, asset: Asset) -> None:
+        """Does the slow part of one asset's problems, which is kept."""
+        list(undeclared_reads(self._study(asset), self.pipeline, self.graph, self._finder, self.loaded.root))
+        list(self.type_problems([asset]))
+        list(self._of_the_syntax([asset]))
+
     def _near(self, file: str) -> Iterator[Problem]:
         assets = self.pipeline.assets
         if file == self.pipeline.file:

@@ -1,7 +1,7 @@
 """A project as it stands in an editor: the disk's files, with the unsaved texts laid over them."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -135,6 +135,14 @@ class OpenProject:
             for problem in (*(each for each in found if each.file), *self._in_a_pipeline_file(found)):
                 self._problems.setdefault(problem.file, []).append(problem)
         return dict(self._problems)
+
+    def steps_to_problems(self) -> Iterator[None]:
+        """Most of the work of `problems`, an asset at a time, for a caller who lets others in between."""
+        self._refresh()
+        for check, asset in [(each, asset) for each in self._check.checks for asset in each.pipeline.assets]:
+            with self.overlaid():
+                check.look_ahead(asset)
+            yield
 
     def _in_a_pipeline_file(self, problems: list[Problem]) -> list[Problem]:
         """An editor can only show a problem in a file, so those without one, as of a flag, go to a pipeline.yml."""
