@@ -1,10 +1,13 @@
 """Each problem's range and fix, as `ursid validate` gives them."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 
 from ursid.errors import Problem
+from ursid.project.loading import load_pipeline
 from ursid.ranges import Edit, Range, edited
 from ursid_coordinator.web.models import Refusal
 
@@ -146,6 +149,28 @@ def test_a_config_file_is_never_quoted_and_a_mistake_in_it_hides_no_other(duck, 
     assert f"{file}:4" in output and "`gone`" in output and "hunter2" not in output
     assert "hunter2" not in json.dumps(found := found_in(duck, flag))
     assert [each["fix"] for each in found if each["file"] == file] == [None]
+
+
+def test_what_may_not_be_read_is_a_problem_and_hides_no_other_asset(duck, monkeypatch):
+    for file in ("open.sql", "closed.sql", "closed.csv", "closed/inner.sql"):
+        duck.write(f"assets/{file}", sql())
+
+    def refusing(real):
+        # Permissions would not stop root.
+        def call(path, *rest, **named):
+            if "/assets/closed" in str(path):
+                raise PermissionError(13, "Permission denied", str(path))
+            return real(path, *rest, **named)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", refusing(Path.open))
+        patch.setattr(os, "scandir", refusing(os.scandir))
+        loaded = load_pipeline(duck.root / "pipeline.yml", duck.root)
+    assert list(loaded.pipeline.by_name) == ["open"]
+    found = {each.file: each.severity for each in loaded.problems}
+    assert found == {"assets/closed": "warning", "assets/closed.sql": "error"}
 
 
 def test_a_problem_is_stored_and_sent_without_its_key():

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from ursid.errors import Problem, ProjectError, UrsidError
 from ursid.frozen import frozen
 from ursid.project.asset import Asset, Kind, Origin, kind_of
 from ursid.project.defaults import with_default_hooks, with_defaults
-from ursid.project.documents import MAX_BYTES, Document, line_of, read_text, read_yaml
+from ursid.project.documents import MAX_BYTES, Document, line_of, read_text, read_yaml, unreadable
 from ursid.project.glossary import Glossary
 from ursid.project.headers import Header, find_header
 from ursid.project.keys_in_use import asset_key_problems
@@ -72,6 +73,11 @@ class AssetReader:
             return Outcome(*self._read(path, header, code or path), code=code, tested_header=tested)
         except UrsidError as error:
             return Outcome(None, error.problems, self._likely_names(path), code=code)
+        except OSError as error:
+            # A data file is for its own asset to complain of.
+            if path.suffix.lower() not in (*_CODE_SUFFIXES, ".yml", ".yaml"):
+                return Outcome()
+            return Outcome(None, unreadable(error, relative(path, self.root)).problems, self._likely_names(path))
 
     def _passed_over(self, path: Path) -> Problem | None:
         text = _opening(path, MAX_BYTES if path.suffix.lower() in _CODE_SUFFIXES else _TOP_BYTES)
@@ -138,7 +144,10 @@ class AssetReader:
         return data | {"parameters": given, "materialization": with_defaults(how, options)}
 
     def _likely_names(self, path: Path) -> set[str]:
-        return {self._name_from(path), *_NAME_LINE.findall(_opening(path).decode(errors="replace"))[:1]}
+        names = {self._name_from(path)}
+        with suppress(OSError):
+            names.update(_NAME_LINE.findall(_opening(path).decode(errors="replace"))[:1])
+        return names
 
     def _name_from(self, path: Path) -> str:
         return ".".join(path.relative_to(self.folder).with_suffix("").parts).removesuffix(".asset")

@@ -90,7 +90,11 @@ def read_text(path: Path, file: str) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UrsidError("The file is not UTF-8 text.", "Save it with the UTF-8 encoding.", file, line) from None
     except OSError as error:
-        raise UrsidError(f"The file cannot be read: {error.strerror}.", file=file) from None
+        raise unreadable(error, file) from None
+
+
+def unreadable(error: OSError, file: str) -> UrsidError:
+    return UrsidError(f"The file cannot be read: {error.strerror}.", file=file)
 
 
 def read_yaml(path: Path, file: str) -> Document:

@@ -1,7 +1,7 @@
 """Where things lie: the project's root, its pipelines and their files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ursid.errors import UsageError, listing
@@ -75,9 +75,9 @@ def _is_among_assets(file: Path) -> bool:
     return any(folder.name == "assets" and yaml_file(folder.parent, "pipeline") for folder in file.parents)
 
 
-def source_files(folder: Path) -> Iterator[Path]:
+def source_files(folder: Path, on_error: Callable[[OSError], object] | None = None) -> Iterator[Path]:
     """The files below a folder, in order, less hidden ones and Python environments."""
-    for parent, names in _walk(folder):
+    for parent, names in _walk(folder, on_error):
         yield from map(Path(parent).joinpath, sorted(name for name in names if not name.startswith(".")))
 
 
@@ -86,8 +86,8 @@ def is_source(file: str) -> bool:
     return not any(part.startswith(".") or part in _NEVER_SOURCE for part in file.split("/"))
 
 
-def _walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
-    for parent, folders, files in os.walk(folder):
+def _walk(folder: Path, on_error: Callable[[OSError], object] | None = None) -> Iterator[tuple[str, list[str]]]:
+    for parent, folders, files in os.walk(folder, onerror=on_error):
         if "pyvenv.cfg" in files:
             folders.clear()
             continue

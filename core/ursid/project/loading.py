@@ -1,6 +1,6 @@
 """From a pipeline's folder to a `Pipeline`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,9 @@ def load_pipeline(
     if kept:
         # As text, since 1, 1.0 and true are equal.
         kept.rest_on(repr(reader))
-    paths = _files_in(reader.folder)
+    unlisted: list[OSError] = []
+    paths = _files_in(reader.folder, unlisted.append)
+    problems += (_closed_folder(Path(each.filename), root) for each in unlisted if isinstance(each, PermissionError))
     outcomes = [kept.get(each, reader.outcome, Outcome.also_read) if kept else reader.outcome(each) for each in paths]
     assets = [each.asset for each in outcomes if each.asset]
     problems += (problem for each in outcomes for problem in each.problems)
@@ -71,8 +73,14 @@ def load_pipeline(
     return LoadedPipeline(root, pipeline, [*problems, *default_problems(document, pipeline)], broken, tested)
 
 
-def _files_in(folder: Path) -> list[Path]:
-    saved = list(source_files(folder))
+def _closed_folder(folder: Path, root: Path) -> Problem:
+    """A warning only, since it may hold nothing but another user's data."""
+    cause = "This folder cannot be read, so any assets in it are left out."
+    return Problem(cause, "Check its permissions.", relative(folder, root), severity="warning")
+
+
+def _files_in(folder: Path, on_error: Callable[[OSError], object] | None = None) -> list[Path]:
+    saved = list(source_files(folder, on_error))
     if new := [path for path in never_saved(folder) if is_source(relative(path, folder))]:
         return sorted([*saved, *new], key=lambda path: (path.parent.parts, path.name))
     return saved
