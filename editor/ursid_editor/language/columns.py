@@ -126,7 +126,9 @@ def _contents(document: Document, source: Source) -> tuple[list[Column], list[Ta
         return [*columns_of(table)] if table else [], [] if table and table.schema.is_complete else [table]
     columns, open_tables = list[Column](), list[Table | None]()
     for output in select.outputs:
-        if output.name:
+        if output.name and document.is_printed(output.name):
+            open_tables.append(None)
+        elif output.name:
             columns.append(QueryColumn(document, output.name, select, output.of))
         else:
             inner = reach(

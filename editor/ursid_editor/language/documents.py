@@ -10,6 +10,7 @@ from ursid.platforms import DUCKDB, Platform
 from ursid.project.asset import Asset, Origin
 from ursid.project.layout import is_source, is_within
 from ursid.ranges import Range
+from ursid.sqltext import Token
 from ursid.typecheck.schemas import Schema
 from ursid_editor.answers import Location
 from ursid_editor.language.reading.parts import Parts, parts_of
@@ -152,6 +153,10 @@ class Document:
         origin = Origin(file=self.file, lines={}, code_file=self.file)
         asset, run = self.asset or Asset(origin=origin, name="this", type="empty"), self.pipeline.run
         return AssetInRun(run, asset, run.request.window).values(run.request.window)
+
+    def is_printed(self, name: Token) -> bool:
+        """Whether a template makes it, or part of it, so that we only have a stand-in."""
+        return "{" in self.text[name.start : name.end] and "{" not in name.text
 
     def location(self, start: int, end: int) -> Location:
         return Location(self.file, Range.between(self.text, start, end))

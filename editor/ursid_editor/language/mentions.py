@@ -136,11 +136,15 @@ def _in_select(document: Document, select: Select, wanted: Wanted) -> Iterator[M
     for word in select.uses:
         if any(wanted(each.start, each.end) for each in word.parts):
             qualifying, token, columns = resolved(document, select, word)
-            yield from (_at(token, each) for each in columns if wanted(token.start, token.end))
+            yield from (
+                _at(token, each)
+                for each in columns
+                if wanted(token.start, token.end) and not document.is_printed(token)
+            )
             if qualifying:
                 yield from _naming(document, qualifying, word.parts[: word.parts.index(token)], wanted)
     for output in select.outputs:
-        if output.name and wanted(output.name.start, output.name.end):
+        if output.name and wanted(output.name.start, output.name.end) and not document.is_printed(output.name):
             yield _at(output.name, QueryColumn(document, output.name, select, output.of))
         elif not output.name and output.of and (starred := source_called(select, output.of.key)):
             yield from _naming(document, starred, output.of.parts, wanted)

@@ -90,6 +90,12 @@ def test_hover(editor, text, said):
     assert re.search(said, found := editor.hover(REPORT, text), re.DOTALL | re.IGNORECASE), found
 
 
+def test_what_a_template_prints_is_no_column(editor):
+    assert not editor.definitions(REPORT, sql("select {{ start‸_date }} from s.clean"))
+    text = sql("select id, {{ euros('id') }} from s.clean", "name: s.rep‸ort\ndepends: [s.clean]\n")
+    assert re.findall(r"- `(.*)`", editor.hover(REPORT, text)) == ["id"]
+
+
 def test_python_code_goes_to_jedi(editor):
     text = '"""@bruin\n@bruin"""\ndef helper():\n    pass\nhel‸per()\n'
     found = eventually(lambda: editor.definitions("assets/s/script.py", text))

@@ -56,8 +56,10 @@ def _columns(cursor: Cursor, select: Select, word: Word) -> list[Completion]:
     found: dict[str, Completion] = {}
     for owner, column in _in_reach(document, select, word.key[:size]):
         # The name that is being typed is an output too.
-        is_typed = isinstance(column, QueryColumn) and column.token == token
-        if column.key not in found and not is_typed and column.name.strip("_"):
+        is_unknown = isinstance(column, QueryColumn) and (
+            column.token == token or column.document.is_printed(column.token)
+        )
+        if column.key not in found and not is_unknown and column.name.strip("_"):
             facts, name = facts_of(column), column.name
             text = "" if is_quoted or _is_plain(name) else document.platform.syntax.quote_name(name)
             detail = " · ".join(filter(None, [facts.type, owner]))
