@@ -59,6 +59,7 @@ def test_the_projects_own_code_is_known_as_a_run_would_find_it(duck, index, monk
     (fetch,) = (each for each in offered if each.label == "fetch")
     assert (fetch.kind, fetch.detail, fetch.range.column) == ("function", "fetch(day: str, *, limit=10)", 12)
     assert "Gets a day." in ask(features.hover, project, "from lib import tools\ntools.fe|tch").markdown
+    assert "upper" in labels(project, "import collections\ncollections.deque(['a']).pop().|")
     assert "rows: list" in ask(features.hover, project, "rows = []\nro|ws").markdown
     (place,) = ask(features.definitions, project, "from lib.tools import fetch\nfe|tch")
     assert (place.file, place.range.line, place.range.column, place.range.end_column) == ("lib/tools.py", 1, 5, 10)

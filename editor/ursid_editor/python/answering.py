@@ -14,6 +14,7 @@ from typing import Any
 
 import jedi
 from jedi.inference import references
+from jedi.inference.value.instance import TreeInstance
 
 from ursid.ranges import Range, offset_of
 from ursid_editor.answers import Completion, CompletionKind, Hover, Location
@@ -164,9 +165,22 @@ def _locations(names: list[Any], question: Question) -> list[Location]:
     return list(dict.fromkeys(found))
 
 
-def serve(connection: Connection) -> None:
+def _tune_jedi() -> None:
     # By default it stops at 30 files, and one helper may well serve every asset.
     references._PARSED_FILE_LIMIT = references._OPENED_FILE_LIMIT
+    # It looks for type variables in the constructor even of a class that has none: most of a data frame's time.
+    with_types = TreeInstance.get_annotated_class_object
+    TreeInstance.get_annotated_class_object = lambda instance: (
+        with_types(instance) if _is_generic(instance.class_value) else instance.class_value
+    )
+
+
+def _is_generic(class_value: Any) -> bool:
+    return not hasattr(class_value, "list_type_vars") or bool(class_value.list_type_vars())
+
+
+def serve(connection: Connection) -> None:
+    _tune_jedi()
     answers = Answers(connection.recv())
     while True:
         asked, answer = connection.recv(), []
