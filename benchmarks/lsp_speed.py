@@ -19,11 +19,19 @@ from support.language_client import CURSOR, Editor, editing
 DIAGNOSTICS_MS, COMPLETION_MS = 100, 50
 # The seconds between keystrokes. After the longer pauses, the server is busy with the other files.
 PAUSES = (0.05, 0.5)
+LATE_SECONDS = 0.015
 
 
 def diagnostics(editor: Editor, file: str, text: str) -> object:
     editor.type(file, text)
     return editor.diagnostics(file)
+
+
+def late_completion(editor: Editor, file: str, text: str) -> object:
+    """Asked for a moment after the change, when its diagnostics have begun."""
+    at = editor.type(file, text)
+    time.sleep(LATE_SECONDS)
+    return editor.complete_at(file, at)
 
 
 def timed(ask: Callable[[str], object], text: str, after: str, keystrokes: int) -> tuple[float, float]:
@@ -54,6 +62,7 @@ def main(assets: int = 500, keystrokes: int = 60) -> None:
                 ("diagnostics in a header", diagnostics, middle, "strategy: del", DIAGNOSTICS_MS),
                 ("diagnostics in Python", diagnostics, files[0], "pd.DataFrame(ord", DIAGNOSTICS_MS),
                 ("completion of a column", Editor.complete, middle, "    r.", COMPLETION_MS),
+                ("the same, asked for 15 ms after the change", late_completion, middle, "    r.", COMPLETION_MS + 15),
                 ("completion of a table", Editor.complete, middle, "    from ", COMPLETION_MS),
                 ("completion in `depends`", Editor.complete, middle, "depends:\n- ", COMPLETION_MS),
                 ("completion of a key", Editor.complete, middle, "materialization:\n  ", COMPLETION_MS),

@@ -75,6 +75,18 @@ class Editor:
             self.notify(types.TEXT_DOCUMENT_DID_CHANGE, changed)
         return types.Position(len(lines) - 1, len(lines[-1].encode("utf-16-le")) // 2)
 
+    def change(self, file, *parts):
+        """Each part is a line, the first and the last character there, and the new text."""
+        self._versions[uri := self.uri(file)] = version = next(self._counter)
+        changes = [
+            types.TextDocumentContentChangePartial(
+                types.Range(types.Position(line, start), types.Position(line, end)), text
+            )
+            for line, start, end, text in parts
+        ]
+        changed = types.DidChangeTextDocumentParams(types.VersionedTextDocumentIdentifier(version, uri), changes)
+        self.notify(types.TEXT_DOCUMENT_DID_CHANGE, changed)
+
     def close(self, file):
         del self._versions[self.uri(file)]
         self.notify(types.TEXT_DOCUMENT_DID_CLOSE, types.DidCloseTextDocumentParams(self._named(file)))
@@ -99,7 +111,10 @@ class Editor:
             return list(self.published[uri].diagnostics)
 
     def complete(self, file, text):
-        asked = types.CompletionParams(self._named(file), self.type(file, text))
+        return self.complete_at(file, self.type(file, text))
+
+    def complete_at(self, file, position):
+        asked = types.CompletionParams(self._named(file), position)
         found = self.request(types.TEXT_DOCUMENT_COMPLETION, asked)
         return {each.label: each for each in found.items} if found else {}
 

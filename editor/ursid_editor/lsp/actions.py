@@ -1,56 +1,44 @@
 """The problems' fixes, as code actions. The caller holds the project's lock."""
 
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 from lsprotocol import types
 
-from ursid.errors import Problem
-from ursid.ranges import Edit, edited
+from ursid.ranges import Fix
 from ursid_editor.lsp.answers import capability, diagnostic
 from ursid_editor.lsp.session import File, Session
-
-# For a client that cannot create a file. It takes the URI of the file with the problem, and the fix's title.
-CREATE_FILES = "ursid.createFiles"
-Action = types.CodeAction | types.Command
-
-
-def _by_path(session: Session, file: File, problem: Problem) -> tuple[dict[Path, list[Edit]], list[Path]]:
-    """The edits of its fix, and the files among them that are not there yet."""
-    edits = defaultdict[Path, list[Edit]](list)
-    for edit in problem.fix.edits if problem.fix else ():
-        edits[file.checker.project.root / edit.file].append(edit)
-    return edits, [path for path in edits if not (path.exists() or session.is_open(path))]
 
 
 def actions(
     session: Session, file: File, asked: types.CodeActionParams, client: types.ClientCapabilities
-) -> list[Action]:
-    """Those of the problems on the lines that are asked about, so that the cursor need not be on the very word."""
+) -> list[types.CodeAction]:
+    """Those of all problems on the lines, so that the cursor need not be on the very word. If it is, that is first."""
     if asked.context.only and not {"", types.CodeActionKind.QuickFix.value} & {*asked.context.only}:
         return []
-    first, last, found = asked.range.start.line + 1, asked.range.end.line + 1, dict[str, Action]()
+    (start, end), found = (asked.range.start, asked.range.end), dict[str, types.CodeAction]()
     creates = "create" in (capability(client, "workspace.workspace_edit.resource_operations") or ())
-    for problem in file.checker.project.problems_in(file.name):
-        if problem.fix and problem.range and problem.range.line <= last and first <= problem.range.end_line:
-            (edits, new), title = _by_path(session, file, problem), problem.fix.title
-            if creates or not new:
-                edit, mended = _workspace_edit(session, edits, new), [diagnostic(problem, file.text)]
-                found.setdefault(title, types.CodeAction(title, types.CodeActionKind.QuickFix, mended, edit=edit))
-            elif len(new) == len(edits):
-                found.setdefault(title, types.Command(title, CREATE_FILES, arguments=[asked.text_document.uri, title]))
+    fixes = [
+        (diagnostic(each, file.text), each.fix) for each in file.checker.project.problems_in(file.name) if each.fix
+    ]
+    for mended, fix in sorted(fixes, key=lambda each: end < each[0].range.start or each[0].range.end < start):
+        if mended.range.start.line <= end.line and start.line <= mended.range.end.line:
+            edit = _workspace_edit(session, file.checker.project.root, fix, creates=creates)
+            found.setdefault(fix.title, types.CodeAction(fix.title, types.CodeActionKind.QuickFix, [mended], edit=edit))
     return list(found.values())
 
 
-def _workspace_edit(session: Session, edits: dict[Path, list[Edit]], new: list[Path]) -> types.WorkspaceEdit:
-    changes = {}
-    for path, own in edits.items():
-        text = session.text_of(path)
-        changes[session.uri_of(path)] = [
-            types.TextEdit(text.range(each.range), text.with_its_line_ends(each.text)) for each in own
-        ]
-    if not new:
-        return types.WorkspaceEdit(changes)
+def _workspace_edit(session: Session, root: Path, fix: Fix, *, creates: bool) -> types.WorkspaceEdit:
+    """A client that cannot be told to create a file just gets the edits, for the empty text that it opens there."""
+    changes, text_of = defaultdict[str, list[types.TextEdit]](list), cache(session.text_of)
+    paths = [root / each.file for each in fix.edits]
+    for path, each in zip(paths, fix.edits, strict=True):
+        text = text_of(path)
+        changes[session.uri_of(path)].append(types.TextEdit(text.range(each.range), text.with_its_line_ends(each.text)))
+    new = [each for each in dict.fromkeys(paths) if not (each.exists() or session.is_open(each))]
+    if not (new and creates):
+        return types.WorkspaceEdit(dict(changes))
     made = [
         types.CreateFile(session.uri_of(each), options=types.CreateFileOptions(ignore_if_exists=True)) for each in new
     ]
@@ -58,15 +46,3 @@ def _workspace_edit(session: Session, edits: dict[Path, list[Edit]], new: list[P
         types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri), own) for uri, own in changes.items()
     ]
     return types.WorkspaceEdit(document_changes=[*made, *named])
-
-
-def create_files(session: Session, file: File, title: str) -> None:
-    """The fix is looked up again, so that nothing but a fix can be written."""
-    for problem in (
-        each for each in file.checker.project.problems_in(file.name) if each.fix and each.fix.title == title
-    ):
-        edits, new = _by_path(session, file, problem)
-        for path in new:
-            with path.open("x", encoding="utf-8") as made:
-                made.write(edited("", edits[path]))
-            file.checker.changed_on_disk({edits[path][0].file})

@@ -43,6 +43,7 @@ class Server:
             (types.INITIALIZED, self._initialized, None),
             (types.SHUTDOWN, self._shut_down, None),
             (types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, self._folders_changed, None),
+            (types.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._files_changed, None),
             (types.TEXT_DOCUMENT_DID_OPEN, self._opened, None),
             (types.TEXT_DOCUMENT_DID_CHANGE, self._changed, None),
             (types.TEXT_DOCUMENT_DID_SAVE, self._saved, None),
@@ -56,7 +57,6 @@ class Server:
         # pygls marks each handler with attributes, which a method cannot take.
         for method, handler, options in handlers:
             self._client.feature(method, options)(partial(handler))
-        self._client.command(actions.CREATE_FILES)(partial(self._create_files))
 
     def serve(self) -> int:
         """Until the client leaves. Gives the exit status that the protocol asks for."""
@@ -89,6 +89,11 @@ class Server:
         for each in params.event.added:
             self._meanwhile("search a folder", self.session.add_folder, each.uri)
 
+    def _files_changed(self, params: types.DidChangeWatchedFilesParams) -> None:
+        """We watch them too, but would hear of it only after the client's next request."""
+        for each in params.changes:
+            self.session.changed_on_disk(each.uri)
+
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         document = params.text_document
         self.session.set_text(document.uri, document.text, document.version)
@@ -96,12 +101,11 @@ class Server:
             self._meanwhile("prepare for Python", self._prepare_python, file)
 
     def _prepare_python(self, file: File) -> None:
-        file.checker.catch_up()
-        prepare(file.checker.project, file.name, lambda problem: self._client.warn(str(problem)))
+        with file.checker.first_in_line():
+            prepare(file.checker.project, file.name, lambda problem: self._client.warn(str(problem)))
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
-        for change in params.content_changes[-1:]:
-            self.session.set_text(params.text_document.uri, change.text, params.text_document.version)
+        self.session.change_text(params.text_document.uri, params.content_changes, params.text_document.version)
 
     def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
         self.session.saved(params.text_document.uri)
@@ -141,12 +145,9 @@ class Server:
 
         return await self._answer("find the references", params.text_document.uri, work)
 
-    async def _code_actions(self, params: types.CodeActionParams) -> list[actions.Action] | None:
+    async def _code_actions(self, params: types.CodeActionParams) -> list[types.CodeAction] | None:
         work = partial(actions.actions, self.session, asked=params, client=self._client.client_capabilities)
         return await self._answer("find the fixes", params.text_document.uri, work)
-
-    async def _create_files(self, uri: str, title: str) -> None:
-        await self._answer("create the file", uri, partial(actions.create_files, self.session, title=title))
 
     def _locations(self, file: File, found: list[Location]) -> list[types.Location]:
         root, text_of = file.checker.project.root, cache(self.session.text_of)
@@ -155,8 +156,7 @@ class Server:
 
     async def _answer(self, doing: str, uri: str, work: Callable[[File], T]) -> T | None:
         def caught_up(file: File) -> T:
-            with file.checker.project.lock:
-                file.checker.catch_up()
+            with file.checker.first_in_line():
                 return work(file)
 
         try:

@@ -1,11 +1,13 @@
 """One client's open files, and the projects that they and its folders belong to."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from lsprotocol import types
 
 from ursid.errors import Problem
 from ursid.project.documents import MAX_BYTES
@@ -68,10 +70,25 @@ class Session:
             if checker:
                 checker.set_text(relative(path, checker.project.root), text)
 
+    def change_text(self, uri: str, changes: Sequence[types.TextDocumentContentChangeEvent], version: int) -> None:
+        """We ask for whole texts, but take parts too."""
+        if given := path_of(uri):
+            text = self.text_of(real(given))
+            for each in changes:
+                text = text.after(each)
+            self.set_text(uri, text.raw, version)
+
+    def changed_on_disk(self, uri: str) -> None:
+        if given := path_of(uri):
+            path = real(given)
+            with self._lock:
+                for root in (each for each in path.parents if each in self._checkers):
+                    self._checkers[root].changed_on_disk({relative(path, root)})
+
     def saved(self, uri: str) -> None:
         """It may be the pipeline.yml that makes a folder a project."""
         if file := self.file(uri):
-            file.checker.changed_on_disk({file.name})
+            file.checker.saved(file.name)
 
     def file(self, uri: str) -> File | None:
         """None outside any project."""

@@ -17,7 +17,7 @@ class ClientText:
     """pygls has its own, which also ends a line at a form feed or at U+2028, as no client does."""
 
     def __init__(self, raw: str, encoding: str, version: int | None = None) -> None:
-        self.raw, self.version = raw, version
+        self.raw, self.version, self._encoding = raw, version, encoding
         self._codec, self._unit = _CODECS[encoding]
 
     @cached_property
@@ -34,14 +34,29 @@ class ClientText:
     def _hidden(self, index: int) -> int:
         return int(index == 0 and self.raw.startswith(_MARK))
 
-    def place(self, position: types.Position) -> tuple[int, int]:
-        """Our line and column. A position beyond the end means the end."""
+    def _before(self, position: types.Position) -> tuple[int, str]:
+        """The index of its line, and that line up to it. A position beyond the end means the end."""
         index = min(position.line, len(self._lines) - 1)
         before = self._lines[index]
         if index == position.line:
             units = before.encode(self._codec, "replace")[: position.character * self._unit]
             before = units.decode(self._codec, "ignore")
+        return index, before
+
+    def place(self, position: types.Position) -> tuple[int, int]:
+        """Our line and column."""
+        index, before = self._before(position)
         return index + 1, max(len(before) - self._hidden(index), 0) + 1
+
+    def after(self, change: types.TextDocumentContentChangeEvent) -> "ClientText":
+        if isinstance(change, types.TextDocumentContentChangeWholeDocument):
+            return ClientText(change.text, self._encoding)
+        start, end = self._offset(change.range.start), self._offset(change.range.end)
+        return ClientText(self.raw[:start] + change.text + self.raw[end:], self._encoding)
+
+    def _offset(self, position: types.Position) -> int:
+        index, before = self._before(position)
+        return [0, *(each.end() for each in _LINE_END.finditer(self.raw))][index] + len(before)
 
     def _position(self, line: int, column: int) -> types.Position:
         index = min(max(line, 1), len(self._lines)) - 1

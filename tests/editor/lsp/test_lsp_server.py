@@ -51,6 +51,28 @@ def test_a_fix_keeps_the_files_line_ends(editor):
     assert edit.new_text in ("\r\n  - s.orders", "  - s.orders\r\n")
 
 
+def test_the_fix_at_the_cursor_comes_before_the_others_of_its_line(editor):
+    first, second = editor.actions(REPORT, sql("select fullname from s.clean, s.or‸ders"))
+    assert ("depends" in first.title, "full_name" in second.title) == (True, True)
+
+
+def test_a_change_may_be_of_parts_of_the_text(editor):
+    editor.type(REPORT, sql("select '😀', full_name from s.clean").replace("\n", "\r\n"))
+    editor.change(REPORT, (5, 17, 18, ""), (5, 12, 12, "\r\n"))
+    assert span(*editor.diagnostics(REPORT)) == (6, 1, 9)
+
+
+def test_the_client_may_tell_of_a_file_before_the_system_does(editor):
+    (added := editor.root / "assets/s/added.sql").write_text(sql("select 1 as n"))
+    try:
+        event = types.FileEvent(added.as_uri(), types.FileChangeType.Created)
+        editor.notify(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, types.DidChangeWatchedFilesParams([event]))
+        assert "s.added" in editor.complete(REPORT, sql("select 1 from ‸"))
+    finally:
+        added.unlink()
+    eventually(lambda: "s.added" not in editor.complete(REPORT, sql("select 1 from ‸")))
+
+
 def test_a_fix_can_create_a_file(editor):
     [action] = editor.actions("assets/s/new.py", IMPORTING)
     made, written = action.edit.document_changes
@@ -99,11 +121,8 @@ def test_a_plain_client_that_comes_through_a_link_with_no_folder(tmp_path):
         editor.diagnostics("assets/s/named.sql", is_clear)
 
         [action] = editor.actions("assets/s/new.py", IMPORTING)
-        editor.request(
-            types.WORKSPACE_EXECUTE_COMMAND,
-            types.ExecuteCommandParams(action.command, action.arguments),
-        )
-        assert [each.read_text() for each in root.rglob("requirements.txt")] == ["requests\n"]
+        [edit] = action.edit.changes[editor.uri("assets/s/requirements.txt")]
+        assert edit.new_text == "requests\n"
 
         editor.request(types.SHUTDOWN, None)
         editor.notify(types.EXIT, None)
