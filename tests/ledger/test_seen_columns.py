@@ -20,7 +20,7 @@ def test_columns_that_no_code_shows_are_kept_until_the_code_changes(duck):
     duck.run()
     assert seen(duck) == {"s.pulled": ["id", "full_name"], "s.copied": ["a", "b"]}
     duck.rows("s.pulled", [{"id": 1, "more": 2}], table("append"))
-    assert seen(duck) == {"s.copied": ["a", "b"]}
+    assert seen(duck) == {"s.pulled": [], "s.copied": ["a", "b"]}
     duck.ursid("backfill --start-date 2024-01-01 --end-date 2024-01-02")
     assert seen(duck)["s.pulled"] == ["id", "full_name", "more"]
 

@@ -45,12 +45,14 @@ class LedgerCopy:
             return _rows(db, _keys(tables))
 
     def columns(self, tables: Collection[TrackedTable]) -> dict[str, dict[str, str]]:
-        """By asset, for those whose code is still the same."""
+        """By asset. They are empty where its code has changed since."""
         with self._database.transaction() as db:
             query = 'SELECT name, fingerprint, "columns" FROM ursid_columns WHERE name IN :keys'
             noted = {row.name: row for row in db.rows(query, keys={each.key for each in tables})}
         found = ((each, noted[each.key]) for each in tables if each.key in noted)
-        return {table.name: json.loads(row.columns) for table, row in found if row.fingerprint == table.fingerprint}
+        return {
+            table.name: json.loads(row.columns) if row.fingerprint == table.fingerprint else {} for table, row in found
+        }
 
     def version(self) -> tuple[int, int]:
         """As `versions`, for all keys together, and much quicker."""

@@ -45,16 +45,17 @@ class LedgerView:
         return before is not self._columns_in_use and bool(before[1] or self._columns_in_use[1])
 
     def seen(self, now: Pipeline, edited: Collection[str]) -> Seen:
-        """Only for the assets that no unsaved text has changed."""
+        """They are empty for the assets that unsaved text has changed."""
         self._columns.at_first(self._look_at_columns)
         then, columns = self._columns.so_far(self._look_at_columns)
+        outdated: Seen = {name: {} for name in columns}
         if not (then and then.macros == now.macros and then.variables == now.variables):
-            return {}
+            return outdated
         pairs = ((then.by_name[name], now.by_name.get(name)) for name in columns)
         same = [old for old, new in pairs if (old is new or old == new) and old.origin.code_file not in edited]
         if any(file.endswith(".py") for file in set(edited) - {each.origin.code_file for each in now.assets}):
             same = [each for each in same if each.kind is not Kind.PYTHON]
-        return {each.name: columns[each.name] for each in same}
+        return {**outdated, **{each.name: columns[each.name] for each in same}}
 
     def _look_at_columns(self) -> Callable[[], _Columns]:
         return self._on_the_disk(lambda workspace, run: (run.pipeline, seen_columns(workspace, run)), (None, {}))
