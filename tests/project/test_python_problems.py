@@ -73,6 +73,28 @@ def test_a_table_needs_materialize_and_a_shared_module_is_reported_once(duck):
     assert b"def materialize():" in apply(duck, found(duck)[-1].fix)
 
 
+@pytest.mark.parametrize(
+    ("listed", "code", "missing"),
+    [
+        ("geopandas", "import numpy, shapely, humanize", ["humanize"]),
+        ("dlt[duckdb]", "import duckdb, yaml, pendulum", []),
+        ("pandas\nrequests", "import numpy, pytz, urllib3, yaml, pyarrow", ["yaml", "pyarrow"]),
+        ("", "import renart, bruin, pandas, polars", ["polars"]),
+        ("pandas[excel]", "import openpyxl", []),
+        ("gspread", "import google.oauth2, google.cloud.storage", ["google.cloud.storage"]),
+        ("Open-Meteo-Py", "import openmeteo_py", []),
+        ("", "import sys\nsys.path.append('../lib')\nimport ours, yaml", ["yaml"]),
+        ("", "import os\nif os.getenv('LOCAL'):\n    import dotenv", []),
+        ("", "import shared\nif __name__ == '__main__':\n    import dotenv", ["dotenv"]),
+    ],
+)
+def test_an_import_that_may_work_is_left_alone(duck, listed, code, missing):
+    duck.write("requirements.txt", listed)
+    duck.write("shared.py", "def plot():\n    import matplotlib\nif __name__ == '__main__':\n    import click")
+    duck.script("s.t", code)
+    assert [each.cause.split("`")[1] for each in found(duck)] == missing
+
+
 def test_every_known_package_ends_the_warning_about_its_module():
     assert [module for module, name in KNOWN.items() if not _is_provided(module, [package_name(name)])] == []
     assert not _is_provided("google.cloud.bigquery", ["google_cloud_storage"])
@@ -83,15 +105,15 @@ def test_every_known_package_ends_the_warning_about_its_module():
 @pytest.mark.parametrize(
     ("file", "before", "after"),
     [
-        ("requirements.txt", "zmq  # why\nattrs", "zmq  # why\nattrs\nPyYAML\n"),
-        ("requirements.txt", "# Ours\nattrs\n# Pinned\nzmq==1\n", "# Ours\nattrs\nPyYAML\n# Pinned\nzmq==1\n"),
+        ("requirements.txt", "tqdm  # why\nattrs", "tqdm  # why\nattrs\nPyYAML\n"),
+        ("requirements.txt", "# Ours\nattrs\n# Pinned\ntqdm==1\n", "# Ours\nattrs\nPyYAML\n# Pinned\ntqdm==1\n"),
         ("assets/requirements.txt", "attrs\r\n".encode("utf-16"), "attrs\r\nPyYAML\r\n".encode("utf-16")),
         ("requirements.txt", b"\xef\xbb\xbfattrs\r\n", b"\xef\xbb\xbfattrs\r\nPyYAML\r\n"),
         ("pyproject.toml", f"{PROJECT}\n[tool.x]\n", f'{PROJECT}dependencies = ["PyYAML"]\n\n[tool.x]\n'),
         (
             "pyproject.toml",
-            f"{PROJECT}dependencies = [\n  'zmq',  # why\n  'attrs[x]', # too\n]\n",
-            f"{PROJECT}dependencies = [\n  'zmq',  # why\n  'attrs[x]', # too\n  'PyYAML',\n]\n",
+            f"{PROJECT}dependencies = [\n  'tqdm',  # why\n  'attrs>=1', # too\n]\n",
+            f"{PROJECT}dependencies = [\n  'tqdm',  # why\n  'attrs>=1', # too\n  'PyYAML',\n]\n",
         ),
     ],
 )
