@@ -207,12 +207,16 @@ def test_the_header_is_held_against_the_query(shop):
 
 def test_a_table_that_may_have_other_columns_is_left_alone(duck):
     duck.rows("s.pulled", [], columns=[{"name": "id"}])
-    duck.sql("s.kept", "select 1 as id", table("append"))
+    duck.sql("s.kept", "select 1 as id", table("append"), columns=[{"name": "older"}])
     duck.sql("s.hooked", "select 1 as id", hooks={"post": ["alter table {{ this }} add column more int"]})
     duck.sql("s.by_sql", "select 1 as id")
     duck.sql("s.script", 'ALTER TABLE IF EXISTS "s"."by_sql" ADD more int', False)
     duck.sql("s.by_python", "select 1 as id")
     duck.script("s.code", 'db.execute(f"alter table {name} add more int")', depends=["s.by_python"])
+    duck.sql("s.by_block", "select 1 as id")
+    duck.sql(
+        "s.block", "do $$ begin execute format('alter table %I add more int', n); end $$", False, depends="s.by_block"
+    )
     duck.sql("s.far", "select 1 as id", connection="other")
     duck.sql("s.off", "select 1 as id", enabled=False)
     duck.sql("s.starred", "select *, 1 as id from elsewhere.things")
@@ -221,7 +225,7 @@ def test_a_table_that_may_have_other_columns_is_left_alone(duck):
     duck.seed("s.written", "id\n1\n", depends=["s.code"])
     duck.sql("s.plain", "select 1 as id")
     names = ["pulled", "kept", "hooked", "by_sql", "by_python", "far", "off", "starred", "circle", "written", "plain"]
-    queries = [f"select {name}_more from s.{name}" for name in names]
+    queries = [f"select {name}_more from s.{name}" for name in [*names, "by_block"]]
     queries += ["select more from {{ this }}", "select more from shadowed"]
     duck.sql("s.report", "create temp table shadowed as select 1 as more;\n" + "\nunion all ".join(queries))
     assert found_in(duck) == ["plain_more"]
@@ -235,6 +239,51 @@ def test_what_the_ledger_saw_completes_a_table(duck):
     assert found_in(duck, seen={"s.pulled": {"id": "BIGINT", "amount": "DOUBLE"}}) == ["date", "amont"]
     # The Python asset has changed since, so its copy may have too.
     assert found_in(duck, seen={"s.copy": {"id": "DATE"}}) == []
+
+
+def test_common_expressions_have_types(shop):
+    values = ["'user1'", "'no' || 'x'", "concat('n', 'a', id)", "md5('a')", "extract(year from born)", "month(born)"]
+    values += ["'2024-01-01'", "'Jan 5 2024'"]
+    sql = ", ".join(f"{value} as c{at}" for at, value in enumerate(values))
+    shop.sql("s.report", f"select {sql} from s.people")
+    types = [each.type for each in type_check(shop).schema_of("s.report").columns]
+    assert types == [*["text"] * 4, "number", "number", "", ""]
+
+
+def test_a_kept_table_has_its_querys_columns_unless_other_code_wrote_it(duck):
+    duck.sql("s.kept", "select 1 as id", table("scd2_by_column"), columns=[{"name": "id", "primary_key": True}])
+    duck.sql("s.report", "select id, _is_current, older from s.kept")
+    assert found_in(duck) == ["older"]
+    assert found_in(duck, seen={"s.kept": {}}) == []
+    duck.sql("s.report", "select 1 as id", table("append"), columns=[{"name": "older", "checks": ["unique"]}])
+    assert (found_in(duck), found_in(duck, seen={"s.report": {}})) == (["older"], [])
+
+
+def test_what_was_seen_gives_way_to_a_change_upstream(duck):
+    duck.rows("s.pulled", [], columns=[{"name": "Gained"}])
+    duck.sql("s.base", "select uuid() as id, 2 as gained")
+    duck.sql("s.wide", "select id as k, columns('^g') from s.base")
+    sql = "select k, w.gained, p.gained as g from s.wide w, s.pulled p"
+    duck.sql("s.report", sql, columns=[{"name": "k", "type": "text"}])
+    assert found_in(duck, seen={"s.pulled": {"id": "BIGINT"}, "s.wide": {"k": "BIGINT"}}) == []
+
+
+def test_a_declared_type_counts_only_where_it_is_enforced(duck):
+    loose = [{"name": "n", "type": "date"}]
+    duck.rows("s.pulled", [], columns=loose)
+    duck.rows("s.cast", [], columns=loose, parameters={"enforce_schema": True})
+    duck.sql("s.query", "select n from elsewhere.things", columns=loose)
+    duck.sql("s.made", "", table("ddl"), columns=loose)
+    duck.seed("s.seed", "n\n2024-01-01\n", columns=loose)
+    duck.seed("s.uncast", "n\n1\n", columns=loose, parameters={"enforce_schema": False})
+    for name in ("pulled", "cast", "query", "made", "seed", "uncast"):
+        duck.sql(f"q.{name}", f"select n from s.{name}", columns=[{"name": "n", "type": "integer"}])
+    duck.sql("q.both", "select n from s.pulled union all select 1")
+    duck.sql("q.shown", "select n as renamed from (select * from s.pulled)")
+    types = type_check(duck)
+    names = ("pulled", "cast", "query", "made", "seed", "uncast", "both")
+    assert [name for name in names if types.problems(f"q.{name}")] == ["cast", "made", "seed"]
+    assert types.schema_of("q.shown").columns[0].type == "date"
 
 
 def test_seeds_have_the_columns_that_a_load_gives_them(duck):

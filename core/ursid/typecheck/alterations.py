@@ -8,7 +8,7 @@ from pathlib import Path
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.file_stamps import Stamp, stamp_of
-from ursid.project.asset import Kind
+from ursid.project.asset import Asset, Kind
 
 _VERB = re.compile(r"alter|create|rename|replace\s+table|exchange|swap|into", re.IGNORECASE)
 _TARGET = re.compile(
@@ -24,15 +24,19 @@ def altered_by(asset_run: AssetInRun, root: Path, macros_can_alter: bool) -> fro
     """The last part of each name, in lower case. To know less of a table too many does no harm."""
     asset = asset_run.asset
     if asset.kind is Kind.PYTHON:
-        names = _in_file(file := root / asset.origin.code_file, stamp_of(file))
-        # A name that the code puts together is most likely an upstream's.
-        is_computed = any(not re.fullmatch(r"\w+", each) for each in names)
-        return names | {each.asset.lower().rpartition(".")[2] for each in asset.depends if is_computed}
+        return _with_computed(_in_file(file := root / asset.origin.code_file, stamp_of(file)), asset)
     texts = [asset.origin.sql, *(each.query for each in (*asset.hooks.pre, *asset.hooks.post))]
     if asset.kind is Kind.SQL and (macros_can_alter or any(map(can_alter, texts))):
         with suppress(UrsidError):
-            return _targets("\n;".join([*asset_run.hook_texts("pre"), asset_run.sql, *asset_run.hook_texts("post")]))
+            texts = [*asset_run.hook_texts("pre"), asset_run.sql, *asset_run.hook_texts("post")]
+            return _with_computed(_targets("\n;".join(texts)), asset)
     return frozenset()
+
+
+def _with_computed(names: frozenset[str], asset: Asset) -> frozenset[str]:
+    """A name that the code puts together is most likely an upstream's."""
+    is_computed = any(not re.fullmatch(r"\w+", each) or each == "identifier" for each in names)
+    return names | {each.asset.lower().rpartition(".")[2] for each in asset.depends if is_computed}
 
 
 def can_alter(text: str) -> bool:

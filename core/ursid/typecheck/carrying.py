@@ -65,9 +65,9 @@ class Carrying:
         if not reading or any(lookup(parts) != found for parts, found in reading.tables.items()):
             reading = memo.reading = memo.code.read(lookup)
         output = loaded_from(asset, memo.seed.columns()) if memo.seed and memo.code.is_enabled else reading.output
-        is_open = any(name not in ("", asset.name) and not each.is_closed for name, each in reading.tables.values())
-        is_open |= asset.kind is Kind.SQL and not reading.notes
-        evidence = Evidence(output, self._seen.get(asset.name, {}), is_open, memo.asset_run.platform.dialect)
+        follows_others = any(name not in ("", asset.name) for name, _ in reading.tables.values())
+        follows_others |= asset.kind is Kind.SQL and not reading.notes
+        evidence = Evidence(output, self._seen.get(asset.name), follows_others)
         return Carried(reading, output, memo.table(evidence))
 
     def table_named(self, reader: Memo, parts: tuple[str, ...]) -> tuple[str, Relation]:

@@ -11,6 +11,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -46,7 +47,7 @@ class TypeCheck:
         found = [problem for statement, each in findings if (problem := self._placing(name).problem(statement, each))]
         if not self._carrying.is_altered(name):
             asset, dialect = asset_run.asset, asset_run.platform.dialect
-            for each in header_findings(asset, carried.output, self._seen.get(name, ()), dialect):
+            for each in header_findings(asset, carried.output, self._seen.get(name), dialect):
                 found.append(header_problem(asset_run, self._text(asset.origin.file), each))
         return sorted(dict.fromkeys(found), key=lambda each: (each.line or 0, each.range.column if each.range else 0))
 
@@ -62,19 +63,19 @@ class TypeCheck:
         carried, memo = self._carrying.of(name), self._carrying.memos[name]
         asset, made = memo.asset_run.asset, carried.output.by_name.get(field.name.lower())
         declared = declaration_of(asset, field.name)
-        description = declared.description if declared else ""
+        known = KnownColumn(field.name, field.type or field.claimed, declared.description if declared else "")
         if made and memo.seed:
             in_file = dict(zip(carried.output.fields, memo.seed.columns(), strict=False)).get(made)
             if in_file and in_file.range:
                 file = Path(os.path.relpath(memo.seed.path, self._root)).as_posix()
-                return KnownColumn(field.name, field.type, description, file, in_file.range)
+                return replace(known, file=file, range=in_file.range)
         if made and (query := carried.reading.query) and (place := self._placing(name).range_of(query, made.node)):
-            return KnownColumn(field.name, field.type, description, asset.origin.code_file, place)
+            return replace(known, file=asset.origin.code_file, range=place)
         if declared:
             path = ("columns", asset.columns.index(declared), "name")
             place = nearest_range(asset.origin.file, self._text(asset.origin.file), path)
-            return KnownColumn(field.name, field.type, description, asset.origin.file, place)
-        return KnownColumn(field.name, field.type)
+            return replace(known, file=asset.origin.file, range=place)
+        return known
 
     def _placing(self, name: str) -> Placing:
         if name not in self._placings:

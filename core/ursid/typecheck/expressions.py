@@ -32,7 +32,7 @@ class Expressions:
             # A path into a struct is named in full in ClickHouse.
             if not name and not found.name and self._dialect == "clickhouse" and value.table:
                 return Field(ANY_NAME)
-            return Field(self.folded(name or value.this), found.type, name or value.this)
+            return Field(self.folded(name or value.this), found.type, name or value.this, found.claimed)
         if self.walk(value, scope, item):
             return None
         return Field(self.folded(name) if name else self._default_name(value), self._inference.type_of(value), name)

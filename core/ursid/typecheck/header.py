@@ -18,9 +18,13 @@ class HeaderFinding(NamedTuple):
     meant: str = ""
 
 
-def header_findings(asset: Asset, output: Relation, seen: Collection[str], dialect: str) -> Iterator[HeaderFinding]:
+def header_findings(
+    asset: Asset, output: Relation, seen: Collection[str] | None, dialect: str
+) -> Iterator[HeaderFinding]:
     how, names = asset.materialization, output.names
     subject = "the file does not have" if asset.kind is Kind.SEED else "the query does not produce"
+    # A check can be about a column that earlier code left in the table.
+    kept = seen if how.strategy is not Strategy.CREATE_REPLACE else None
     history = HISTORY_COLUMNS if how.strategy.keeps_history else ()
 
     def lacking(path: KeyPath, name: str, role: str, others: Collection[str] = ()) -> Iterator[HeaderFinding]:
@@ -40,9 +44,8 @@ def header_findings(asset: Asset, output: Relation, seen: Collection[str], diale
         )
         if column.primary_key and (is_own or how.strategy.matches_keys):
             yield from lacking(("columns", index, "name"), column.name, "is in the primary key")
-        elif column.checks:
-            kept = seen if how.strategy is not Strategy.CREATE_REPLACE else ()
-            yield from lacking(("columns", index, "name"), column.name, "has checks", kept)
+        elif column.checks and (kept is None or kept):
+            yield from lacking(("columns", index, "name"), column.name, "has checks", kept or ())
         found = output.by_name.get(unquoted(column.name).lower())
         if is_own and found and asset.kind is Kind.SQL and contradict(column.type, found.type, dialect):
             cause = f"`{column.name}` is declared as {column.type}, but the query gives {found.type}."

@@ -25,7 +25,8 @@ _FIXED: dict[type, str] = {
     **dict.fromkeys((*_COMPARISONS, exp.Boolean, exp.And, exp.Or, exp.Not, exp.Exists), BOOLEAN),
     **dict.fromkeys((exp.Count, exp.CountIf, exp.Sum, exp.RowNumber, exp.Rank, exp.DenseRank, exp.Length), NUMBER),
     **dict.fromkeys((exp.Upper, exp.Lower, exp.Trim, exp.Replace, exp.ConcatWs, exp.GroupConcat), TEXT),
-    **dict.fromkeys((exp.TimeToStr, exp.ToChar), TEXT),
+    **dict.fromkeys((exp.TimeToStr, exp.ToChar, exp.MD5), TEXT),
+    **dict.fromkeys((exp.Year, exp.Quarter, exp.Month, exp.Day), NUMBER),
     exp.CurrentDate: "date",
     exp.CurrentTimestamp: "timestamp",
 }
@@ -33,9 +34,11 @@ _WRAPPERS = {exp.Paren, exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNull
 _PICKERS = {exp.Min, exp.Max, exp.AnyValue, exp.FirstValue, exp.LastValue, exp.Lag, exp.Lead}
 _CHOICES = {exp.Coalesce, exp.Greatest, exp.Least}
 _ARITHMETIC = {exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs, exp.Avg, exp.Round, exp.Floor, exp.Ceil}
+_NUMBERED_PARTS = {"year", "quarter", "month", "week", "day", "dow", "hour", "minute", "second", "epoch"}
 # Text that a warehouse or a load may well read as another type.
 _NOT_JUST_TEXT = re.compile(
-    r".*\d.*|\W*|[-+]?(inf|infinity|nan)|t|f|y|n|true|false|yes|no|on|off|null|now|epoch|today|tomorrow|yesterday",
+    r"(?=.*\d)([\W\d]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun).*|\W*"
+    r"|[-+]?(inf|infinity|nan)|t|f|y|n|true|false|yes|no|on|off|null|now|epoch|today|tomorrow|yesterday",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -95,9 +98,13 @@ class Inference:
         if kind in _ARITHMETIC:
             return self._if_all(NUMBER, filter(None, (node.this, node.args.get("expression"))))
         if kind in (exp.DPipe, exp.Concat, exp.Substring):
-            # These take lists too.
-            parts = [node.this] if kind is exp.Substring else node.iter_expressions()
+            # These take lists too, but not beside a word.
+            parts = [node.this] if kind is exp.Substring else list(node.iter_expressions())
+            if any(each.is_string and is_just_text(each.name) for each in parts):
+                return TEXT
             return self._if_all(TEXT, (each for each in parts if not each.is_string))
+        if kind is exp.Extract:
+            return NUMBER if node.name.lower() in _NUMBERED_PARTS else ""
         if kind in (exp.DateTrunc, exp.TimestampTrunc):
             return self._if_all(MOMENT, [node.this])
         return ""

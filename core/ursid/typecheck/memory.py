@@ -46,7 +46,7 @@ class Memo:
 
     def table(self, evidence: Evidence) -> Relation:
         if evidence != self._evidence:
-            self._evidence, self._table = evidence, table_of(self.asset_run.asset, evidence)
+            self._evidence, self._table = evidence, table_of(self.asset_run, evidence)
         return self._table
 
 

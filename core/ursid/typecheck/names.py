@@ -133,7 +133,8 @@ class Names:
 
     def _missing(self, name: exp.Expr, inputs: Sequence[Input]) -> None:
         known, titles = [one for each in inputs for one in each.relation.names], list(dict.fromkeys(map(str, inputs)))
-        cause = f"There is no column `{name.name}` in {' or '.join(titles)}."
+        when = ", as of the last run" if any(each.relation.is_remembered for each in inputs) else ""
+        cause = f"There is no column `{name.name}` in {' or '.join(titles)}{when}."
         self._notes.findings.append(Finding(name, cause, remedy_for(meant := nearest(name.name, known), known), meant))
 
 

@@ -20,6 +20,8 @@ class Field(NamedTuple):
     type: str = ""
     # What gives it its name in the statement.
     node: exp.Expr | None = None
+    # The type that a header or an earlier run claims for it. That is shown, but may be wrong, so it causes no warning.
+    claimed: str = ""
 
     @property
     def is_named(self) -> bool:
@@ -32,6 +34,8 @@ class Relation:
     # Whether these are all of them, and whether they are in the warehouse's order too.
     is_whole: bool = False
     is_ordered: bool = False
+    # Whether it is only the ledger that says so.
+    is_remembered: bool = False
 
     @cached_property
     def by_name(self) -> dict[str, Field]:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from ursid.frozen import frozen
 from ursid.ranges import Range
 
-# By asset, the names and types of the columns that its present code last wrote.
+# By asset, the names and types of the columns that its present code last wrote. They are empty if other code wrote
+# the table, and the asset is left out if nothing is known to have.
 Seen = Mapping[str, Mapping[str, str]]
 
 

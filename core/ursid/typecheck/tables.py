@@ -1,8 +1,11 @@
 """The columns of an asset's table, from its query or file, its header, and what the ledger last saw."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
+from ursid.asset_in_run import AssetInRun
+from ursid.errors import UrsidError
 from ursid.names import match_column, unquoted
 from ursid.project.asset import HISTORY_COLUMNS, Asset, Column, Kind, Strategy
 from ursid.project.columns import stored_name
@@ -14,10 +17,9 @@ from ursid.typecheck.seeds import FileColumn
 class Evidence(NamedTuple):
     # What the query gives, or the seed's file has.
     output: Relation
-    seen: Mapping[str, str]
-    # Whether it reads an asset whose columns are not known, and so may have changed since it was seen.
-    follows_the_unknown: bool
-    dialect: str
+    seen: Mapping[str, str] | None
+    # Whether its query reads other assets, and so may give other columns by now than were seen.
+    follows_others: bool
 
 
 def loaded_from(asset: Asset, columns: tuple[FileColumn, ...]) -> Relation:
@@ -40,31 +42,44 @@ def declared_name(asset: Asset, column: Column) -> str:
     return stored_name(asset, column.name) if asset.is_staged else unquoted(column.name)
 
 
-def table_of(asset: Asset, evidence: Evidence) -> Relation:
-    output, how = evidence.output, asset.materialization
-    # A table that is kept has the columns that earlier code gave it too, and in their order.
-    is_replaced = how.type == "view" or how.strategy is Strategy.CREATE_REPLACE
+def table_of(asset_run: AssetInRun, evidence: Evidence) -> Relation:
+    asset, output, seen = asset_run.asset, evidence.output, evidence.seen or {}
+    how, seen_types = asset.materialization, {name.lower(): kind.lower() for name, kind in seen.items()}
     declared = {declared_name(asset, each).lower(): each for each in asset.columns if "." not in each.name}
-    seen = {name.lower(): kind for name, kind in evidence.seen.items()}
-    # A load keeps a name as the file spells it if the table already has it so.
-    is_exact = output.is_closed and is_replaced and not (asset.is_staged and seen.keys() - output.by_name.keys())
-    fields = output.fields
-    if not is_exact:
-        named = [each for each in fields if each.is_named]
-        named += map(Field, evidence.seen)
-        named += map(Field, HISTORY_COLUMNS if how.strategy.keeps_history else ())
-        if not (seen or output.is_closed):
-            named += (Field(declared_name(asset, each)) for each in declared.values())
-        fields = distinct(named)
+    is_ddl = asset.kind is Kind.SQL and asset.is_materialized and how.strategy is Strategy.DDL
+    is_enforced = is_ddl or _casts_to_declared_types(asset_run)
 
     def typed(field: Field) -> Field:
         key = field.name.lower()
-        candidates = [field.type, seen.get(key, "").lower(), declared[key].full_type if key in declared else ""]
-        return Field(field.name, _agreed(candidates, evidence.dialect))
+        last, written = seen_types.get(key, ""), declared[key].full_type if key in declared else ""
+        agreed = _agreed([field.type, last, written], asset_run.platform.dialect)
+        if field.type or (last and not evidence.follows_others) or (written and is_enforced):
+            return Field(field.name, agreed)
+        return Field(field.name, claimed=agreed or field.claimed)
 
-    is_declared = asset.kind is Kind.SQL and asset.is_materialized and how.strategy is Strategy.DDL
-    is_as_seen = bool(seen) and (output.is_closed or not evidence.follows_the_unknown)
-    return Relation(tuple(map(typed, fields)), is_exact or is_declared or is_as_seen, is_exact and output.is_ordered)
+    # A load keeps a name as the file spells it if the table already has it so.
+    is_respelled = asset.is_staged and seen_types.keys() - output.by_name.keys()
+    if output.is_closed and (how.type == "view" or how.strategy is Strategy.CREATE_REPLACE) and not is_respelled:
+        return Relation(tuple(map(typed, output.fields)), True, output.is_ordered)
+    # A table that is kept has the columns that earlier code gave it too, and in their order.
+    fields = [each for each in output.fields if each.is_named]
+    fields += map(Field, [*seen, *(HISTORY_COLUMNS if how.strategy.keeps_history else ())])
+    names = [each.name for each in fields]
+    unmet = [declared_name(asset, each) for each in declared.values() if not match_column(each.name, names)]
+    if not (seen or output.is_closed):
+        fields += map(Field, unmet)
+    if output.is_closed:
+        is_whole = len(output.names) == len(output.fields) and (bool(seen) or (evidence.seen is None and not unmet))
+    else:
+        # A column that is declared but was not seen may be one that the source has gained.
+        is_whole = is_ddl or (bool(seen) and not evidence.follows_others and not unmet)
+    return Relation(tuple(map(typed, distinct(fields))), is_whole, False, not (output.is_closed or is_ddl))
+
+
+def _casts_to_declared_types(asset_run: AssetInRun) -> bool:
+    with suppress(UrsidError):
+        return asset_run.asset.is_staged and bool(asset_run.enforced_columns)
+    return False
 
 
 def _agreed(types: list[str], dialect: str) -> str:
