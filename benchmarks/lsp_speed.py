@@ -60,13 +60,14 @@ def main(assets: int = 500, keystrokes: int = 60) -> None:
             cases = [
                 ("diagnostics in a query", diagnostics, middle, "    r.cust", DIAGNOSTICS_MS),
                 ("diagnostics in a header", diagnostics, middle, "strategy: del", DIAGNOSTICS_MS),
-                ("diagnostics in Python", diagnostics, files[0], "pd.DataFrame(ord", DIAGNOSTICS_MS),
                 ("completion of a column", Editor.complete, middle, "    r.", COMPLETION_MS),
                 ("the same, asked for 15 ms after the change", late_completion, middle, "    r.", COMPLETION_MS + 15),
                 ("completion of a table", Editor.complete, middle, "    from ", COMPLETION_MS),
                 ("completion in `depends`", Editor.complete, middle, "depends:\n- ", COMPLETION_MS),
                 ("completion of a key", Editor.complete, middle, "materialization:\n  ", COMPLETION_MS),
                 ("completion of a variable", Editor.complete, middle, "{{ var.", COMPLETION_MS),
+                # Last, since jedi then takes a core to read pandas.
+                ("diagnostics in Python", diagnostics, files[0], "pd.DataFrame(ord", DIAGNOSTICS_MS),
             ]
             print("| | median | 95th percentile | aim |\n|---|---|---|---|")
             for what, ask, file, after, aim in cases:

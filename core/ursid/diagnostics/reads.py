@@ -8,7 +8,7 @@ from pathlib import Path
 from ursid.analysis.sql_analysis import AssetFinder
 from ursid.diagnostics.placing import text_of
 from ursid.diagnostics.studies import Study
-from ursid.diagnostics.words import TAG, Span, without_tags, word_in
+from ursid.diagnostics.words import Span, word_in
 from ursid.editing.header import add_dependency
 from ursid.errors import Problem, UrsidError
 from ursid.project.asset import Asset, Kind
@@ -17,6 +17,7 @@ from ursid.project.headers import CLOSER
 from ursid.project.pipeline import Pipeline
 from ursid.ranges import Fix, Range
 from ursid.sqltext import words_of
+from ursid.templating.tags import tags_in, without_tags
 
 
 def undeclared_reads(
@@ -58,7 +59,7 @@ def _in_sql(study: Study, name: str, finder: AssetFinder) -> Span | None:
     if ranked:
         parts = words[min(ranked)[2]].parts
         return parts[0].start, parts[-1].end
-    in_tags = (word_in(text, each, tag.span()) for each in (name, table) for tag in TAG.finditer(text))
+    in_tags = (word_in(text, each, (tag.start, tag.end)) for each in (name, table) for tag in tags_in(text))
     return next(filter(None, in_tags), None)
 
 

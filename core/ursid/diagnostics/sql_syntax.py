@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ursid.asset_in_run import AssetInRun
-from ursid.diagnostics.words import TAG, without_tags
 from ursid.errors import Problem
 from ursid.ranges import Range
 from ursid.sqltext import Token
+from ursid.templating.tags import tags_in, without_tags
 
 # Where a string or a comment ends can depend on the server's settings or its version.
 _DOUBTFUL = re.compile(r"""\\['"]|/\*(?:(?!\*/).)*?/\*""", re.DOTALL)
@@ -30,9 +30,9 @@ def unbalanced(asset_run: AssetInRun) -> Iterator[Problem]:
     written = _first_unpaired(list(asset_run.syntax.tokens(without_tags(text))))
     if written and written[0] == mark:
         where = Range.between(text, written[1], written[1] + 1)
-    elif tag := TAG.search(text):
+    elif tags := tags_in(text):
         cause = cause.replace("This", "Once the template is filled in, a")
-        where = Range.between(text, tag.start(), tag.end())
+        where = Range.between(text, tags[0].start, tags[0].end)
     else:
         return
     yield Problem(cause, remedy, origin.code_file, where.line, "warning", where)

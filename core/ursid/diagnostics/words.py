@@ -3,14 +3,9 @@
 import re
 
 from ursid.ranges import offset_of
+from ursid.templating.tags import tags_in
 
 Span = tuple[int, int]
-TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
-
-
-def without_tags(text: str) -> str:
-    """An expression turns into a name, and any other tag into spaces. All else keeps its place."""
-    return TAG.sub(lambda tag: ("_" if tag[0].startswith("{{") else " ") * len(tag[0]), text)
 
 
 def line_span(text: str, line: int) -> Span:
@@ -30,7 +25,7 @@ def name_in_tags(text: str, name: str, start: int, *, is_member: bool) -> Span |
     """The first use from that offset on. A member follows a dot, or stands in quotes within square brackets."""
     before = r"""(?:\.\s*|\[\s*['"])""" if is_member else r"""(?<![\w.'"])"""
     use = re.compile(rf"{before}({re.escape(name)})(?!\w|\s*=[^=])")
-    for tag in TAG.finditer(text):
-        if not tag[0].startswith("{#") and (found := use.search(text, max(start, tag.start()), tag.end())):
+    for tag in tags_in(text):
+        if not tag.text.startswith("{#") and (found := use.search(text, max(start, tag.start), tag.end)):
             return found.span(1)
     return None

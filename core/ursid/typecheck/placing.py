@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import cached_property
 
 from sqlglot import exp
-from sqlglot.dialects import Dialect, DuckDB
 
 from ursid.asset_in_run import AssetInRun
 from ursid.editing.places import nearest_range, value_range
@@ -15,6 +14,7 @@ from ursid.templating.source_map import SourceMap
 from ursid.typecheck.header import HeaderFinding
 from ursid.typecheck.relations import PLAIN_NAME
 from ursid.typecheck.scopes import Finding
+from ursid.typecheck.spelling import spelled
 
 Span = tuple[int, int]
 
@@ -54,18 +54,9 @@ class Placing:
             return None
         place = self._range(span)
         if finding.meant and self._map.is_verbatim(*span):
-            fix = _replacement(file, place, finding.meant, self._spelled(finding.meant, bool(node.args.get("quoted"))))
+            text = spelled(finding.meant, self._asset_run.platform, in_quotes=bool(node.args.get("quoted")))
+            fix = _replacement(file, place, finding.meant, text)
         return Problem(finding.cause, finding.remedy, file, place.line, "warning", place, fix)
-
-    def _spelled(self, name: str, was_quoted: bool) -> str:
-        platform = self._asset_run.platform
-        reserved = Dialect.get_or_raise(platform.dialect).generator_class.RESERVED_KEYWORDS
-        is_reserved = name.lower() in reserved or name.lower() in DuckDB().generator_class.RESERVED_KEYWORDS
-        is_plain = PLAIN_NAME.fullmatch(name) and not is_reserved and (name.islower() or not platform.lowers_names)
-        if is_plain and not was_quoted:
-            return name
-        is_folded = platform.dialect == "snowflake" and name.islower() and PLAIN_NAME.fullmatch(name)
-        return platform.syntax.quote_name(name.upper() if is_folded else name)
 
 
 def header_problem(asset_run: AssetInRun, text: str, finding: HeaderFinding) -> Problem:

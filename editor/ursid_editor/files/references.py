@@ -22,11 +22,11 @@ from ursid.project.project_graph import with_the_others
 from ursid.project.python_code import PythonCode
 from ursid.ranges import edited
 from ursid.sqltext import edited as with_tokens
+from ursid.templating.tags import without_tags
 from ursid_editor.files.plans import Plan
 from ursid_editor.files.sql_renaming import TableRenaming
 from ursid_editor.language.header_roles import ASSET_KEYS
 from ursid_editor.language.reading.python_queries import queries_in
-from ursid_editor.language.reading.templates import tags_in, without_tags
 
 _SQL_KEYS = {"parameters.query", "custom_checks.query", "columns.merge_sql", "materialization.incremental_predicate"}
 _SQL_KEYS |= {f"hooks.{moment}{key}" for moment in ("pre", "post") for key in ("", ".query")}
@@ -123,7 +123,7 @@ class References:
     def _in_sql(self, file: str) -> None:
         if self._table and (text := self._mentioning(file)):
             sql = _without_header(file, text)
-            self._plan.write(file, with_tokens(text, self._table.edits(without_tags(sql, tags_in(sql)), text)))
+            self._plan.write(file, with_tokens(text, self._table.edits(without_tags(sql), text)))
 
     def _in_python(self, asset: Asset, *, is_reader: bool) -> None:
         """In its own file, and in the project's modules that it imports."""

@@ -10,8 +10,8 @@ from itertools import groupby
 from ursid.frozen import frozen
 from ursid.platforms import Platform
 from ursid.sqltext import Token, Word, edited, words_of
+from ursid.templating.tags import without_tags
 from ursid_editor.files.sql_tables import Table, is_inside, key_of, tables_of
-from ursid_editor.language.reading.templates import tags_in, without_tags
 
 _NAME = re.compile(r"""[^\s"`\[\]](?:.*[^\s"`\[\]])?""")
 
@@ -27,7 +27,7 @@ class TableRenaming:
     is_meant: Callable[[tuple[str, ...]], bool]
 
     def in_template(self, sql: str) -> str:
-        return edited(sql, self.edits(without_tags(sql, tags_in(sql)), sql))
+        return edited(sql, self.edits(without_tags(sql), sql))
 
     def in_name(self, name: str) -> str:
         """Such as the `table` of a sensor."""

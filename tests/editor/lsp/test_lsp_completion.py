@@ -52,6 +52,12 @@ def test_columns_in_scope(editor, body, columns):
     assert {name.lower() for name, each in found.items() if each.kind == Kind.Field} == set(map(str.lower, columns))
 
 
+def test_a_name_is_quoted_where_the_warehouse_would_fold_it(editor):
+    editor.type("assets/s/mixed.sql", sql('select 1 as "Kept", 2 as Folded').replace("duckdb.sql", "pg.sql"))
+    found = editor.complete(REPORT, sql("select 1 as Own from s.mixed order by ‸").replace("duckdb.sql", "pg.sql"))
+    assert {each.text_edit.new_text for each in found.values()} == {'"Kept"', "folded", "Own", "mixed"}
+
+
 def test_a_column_comes_with_its_type_and_quotes(editor):
     found = editor.complete(REPORT, sql("select c.‸ from s.clean c"))["id"]
     assert ("int" in found.detail.lower(), found.documentation.value) == (True, "Given at sign-up.")

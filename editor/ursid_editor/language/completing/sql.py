@@ -1,18 +1,17 @@
 """Tables after FROM and JOIN, and the columns in scope elsewhere."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from ursid.project.asset import SENSORS, Asset
 from ursid.ranges import Range
 from ursid.sqltext import Word
+from ursid.typecheck.spelling import spelled
 from ursid_editor.answers import Completion
 from ursid_editor.language.columns import Column, QueryColumn, columns_of, levels, reach, source_called
 from ursid_editor.language.completing.cursor import Cursor
 from ursid_editor.language.describing import as_text, facts_of
 from ursid_editor.language.documents import Document
 from ursid_editor.language.reading.sql_outline import Select
-from ursid_editor.language.reading.sql_words import KEYWORDS
 
 _QUOTES = '"`['
 
@@ -61,15 +60,16 @@ def _columns(cursor: Cursor, select: Select, word: Word) -> list[Completion]:
         )
         if column.key not in found and not is_unknown and column.name.strip("_"):
             facts, name = facts_of(column), column.name
-            text = "" if is_quoted or _is_plain(name) else document.platform.syntax.quote_name(name)
+            text = "" if is_quoted else _written(column, document)
             detail = " · ".join(filter(None, [facts.type, owner]))
             found[column.key] = Completion(name, "column", typed, detail, as_text(facts.description), text)
     names = () if size else {each.name for level in levels(select) for each in level.sources if each.name.strip("_")}
     return [*found.values(), *(Completion(name, "asset", typed) for name in sorted(names))]
 
 
-def _is_plain(name: str) -> bool:
-    return bool(re.fullmatch(r"[^\W\d]\w*", name)) and name.lower() not in KEYWORDS
+def _written(column: Column, document: Document) -> str:
+    """A name that the query itself gives is repeated as it stands there."""
+    return column.token.text if isinstance(column, QueryColumn) else spelled(column.name, document.platform)
 
 
 def _in_reach(document: Document, select: Select, qualifier: tuple[str, ...]) -> Iterator[tuple[str, Column]]:

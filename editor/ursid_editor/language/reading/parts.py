@@ -6,9 +6,10 @@ from ursid.editing.regions import Region, region_in, suffix_of
 from ursid.project.documents import KeyPath, dotted
 from ursid.project.headers import CLOSER
 from ursid.sqltext import Syntax
+from ursid.templating.tags import Tag, tags_in, without_tags
 from ursid_editor.language.reading.python_queries import queries_in
 from ursid_editor.language.reading.sql_outline import SqlOutline
-from ursid_editor.language.reading.templates import Binding, Tag, bindings_in, tags_in, without_tags
+from ursid_editor.language.reading.templates import Binding, bindings_in
 from ursid_editor.language.reading.yaml_outline import Scalar, scalars_in
 
 _SQL_KEYS = {"custom_checks.query", "parameters.query"}
@@ -56,13 +57,9 @@ class Parts:
         return text
 
     @cached_property
-    def _body_tags(self) -> list[Tag]:
-        return tags_in(self._body)
-
-    @cached_property
     def tags(self) -> list[Tag]:
         values = (each for each in self.scalars if "{" in each.text)
-        return [*(tag for each in values for tag in tags_in(each.text, each.start)), *self._body_tags]
+        return [*(tag for each in values for tag in tags_in(each.text, each.start)), *tags_in(self._body)]
 
     @cached_property
     def bindings(self) -> list[Binding]:
@@ -70,13 +67,13 @@ class Parts:
 
     @cached_property
     def body(self) -> SqlOutline:
-        return self._outline(0, without_tags(self._body, self._body_tags))
+        return self._outline(0, without_tags(self._body))
 
     @cached_property
     def outlines(self) -> list[SqlOutline]:
         """The body, the queries in the header, and those in Python."""
         queries = (each for each in self.scalars if key_of(each.path).removeprefix("default.") in _SQL_KEYS)
-        texts = [(each.start, without_tags(each.text, tags_in(each.text))) for each in queries if each.role != "key"]
+        texts = [(each.start, without_tags(each.text)) for each in queries if each.role != "key"]
         texts += queries_in(self._text) if self.is_python else ()
         return [self.body, *(self._outline(*each) for each in texts)]
 

@@ -1,34 +1,20 @@
-"""The Jinja tags in a text, and the names that they use and define."""
+"""The names that Jinja tags use and define."""
 
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-_STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
-# A tag that is not closed before the next one opens is taken to end with its line.
-_TAG = re.compile(
-    rf"""\{{\#.*?(?:\#\}}|\Z)
-    | (?P<raw>\{{%[-+]?\s*raw\s*[-+]?%\}}) .*? (?=\{{%[-+]?\s*endraw|\Z)
-    | \{{\{{ (?>{_STRING} | (?!\{{[{{%]).)*? \}}\}}
-    | \{{%   (?>{_STRING} | (?!\{{[{{%]).)*? %\}}
-    | \{{[{{%] [^\n]*""",
-    re.VERBOSE | re.DOTALL,
-)
-_WORD = re.compile(rf"(?P<string>{_STRING}|['\"]\w*)|(?P<name>[^\W\d]\w*)|\d\w*")
+from ursid.templating.tags import STRING, Tag
+
+_WORD = re.compile(rf"(?P<string>{STRING}|['\"]\w*)|(?P<name>[^\W\d]\w*)|\d\w*")
 _OWNER = re.compile(r"""(?<![\w.])(var|bruin)\s*(?:\.\s*|(?:\[|\.get\()\s*['"])\Z""")
-_PARAMETERS = rf"\((?:{_STRING}|\([^()]*\)|[^()])*+\)"
+_PARAMETERS = rf"\((?:{STRING}|\([^()]*\)|[^()])*+\)"
 _MACRO = re.compile(rf"\{{%[-+]?\s*macro\s+(\w+)\s*({_PARAMETERS})?")
 _ASSIGNMENT = re.compile(r"\{%[-+]?\s*(?:set|with|for)\s+(\w+(?:\s*,\s*\w+)*)")
-_PARAMETER = re.compile(rf"{_STRING}|\[[^]]*\]|(?<=[(,])\s*(\w+)")
+_PARAMETER = re.compile(rf"{STRING}|\[[^]]*\]|(?<=[(,])\s*(\w+)")
 _LONGEST_OWNER = 40
 
 Role = Literal["name", "var", "bruin", "filter", "attribute", "statement", "string"]
-
-
-class Tag(NamedTuple):
-    start: int
-    end: int
-    text: str
 
 
 class TemplateWord(NamedTuple):
@@ -52,22 +38,6 @@ class Binding(NamedTuple):
     comment: str = ""
     # The end of the macro that it is in, beyond which it is not known.
     until: int | None = None
-
-
-def tags_in(text: str, offset: int = 0) -> list[Tag]:
-    """Comments are among them. The offset is where the text begins in its file."""
-    found = ((offset + each.start(), each["raw"] or each[0]) for each in _TAG.finditer(text))
-    return [Tag(start, start + len(tag), tag) for start, tag in found]
-
-
-def without_tags(text: str, tags: list[Tag]) -> str:
-    """Of the same length. What a tag would print looks like a name."""
-    pieces, at = [], 0
-    for tag in tags:
-        prints = tag.text.startswith("{{") and tag.text.strip("{}- ") != "schema_prefix"
-        pieces += [text[at : tag.start], ("_" if prints else " ") * len(tag.text)]
-        at = tag.end
-    return "".join(pieces) + text[at:]
 
 
 def words_in(tag: Tag) -> Iterator[TemplateWord]:
