@@ -80,9 +80,11 @@ class Platform:
         namespace, _, name = function.rpartition(".")
         if namespace and namespace not in self.function_namespaces:
             return False
-        if re.fullmatch(_READS_BY_NAME.get(self.dialect, "(?!)"), name):
-            return False
-        return self.qualifies_functions or name in self._builtin_functions
+        return not self.reads_by_name(name) and (self.qualifies_functions or name in self._builtin_functions)
+
+    def reads_by_name(self, function: str) -> bool:
+        """Whether that is one of its own functions whose argument names a table."""
+        return bool(re.fullmatch(_READS_BY_NAME.get(self.dialect, "(?!)"), function))
 
     @cached_property
     def _builtin_functions(self) -> frozenset[str]:

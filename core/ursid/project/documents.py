@@ -33,6 +33,10 @@ class WrittenNumber(float):
     written: str
 
 
+class QuotedText(str):
+    """A value in a unit test's rows that is text on purpose, though it may look like a date."""
+
+
 def _number(text: str) -> float:
     if repr(float(text)) == text:
         return float(text)
@@ -157,6 +161,8 @@ class _Reader:
                     raise _invalid(event, "an anchor is given twice")
                 self._anchored[anchor] = None
             value = self._scalar(event) if kind is yaml.ScalarEvent else self._collection(event, prefix, depth)
+            if ".rows." in prefix and isinstance(value, str) and event.style:
+                value = QuotedText(value)
         if self._size > MAX_BYTES:
             raise self._refusal(event, f"With its aliases expanded, the YAML {_TOO_LARGE}.", "Repeat less.")
         if anchor:

@@ -32,6 +32,8 @@ class Dialect(ABC):
     now = "CURRENT_TIMESTAMP"
     # In characters, for the statements whose size is Ursid's to choose.
     longest_statement = 8_000_000
+    # Whether FROM takes a list of VALUES, of any length and with any expressions.
+    selects_from_values = False
     # Names of types that other dialects have and this one lacks.
     foreign_types: ClassVar[frozenset[str]]
 
@@ -83,6 +85,14 @@ class Dialect(ABC):
     def first(self, count: int, query: str) -> str:
         """So many rows of one of Ursid's own queries, which begins with SELECT and is no UNION."""
         return f"{query} LIMIT {count}"
+
+    def rows(self, names: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        """A query for those values, in at least one row. A long UNION can take quadratic time to plan."""
+        if self.selects_from_values:
+            listed = ",\n".join(f"({', '.join(row)})" for row in rows)
+            return f"SELECT * FROM (VALUES\n{listed}\n) AS listed ({', '.join(names)})"
+        first = [f"{value} AS {name}" for value, name in zip(rows[0], names, strict=True)]
+        return "\nUNION ALL ".join(f"SELECT {', '.join(row)}" for row in [first, *rows[1:]])
 
     def select_from(self, query: str, what: str = "*", limit: int | None = None) -> str:
         """A question about the rows of the user's query, which can begin with WITH and end in a comment."""

@@ -12,6 +12,7 @@ _INTEGERS = {8: "TINYINT", 16: "SMALLINT", 32: "INTEGER", 64: "BIGINT", 128: "HU
 
 class DuckDBDialect(Dialect):
     platform = DUCKDB
+    selects_from_values = True
     foreign_types = frozenset(
         {"float32", "float64", "number", "bignumeric", "bigdecimal", "bytes", "jsonb", "str", "varchar2", "byteint"}
         | {"serial", "smallserial", "bigserial", "mediumint", "uniqueidentifier", "datetime2", "datetimeoffset"}

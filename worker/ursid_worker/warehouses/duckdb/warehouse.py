@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ursid_worker.staging.arrow_file import ArrowFile
 
 _WRITES_A_FILE = re.compile(r"\b(copy|export|attach)\b", re.IGNORECASE)
+_LACKS_CODE = re.compile(r"Catalog Error: (?!Table with)|Binder Error: Catalog|.*Autoloading Error")
 _ROWS_PER_BATCH = 65_536
 _creating_schema = threading.Lock()
 
@@ -222,6 +223,24 @@ class _OnAFile(DuckDB):
             yield
 
 
+class _InPlaceOfAFile(DuckDB):
+    """An empty database, which turns to the file only for a macro, a type or an extension that it lacks."""
+
+    def __init__(self, cursor: duckdb.DuckDBPyConnection, connection: Connection, access: Access) -> None:
+        super().__init__(cursor, "memory", Census(), access)
+        self._connection = replace(connection, written={**connection.written, "read_only": True})
+        self.housekeep("SET enable_external_access = false")
+
+    def read(self, query: str, session: Sequence[str] = (), limit: int | None = None) -> Iterator[Batch]:
+        try:
+            yield from super().read(query, session, limit)
+        except QueryError as error:
+            if not (_LACKS_CODE.match(str(error)) and Path(file_of(self._connection).path).is_file()):
+                raise
+            with connect(self._connection, replace(self.access, uses_no_tables=False)) as db:
+                yield from db.read(query, session, limit)
+
+
 def _with_absolute_targets(sql: str, folder: Path) -> str:
     """`file_search_path` covers reading only, and the working folder belongs to the whole process."""
     if not _WRITES_A_FILE.search(sql):
@@ -240,9 +259,7 @@ def connect(connection: Connection, access: Access) -> Iterator[DuckDB]:
     file = file_of(connection)
     if access.uses_no_tables:
         with duckdb.connect(config={"temp_directory": ""}) as empty, access.lease.stoppable(empty.interrupt):
-            db = DuckDB(empty, "memory", Census(), access)
-            db.housekeep("SET enable_external_access = false")
-            yield db
+            yield _InPlaceOfAFile(empty, connection, access)
         return
     with file.session(connection, access) as cursor, access.lease.stoppable(cursor.interrupt):
         yield _OnAFile(cursor, file, access)

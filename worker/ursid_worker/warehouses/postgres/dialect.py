@@ -38,6 +38,7 @@ TYPE_IDS = {
 
 class PostgresDialect(Dialect):
     platform = POSTGRES
+    selects_from_values = True
     foreign_types = frozenset(
         {"string", "str", "nvarchar", "varchar2", "int1", "int16", "int32", "int64", "int128", "tinyint", "byteint"}
         | {"short", "long", "mediumint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint", "uhugeint"}
