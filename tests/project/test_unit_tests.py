@@ -103,7 +103,7 @@ def test_tables_and_ctes_of_one_name_stay_apart(duck):
         ("select * from read_csv('x.csv')", "rows from `read_csv`"),
         ("select * from 'x.csv'", "rows from `x.csv`"),
         ("select * from query_table('raw.other')", "rows from `query_table`"),
-        ("select s.lookup(1)", "calls `s.lookup`"),
+        ("select * from s.lookup(1)", "rows from `s.lookup`"),
         ("select nextval('s')", "calls `nextval`"),
         ("delete from raw.orders", "not a query that only reads"),
         ("insert into s.t values (1)", "not a query that only reads"),
@@ -127,6 +127,7 @@ def test_comparison_forgives_representation_and_nothing_else(duck):
             ["170141183460469231731687303715884105727"],
             ["1.7014118346046923e+38"],
         ),
+        "33.3333333333333333": (["33.333333333333336"], ["33.33", "33.3333333333"]),
         "0.1000000000000000000001": (["0.1000000000000000000001"], ["0.1"]),
         "50 * 1.1::double": (["55"], ["55.0001"]),
         "9007199254740992::double": (["9007199254740992"], ["9007199254740993"]),
@@ -161,7 +162,8 @@ def test_each_expected_row_needs_a_row_of_its_own(duck):
         "rows: [{a: 1}, {a: 2}], match: exact": ["1 row is not expected."],
         "rows: [{b: x}, {a: 2}], order: strict": [],
         "rows: [{a: 2}, {a: 1}], order: strict": ["The rows are in another order."],
-        "rows: []": ["3 rows are not expected."],
+        "rows: []": [],
+        "rows: [], match: exact": ["3 rows are not expected."],
         "rows: [{a: 2}], count: 1": ["Expected 1 row, and got 3."],
         "rows: [{a: 1, bb: null}]": ["The result has no column `bb`. Did you mean `b`?"],
     }
@@ -177,6 +179,10 @@ def test_dates_without_a_type_are_text_where_the_query_needs_that(duck):
     inputs = "inputs: [{asset: raw.e, rows: [{d: 2024-03-09}]}]"
     passes(duck, "select date_trunc('month', d) as m from raw.e", inputs, "expected: {rows: [{m: 2024-03-01}]}")
     passes(duck, "select substr(d, 1, 4) as m from raw.e", inputs, "expected: {rows: [{m: 2024}]}")
+    inputs = "inputs: [{asset: raw.e, rows: [{d: 2024-03-09, t: '2024-03-09T10:00Z', n: 1e3}]}]"
+    query = "select year(d) + n as n, concat(t, '!') as t from raw.e"
+    passes(duck, query, inputs, "expected: {rows: [{n: 3024, t: '2024-03-09T10:00Z!'}]}")
+    passes(duck, "select year(t) as n from raw.e", inputs, "expected: {rows: [{n: 2024}]}")
 
 
 def test_declared_types_shape_the_rows_and_what_they_would_change_is_told(duck):
@@ -190,11 +196,13 @@ def test_declared_types_shape_the_rows_and_what_they_would_change_is_told(duck):
     query = "select typeof(order_id) as t, doc.b[1] as b, m['k'] as k, amount from raw.o"
     inputs = "inputs: [{{asset: raw.o, rows: [{{{}}}]}}]".format
     expected = "expected: {rows: [{t: BIGINT, b: x, k: 2, amount: null}]}"
-    passes(duck, query, inputs("order_id: null, doc: {b: [x]}, m: {k: 2}"), expected)
+    row = "order_id: null, doc: {b: [x]}, m: {k: 2}"
+    passes(duck, query, inputs(f"{row}, amount: null"), expected)
+    assert "only the columns that its rows set" in outcome(duck, query, inputs(row), expected)["problems"][0]["remedy"]
     for row, said in {
         "amount: 1.005": "`1.005` is rounded",
         "amount: much": "needs a number, which `much` is not",
-        "amuont: 1": "Nothing uses the column `amuont`, and this row leaves `amount` NULL.",
+        "amuont: 1": "Nothing uses the column `amuont`, and this row lacks `amount`.",
     }.items():
         assert said in outcome(duck, query, inputs(row), "expected: {count: 1}")["problems"][0]["cause"]
 
@@ -250,13 +258,13 @@ def test_mistakes_have_a_line_and_a_remedy_and_stop_no_run(duck):
         """
     write(duck, "with paid as (select 1 as n) select * from paid", tests)
     found = [problem for each in outcomes(duck) for problem in each["problems"]]
-    for problems in (found, json.loads(duck.ursid("validate -o json", 1))["problems"]):
+    for problems in (found, json.loads(duck.ursid("validate -o json"))["problems"]):
         printed = "\n".join("{file}:{line}: {cause} {remedy}".format(**each) for each in problems)
         for said in (
             "5: The key `row` is unknown here. Did you mean `rows`?",
             "6: pipeline.yml has no fixture `order`. Did you mean `orders`?",
             "7: The query has no CTE `paidd`. Did you mean `paid`?",
-            "8: `expected` asserts nothing.",
+            "8: `expected` asserts nothing,",
             "9: `expected.count` must be a whole number.",
             "10: There is no variable `x`.",
             "11: The key `cont` is unknown here. Did you mean `count`?",
@@ -265,6 +273,29 @@ def test_mistakes_have_a_line_and_a_remedy_and_stop_no_run(duck):
         ):
             assert f"assets/s.t.sql:{said}" in printed
     duck.run()
+
+
+def test_what_bruin_lets_pass_passes_with_a_warning(duck):
+    write(duck, "select 1 as n", "- {tags: [slow], expected: {count: 1}}\n- {name: b, expected: {rows: []}}")
+    found = [(each["status"], [one["severity"] for one in each["problems"]]) for each in outcomes(duck)]
+    assert found == [("passed", ["warning"])] * 2
+    assert outcome(duck, "select 1 as n", "expect: {count: 2}")["status"] == "error"
+
+
+def test_thousands_of_rows_some_of_them_equal(duck):
+    rows = [{"x": n % 1500 / 4, "k": "same"} for n in range(3000)]
+    test = {"inputs": [{"asset": "raw.e", "rows": rows}], "expected": {"rows": rows, "match": "exact"}}
+    write(duck, "select x::double as x, k from raw.e where x > 0", f"- {json.dumps(test)}")
+    assert "2 expected rows are missing." in duck.ursid("unit-test", 1)
+
+
+@pytest.mark.on("duckdb", "postgres")
+def test_the_users_own_functions_run_with_a_warning(project, db):
+    body = "macro s.twice(n) as 2 * n" if db.prefix == "duckdb" else "function s.twice(n int) returns int return 2 * n"
+    db.sql(f"create schema s; create {body}")
+    test = {"inputs": [{"asset": "raw.e", "rows": [{"n": 4}]}], "expected": {"rows": [{"n": 8}]}}
+    project.sql("s.t", "(with e as (select s.twice(n) as n from raw.e) select n from e) order by n", unit_tests=[test])
+    assert "calls `s.twice`, inside which no table is mocked" in project.ursid("unit-test")
 
 
 def test_tests_change_no_fingerprint_and_do_not_travel_with_a_run(duck):
@@ -316,7 +347,9 @@ def test_a_real_table_on_postgres_is_never_read_in_place_of_a_cte(pg):
         ("bigquery", "select (select 1 from t.items) from my-p.d.t", "select (select 1 from t.items) from mock_1 AS t"),
         ("bigquery", "select 1 from (select 1 from d.t) d", "select 1 from (select 1 from mock_1 AS t) d"),
         ("bigquery", "select * from external_query('c', 'select 1')", None),
-        ("bigquery", "select d.f(1)", None),
+        ("bigquery", "select d.f(n) from d.t", "select d.f(n) from mock_1 AS t"),
+        ("postgres", "select 1 from d.t, d.tags(t.note)", "select 1 from mock_1 AS t, d.tags(t.note)"),
+        ("postgres", "select 1 from d.t, dblink('c', t.query)", None),
         ("clickhouse", "select 1 from d.t final where n in d.t", "select 1 from mock_1 AS t  where n in mock_1"),
         ("clickhouse", "select a from d.t array join t.arr as a", "select a from mock_1 AS t array join t.arr as a"),
         ("clickhouse", "select 1 in (d.t)", None),

@@ -1,18 +1,18 @@
 """An asset's `unit_tests` and a pipeline's `fixtures`. They are read apart, so that a mistake in them stops no run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, NonNegativeInt
+from pydantic import BeforeValidator, Field, NonNegativeInt
 
-from ursid.errors import Problem, ProjectError, did_you_mean, listing
+from ursid.errors import Problem, ProjectError, as_warnings, did_you_mean, listing
 from ursid.frozen import frozen
 from ursid.key_roles import Keys
 from ursid.project import keys
 from ursid.project.asset import Asset, Kind
 from ursid.project.definition import Definition, Lowered, OneOrMany, TimeText, as_list
 from ursid.project.documents import Document, KeyPath, line_of
-from ursid.project.key_checks import misspelt_keys
+from ursid.project.key_checks import misspelt_keys, near_miss
 from ursid.project.variables import fault_in
 
 D = TypeVar("D", bound=Definition)
@@ -38,15 +38,12 @@ class Fixture(Input):
 class Expectation(Definition):
     rows: Rows | None = None
     count: NonNegativeInt | None = None
-    match: Annotated[Literal["subset", "exact"] | None, Lowered] = None
+    match: Annotated[Literal["subset", "exact"], Lowered] = "subset"
     order: Annotated[Literal["any", "strict"], Lowered] = "any"
 
     @property
     def is_exact(self) -> bool:
-        """By itself, `rows: []` can only mean that there are none."""
-        if self.rows is None:
-            return False
-        return self.match == "exact" if self.match else not self.rows and self.count is None
+        return self.rows is not None and self.match == "exact"
 
     @property
     def asserts(self) -> bool:
@@ -58,12 +55,11 @@ class _Expected(Expectation):
 
 
 class _Written(Definition):
-    name: str
     inputs: Annotated[list[Input], OneOrMany] = []
     fixtures: Annotated[list[str], OneOrMany] = []
     variables: dict[str, Any] = {}
     execution_time: TimeText | None = None
-    expected: _Expected
+    expected: _Expected = Field(default_factory=_Expected)
 
 
 @frozen
@@ -109,6 +105,7 @@ class UnitTest:
     place: Place
     # If it has any, it cannot run, and may lack what follows.
     errors: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
     mocks: tuple[Mock, ...] = ()
     assertions: tuple[Assertion, ...] = ()
     variables: tuple[tuple[str, Any], ...] = ()
@@ -126,7 +123,8 @@ class UnitTestReader:
         for place, data in _entries(document, "fixtures"):
             name = str(data.get("name")) if isinstance(data, dict) else ""
             try:
-                fixture = _read(Fixture, data, place, [(keys.FIXTURE, place)])
+                fixture, warnings = _read(Fixture, data, place, keys.FIXTURE)
+                self.fixture_problems += warnings
                 if name in self._fixtures:
                     raise ProjectError([place.at("name").problem(f"Two fixtures are called `{name}`.", "Rename one.")])
                 self._fixtures[name] = Mock(fixture.asset, fixture.rows, place)
@@ -137,17 +135,17 @@ class UnitTestReader:
     def tests_of(self, asset: Asset, header: Document) -> list[UnitTest]:
         tests = []
         for number, (place, data) in enumerate(_entries(header, "unit_tests"), 1):
+            name = str((isinstance(data, dict) and data.get("name")) or f"test {number}")
             try:
                 if asset.kind is not Kind.SQL:
                     cause = f"An asset of type `{asset.type}` has no query that a unit test could run."
                     raise ProjectError([place.problem(cause, "Use `custom_checks`, or test a SQL asset.")])
-                tests.append(self._test(_read(_Written, data, place, _sections(data, place)), place))
+                tests.append(self._test(name, place, *_read(_Written, data, place, keys.UNIT_TEST)))
             except ProjectError as error:
-                name = data.get("name") if isinstance(data, dict) else None
-                tests.append(UnitTest(str(name or f"test {number}"), place, tuple(error.problems)))
+                tests.append(UnitTest(name, place, tuple(error.problems)))
         return tests
 
-    def _test(self, written: _Written, place: Place) -> UnitTest:
+    def _test(self, title: str, place: Place, written: _Written, warnings: list[Problem]) -> UnitTest:
         mocks = [Mock(each.asset, each.rows, place.at("inputs", at)) for at, each in enumerate(written.inputs)]
         errors: list[Problem] = []
         for at, name in enumerate(written.fixtures):
@@ -164,11 +162,9 @@ class UnitTestReader:
         assertions = [Assertion(name, each, at_expected.at("ctes", name)) for name, each in expected.ctes.items()]
         if not assertions or expected.model_fields_set != {"ctes"}:
             assertions.append(Assertion("", expected, at_expected))
-        errors += (problem for each in assertions for problem in _empty_assertions(each))
-        variables = tuple(written.variables.items())
-        return UnitTest(
-            written.name, place, tuple(errors), tuple(mocks), tuple(assertions), variables, written.execution_time
-        )
+        warnings += (problem for each in assertions for problem in _empty_assertions(each))
+        variables, time = tuple(written.variables.items()), written.execution_time
+        return UnitTest(title, place, tuple(errors), tuple(warnings), tuple(mocks), tuple(assertions), variables, time)
 
 
 def _entries(document: Document, key: str) -> Iterator[tuple[Place, Any]]:
@@ -177,29 +173,33 @@ def _entries(document: Document, key: str) -> Iterator[tuple[Place, Any]]:
         yield Place(document, (key, at) if is_list else (key,)), data
 
 
-def _sections(test: Any, place: Place) -> Iterator[tuple[Keys, Place]]:
-    yield keys.UNIT_TEST, place
-    expected = test.get("expected") if isinstance(test, dict) else None
-    if isinstance(expected, dict) and isinstance(ctes := expected.get("ctes"), dict):
-        yield from ((keys.EXPECTED_ROWS, place.at("expected", "ctes", str(name))) for name in ctes)
-
-
-def _read(model: type[D], data: Any, place: Place, sections: Iterable[tuple[Keys, Place]]) -> D:
-    """Any unknown key is an error, since a test that passed over one would assert less than it seems to."""
+def _read(model: type[D], data: Any, place: Place, known: Keys) -> tuple[D, list[Problem]]:
+    """With the warnings. A test that passed over a misspelt key would assert less than it seems to."""
     if not isinstance(data, dict):
         remedy = "Begin each entry with `- name: NAME`."
         raise ProjectError([place.problem(f"An entry of `{place.path[0]}` must be a map of keys.", remedy)])
-    unknown = [each for table, at in sections for each in misspelt_keys(at.document, table, at.path, strict=True)]
-    if unknown:
-        raise ProjectError(unknown)
-    return model.read(place.document.holding(data), place.path)
+    unknown = [*misspelt_keys(place.document, known, place.path, strict=True), *_unknown_keys_of_ctes(data, place)]
+    names = tuple(name.rpartition(".")[2] for name in known)
+    paths = ((each, each.key) for each in unknown if each.key)
+    if grave := [each for each, path in paths if "expected" in path[:-1] or near_miss(str(path[-1]), names)]:
+        raise ProjectError(grave)
+    return model.read(place.document.holding(data), place.path), list(as_warnings(unknown))
+
+
+def _unknown_keys_of_ctes(test: dict[str, Any], place: Place) -> Iterator[Problem]:
+    if isinstance(expected := test.get("expected"), dict) and isinstance(ctes := expected.get("ctes"), dict):
+        for name in map(str, ctes):
+            path = place.at("expected", "ctes", name).path
+            yield from misspelt_keys(place.document, keys.EXPECTED_ROWS, path, strict=True)
 
 
 def _empty_assertions(assertion: Assertion) -> Iterator[Problem]:
     expected, place = assertion.expected, assertion.place
     if not expected.asserts:
-        remedy = "Give it `rows` or `count`. For no rows, write `count: 0`."
-        yield place.problem(f"`{place.path[-1]}` asserts nothing.", remedy)
+        remedy = "Give it some `rows`, or a `count`. For no rows, write `count: 0`."
+        cause = f"`{assertion.cte or 'expected'}` asserts nothing, so any result passes."
+        yield place.problem(cause, remedy, warning=True)
     for at, row in enumerate(expected.rows or ()):
         if not row:
-            yield place.at("rows", at).problem("This row asserts nothing.", "Give it a column, or use `count`.")
+            remedy = "Give it a column, or use `count`."
+            yield place.at("rows", at).problem("Any row fits this one.", remedy, warning=True)

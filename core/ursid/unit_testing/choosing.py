@@ -41,7 +41,8 @@ def choose_tests(
             tested = (asset for asset in assets if asset.origin.file in headers)
             tests = [(asset, test) for asset in tested for test in reader.tests_of(asset, headers[asset.origin.file])]
             choice.tests.append((workspace, run, tests))
-            choice.problems += reader.fixture_problems if path == "." and not name else ()
+            # A fixture that is wrong fails the tests that use it.
+            choice.problems += as_warnings(reader.fixture_problems) if path == "." and not name else ()
             choice.problems += _hiding_tests(loaded, assets, path if not name or name in loaded.broken_names else "")
             names += run.pipeline.by_name
             is_found |= bool(assets) or (path == "." and not name)

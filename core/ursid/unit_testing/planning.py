@@ -23,10 +23,6 @@ from ursid.windows import Window, parse_time
 T = TypeVar("T")
 
 
-class Untestable(ProjectError):
-    """The test is written well, and the query is of a kind that cannot be tested."""
-
-
 @frozen
 class Dates:
     """The ends of the window, as far as flags give them."""
@@ -77,7 +73,7 @@ def plan_test(test: UnitTest, asset: Asset, run: RunSpec, dates: Dates, default_
     run = run.model_copy(update={"request": request, "pipeline": pipeline, "schema_prefix": ""})
     asset_run = AssetInRun(run, asset, request.window)
     sql = asset_run.sql
-    with placed_at(test.place, Untestable):
+    with placed_at(test.place):
         whole = query_under_test(sql, asset_run.platform)
     queries = []
     for each in test.assertions:
@@ -85,7 +81,7 @@ def plan_test(test: UnitTest, asset: Asset, run: RunSpec, dates: Dates, default_
             queries.append((each, whole.up_to(each.cte) if each.cte else whole))
     mocks, tables, errors = _mocks_by_table(test, asset_run), {}, []
     unread = {key: mock for key, mock in mocks.items() if not _reads(whole, key, default_schema)}
-    warnings = [_never_read(mock, whole) for mock in unread.values()]
+    warnings = [*test.warnings, *(_never_read(mock, whole) for mock in unread.values())]
     last_names = {read.key[-1] for read in whole.reads}
     assets = {key: each for each in pipeline.assets if (key := _key(each.name))[-1] in last_names}
     for key, read in {read.key: read for _, query in queries for read in query.reads}.items():
@@ -99,12 +95,13 @@ def plan_test(test: UnitTest, asset: Asset, run: RunSpec, dates: Dates, default_
 
 
 @contextmanager
-def placed_at(place: Place, kind: type[ProjectError] = ProjectError) -> Iterator[None]:
+def placed_at(place: Place) -> Iterator[None]:
     """An error that names no file is put down to that place."""
     try:
         yield
     except UrsidError as error:
-        raise kind(each if each.file else place.problem(each.cause, each.remedy) for each in error.problems) from None
+        placed = (each if each.file else place.problem(each.cause, each.remedy) for each in error.problems)
+        raise ProjectError(placed) from None
 
 
 @lru_cache(maxsize=8192)
@@ -153,7 +150,7 @@ def _never_read(mock: Mock, query: QueryUnderTest) -> Problem:
 
 
 def _misspelt_columns(table: StandIn, query: QueryUnderTest, test: UnitTest) -> Iterator[Problem]:
-    """One that nothing uses, in a row that leaves one of nearly that name NULL."""
+    """One that nothing uses, in a row that lacks one of nearly that name."""
     if not (mock := table.mock):
         return
     own = {name.lower() for row in mock.rows for name in row}
@@ -164,7 +161,7 @@ def _misspelt_columns(table: StandIn, query: QueryUnderTest, test: UnitTest) -> 
         lacking = tuple(sorted(((own | declared) & used) - set(map(str.lower, row))))
         for name in row:
             if name.lower() not in used and (meant := near_miss(name, lacking)):
-                cause = f"Nothing uses the column `{name}`, and this row leaves `{meant}` NULL."
+                cause = f"Nothing uses the column `{name}`, and this row lacks `{meant}`."
                 yield mock.place.at("rows", at, name).problem(cause, f"Did you mean `{meant}`?", warning=True)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
+from itertools import dropwhile
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -29,6 +30,7 @@ class QueryUnderTest:
         self._statement = query_in(sql, platform)
         self.text, self.words = self._statement.text, words_of(self._statement.tokens)
         self.reads = reads_of(self._statement, self.words)
+        self.own_functions = self._statement.unknown_functions
 
     @cached_property
     def columns(self) -> dict[str, list[str]]:
@@ -67,15 +69,19 @@ class QueryUnderTest:
         if not rows:
             return edited(self.text, edits)
         # Under RECURSIVE, some warehouses want each CTE's columns listed, and others take no such list at all.
-        shapes = [word.shape for word in self.words[:4]]
+        words = self.words
+        if isinstance(self._statement.tree, exp.Subquery):
+            # In `(WITH … SELECT …) ORDER BY …` there is one query, which can have only one WITH.
+            words = list(dropwhile(lambda word: word.shape == "(", words))
+        shapes = [word.shape for word in words[:4]]
         are_listed = shapes[:2] == ["with", "recursive"] and shapes[3:] == ["("]
         heads = {
             key: names[key] + (f" ({', '.join(each.columns)})" if are_listed else "") for key, each in rows.items()
         }
         ctes = ",\n".join(f"{heads[key]} AS (\n{query.text}\n)" for key, query in rows.items())
-        if self.words[0].shape != "with":
+        if shapes[0] != "with":
             return f"WITH {ctes}\n{edited(self.text, edits)}"
-        opener = self.words[self.words[1].shape == "recursive"].parts[0]
+        opener = words[shapes[1] == "recursive"].parts[0]
         return edited(self.text, edits | {opener: f"{opener.text} {ctes},\n"})
 
     def _qualifiers(self, read: Read) -> list[Token]:

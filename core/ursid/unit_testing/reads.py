@@ -1,4 +1,4 @@
-"""Where a query reads tables. It is refused unless those are all the rows that it can reach."""
+"""Where a query reads tables. It is refused if it names any other source of rows."""
 
 import re
 from bisect import bisect_right
@@ -19,8 +19,11 @@ _GENERATORS = re.compile(
     r"|(pos|variant_)?explode(_outer)?|inline(_outer)?|stack|open_?json|xml_?table|jsonb?_(?!execute)\w+|regexp_\w+"
     r"|string_split|(string|split|strtok_split)_to_table"
 )
-# Built-in functions that read a file, or a table that is their argument.
-_READS_MORE = re.compile(r"read_\w+|file|load_file|parquet_scan|glob|(global)?(not)?(null)?in")
+# Functions that read a file, or a table, a query or a sequence that is their argument.
+_READS_MORE = re.compile(
+    r"read_\w+|file|load_file|parquet_scan|glob|(global)?(not)?(null)?in|(query|table|schema|database)_to_xml\w*"
+    r"|pg_read_\w+|dblink\w*|ts_stat|crosstab\d?|identifier|nextval|setval"
+)
 # What can stand where a table would, and is a keyword.
 _NO_TABLES = {"lateral", "only", "table", "first", "last", "rows", "pivot", "unpivot", "describe", "summarize"}
 _MOVE_IT = "Move that into an upstream asset, and mock that asset."
@@ -81,13 +84,24 @@ class _Finder:
         for node in self._tree.find_all(exp.Table, exp.Lateral, exp.TableFromRows):
             if node.this and not isinstance(node.this, exp.Identifier | exp.Query | exp.Column | exp.Table | exp.UDTF):
                 name = self._function_name(node.this)
-                if not _GENERATORS.fullmatch(name.removeprefix("pg_catalog.")):
+                if not (_GENERATORS.fullmatch(name.removeprefix("pg_catalog.")) or self._works_on_a_row(node)):
                     raise UrsidError(f"The query takes rows from `{name}`, which a unit test cannot mock.", _MOVE_IT)
-        called = self._query.unknown_functions.copy()
-        called += filter(_READS_MORE.fullmatch, map(self._function_name, self._tree.find_all(exp.Func)))
-        if called:
-            cause = f"The query calls `{called[0]}`, which may read or change more than the test's rows."
-            raise UrsidError(cause, _MOVE_IT)
+        platform = self._query.platform
+        for name in (*self._query.unknown_functions, *map(self._function_name, self._tree.find_all(exp.Func))):
+            own = name.rpartition(".")[2]
+            if (
+                _READS_MORE.fullmatch(own)
+                or platform.reads_by_name(own)
+                or re.fullmatch(platform.unconfined_functions, own)
+            ):
+                cause = f"The query calls `{name}`, which may read or change more than the test's rows."
+                raise UrsidError(cause, _MOVE_IT)
+
+    def _works_on_a_row(self, source: exp.Expr) -> bool:
+        """As `tags_of(orders.note)` does, unlike a function that stands for a table."""
+        is_lateral, select = isinstance(source, exp.Lateral), id(source.parent_select)
+        columns = source.this.find_all(exp.Column)
+        return any(self._names_in_use[select, each.table.lower()] if each.table else is_lateral for each in columns)
 
     def refuse_unparsed_tables(self) -> None:
         """A second opinion, since sqlglot passes over some clauses."""

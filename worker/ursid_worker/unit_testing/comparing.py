@@ -1,7 +1,7 @@
 """A result against what a test expects of it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -28,6 +28,7 @@ class Comparison:
         self._kinds: list[DataType] = []
         self._rows: list[tuple[str | None, ...]] = []
         self._indexes: dict[int, defaultdict[object, set[int]]] = {}
+        self._looked_up: dict[tuple[int, frozenset[object]], set[int]] = {}
         for batch in batches:
             self._names, self._kinds = batch.names, batch.kinds
             texts = (as_text(column, kind).to_pylist() for column, kind in zip(batch.columns, batch.kinds, strict=True))
@@ -66,7 +67,10 @@ class Comparison:
     def _row_faults(self) -> tuple[list[str], list[tuple[int | None, int | None]]]:
         """What is wrong, and the pairs of an expected and an actual row that show it."""
         expected = self._assertion.expected
-        candidates = [self._fitting(row) for row in self._wanted]
+        # Equal rows share one list, which the matching then walks only once.
+        texts = list(map(text_of, self._wanted))
+        fitting = {text: self._fitting(row) for text, row in dict(zip(texts, self._wanted, strict=True)).items()}
+        candidates = [fitting[text] for text in texts]
         partners = best_matching(candidates)
         missing = [at for at in range(len(self._wanted)) if at not in partners]
         spare = sorted(set(range(len(self._rows))) - set(partners.values()))
@@ -80,11 +84,12 @@ class Comparison:
 
     def _fitting(self, wanted: dict[str, Any]) -> list[int]:
         """A value that can be looked up spares the comparison with every row."""
-        likely = (self._rows_like(value, self._places[name][0]) for name, value in wanted.items())
-        rows = min((each for each in likely if each is not None), key=len, default=range(len(self._rows)))
-        return [row for row in sorted(rows) if next(self._differing(wanted, row), None) is None]
+        looked_up = (self._rows_like(value, self._places[name][0]) for name, value in wanted.items())
+        likely = sorted((each for each in looked_up if each is not None), key=len)
+        rows = sorted(set.intersection(*likely)) if likely else range(len(self._rows))
+        return [row for row in rows if next(self._differing(wanted, row), None) is None]
 
-    def _rows_like(self, value: Any, column: int) -> Collection[int] | None:
+    def _rows_like(self, value: Any, column: int) -> set[int] | None:
         if (sought := readings(value, kind := self._kinds[column])) is None:
             return None
         if column not in self._indexes:
@@ -92,7 +97,9 @@ class Comparison:
             for at, row in enumerate(self._rows):
                 for each in readings(row[column], kind) or ():
                     index[each].add(at)
-        return set().union(*(self._indexes[column][each] for each in sought))
+        if (column, sought) not in self._looked_up:
+            self._looked_up[column, sought] = set[int]().union(*(self._indexes[column][each] for each in sought))
+        return self._looked_up[column, sought]
 
     def _differing(self, wanted: dict[str, Any], got: int) -> Iterator[str]:
         places = ((self._places[name][0], value) for name, value in wanted.items())

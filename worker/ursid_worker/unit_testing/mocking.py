@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 from ursid.errors import Problem, ProjectError, UrsidError
 from ursid.names import match_column, unquoted
 from ursid.project.asset import Asset, Column
+from ursid.project.documents import QuotedText
 from ursid.project.unit_tests import Place
 from ursid.unit_testing.planning import StandIn
 from ursid.unit_testing.queries import MockQuery
@@ -36,12 +38,17 @@ _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 _FLOAT_DIGITS, _DECIMAL_DIGITS, _MICROSECONDS = 15, 38, 6
 
 
-class Mocker:
-    """Unless it `infers_dates`, what looks like one is text where no type is declared."""
+class Guess(Enum):
+    """What is taken for a date, where no type is declared. They are tried in this order."""
 
-    def __init__(self, dialect: Dialect, *, infers_dates: bool) -> None:
-        self._dialect, self._infers_dates = dialect, infers_dates
-        self.has_inferred_dates = False
+    UNQUOTED = "the dates in quotes as text"
+    ALL = "all dates as dates"
+    NONE = "the dates as text"
+
+
+class Mocker:
+    def __init__(self, dialect: Dialect, dates: Guess) -> None:
+        self._dialect, self._dates = dialect, dates
         self.warnings: list[Problem] = []
         # All columns so far, in lower case, and those that the query names and whose type nothing tells.
         self.columns: set[str] = set()
@@ -53,7 +60,9 @@ class Mocker:
         rows = [{_key(name): value for name, value in row.items()} for row in given]
         written = {_key(name): name for row in given for name in row}
         declared = _declared_columns(table.asset, [*written, *in_query]) if table.asset else {}
-        names = {key: column.name if key == _key(column.name) else key for key, column in declared.items()} | written
+        names = {key: column.name if key == _key(column.name) else key for key, column in declared.items()}
+        # The declared columns give the order. As in Bruin, only a table without rows has those that no row sets.
+        names = {key: name for key, name in names.items() if key in written or not written} | written
         self.columns |= names.keys()
         aliases, columns = [], []
         for key, name in names.items():
@@ -66,12 +75,12 @@ class Mocker:
                 spelled = [self._typed(each, kind) for each in values]
             else:
                 self.untyped += [name] if all(each is None for each in values) and key in in_query else []
-                spelled = self._inferred(values)
+                spelled = self._inferred(list(map(_with_exponent_read, values)))
             # Where case counts, the query says which it is.
             spelling = min(in_query.get(key, [name]), key=lambda each: unquoted(each) != name)
             aliases.append(self._dialect.name(self._dialect.fold(spelling)))
-            columns.append([f"{spelled[0]} AS {aliases[-1]}", *spelled[1:]])
-        selects = "\nUNION ALL ".join(f"SELECT {', '.join(row)}" for row in zip(*columns, strict=True))
+            columns.append(spelled)
+        selects = self._dialect.rows(aliases, list(zip(*columns, strict=True)))
         return MockQuery(aliases, selects if rows else f"SELECT * FROM ({selects}) AS no_rows WHERE 1 = 0")
 
     def _declared(self, column: Column, asset: Asset, values: list[Any]) -> DataType:
@@ -92,7 +101,7 @@ class Mocker:
         return unspelled(kind) if is_respelled or dialect.is_foreign(written) else kind
 
     def _check(self, value: Any, kind: DataType, place: Place) -> None:
-        """Some warehouses make 0 or NULL of any text, and all round without a word."""
+        """The warehouse's cast is the judge, but some make 0 or NULL of any text, and all round without a word."""
         text, name = text_of(value), place.path[-1]
         number = Decimal(value) if isinstance(value, bool) else number_in(re.sub(r"^0+(?=\d)", "", text))
         faults = {
@@ -103,8 +112,8 @@ class Mocker:
         }
         if wanted := next(filter(faults.get, faults), None):
             cause = f"The declared type of `{name}` needs {wanted}, which `{text}` is not."
-            raise ProjectError([place.problem(cause, "Change the value, or the column's `type`.")])
-        if kind.family in (Family.INTEGER, Family.DECIMAL) and number and _scale(number) > kind.scale:
+            self.warnings.append(place.problem(cause, "Change the value, or the column's `type`.", warning=True))
+        elif kind.family in (Family.INTEGER, Family.DECIMAL) and number and _scale(number) > kind.scale:
             cause = f"`{text}` is rounded to fit the declared type of `{name}`."
             self.warnings.append(place.problem(cause, "Write what the table would hold.", warning=True))
 
@@ -153,13 +162,16 @@ class Mocker:
                 return self._literals(values, has_fractions=any(isinstance(each, float) for each in given))
             kind = _decimal_for(list(numbers), least_scale=0)
             kind = DOUBLE if max(0, *(each.adjusted() for each in numbers)) + kind.scale >= _DECIMAL_DIGITS else kind
-        elif self._infers_dates and all(
-            isinstance(each, str) and "/" not in each and moment_in(each) for each in given
-        ):
-            self.has_inferred_dates = True
+        elif self._are_dates(given):
             is_zoned = any(set("Z+-U") & set(each[len("2000-01-01") :]) for each in given)
             kind = _DATE if all(":" not in each for each in given) else INSTANT if is_zoned else _TIMESTAMP
         return [self._typed(each, kind) for each in values]
+
+    def _are_dates(self, given: list[Any]) -> bool:
+        is_quoted = all(isinstance(each, QuotedText) for each in given)
+        if self._dates is Guess.NONE or (self._dates is Guess.UNQUOTED and is_quoted):
+            return False
+        return all(isinstance(each, str) and "/" not in each and moment_in(each) for each in given)
 
     def _literals(self, values: list[Any], *, has_fractions: bool) -> list[str]:
         """Numbers get the type that the warehouse gives them in SQL, and so does a NULL among them."""
@@ -177,6 +189,11 @@ def _declared_columns(asset: Asset, in_use: list[str]) -> dict[str, Column]:
     """A seed or a Python asset can declare `OrderID` for what its table calls `order_id`."""
     renamed = (asset.is_staged and match_column(each.name, in_use) for each in asset.columns)
     return {name or _key(each.name): each for name, each in zip(renamed, asset.columns, strict=True)}
+
+
+def _with_exponent_read(value: Any) -> Any:
+    """In a row, Bruin takes `1e6` for a number. In other keys it is text."""
+    return float(value) if type(value) is str and re.fullmatch(r"-?[1-9]\d{0,14}[eE][-+]?\d\d?", value) else value
 
 
 def _scale(number: Decimal) -> int:

@@ -19,7 +19,7 @@ from ursid.workspace import Workspace
 from ursid_worker.lease import Lease
 from ursid_worker.unit_testing.clocks import stopped_clocks
 from ursid_worker.unit_testing.comparing import Comparison
-from ursid_worker.unit_testing.mocking import Mocker
+from ursid_worker.unit_testing.mocking import Guess, Mocker
 from ursid_worker.unit_testing.outcomes import Difference, Outcome, Status
 from ursid_worker.warehouses.access import Access
 from ursid_worker.warehouses.errors import QueryError
@@ -74,25 +74,32 @@ class Runner(ExitStack):
 def _compared(
     db: Warehouse, plan: Plan, assertion: Assertion, query: QueryUnderTest, warnings: list[Problem]
 ) -> Comparison:
-    """A column that looks like dates, and has no declared type, is text if the query will not take it as dates."""
-    refusals = []
-    for infers_dates in (True, False):
-        mocker = Mocker(db.dialect, infers_dates=infers_dates)
+    """A column that looks like dates, and has no declared type, is whatever the query will take."""
+    refusals: dict[str, tuple[Guess, str]] = {}
+    for guess in Guess:
+        mocker = Mocker(db.dialect, guess)
         keys = dict.fromkeys(each.key for each in query.reads)
         rows = {key: mocker.query(plan.tables[key], query.columns) for key in keys}
         clocks = stopped_clocks(query.words, plan.frozen_at, db.dialect, mocker.columns) if plan.frozen_at else {}
         warnings += mocker.warnings
+        if (sql := query.mocked(rows, clocks)) in refusals:
+            continue
         try:
-            return Comparison(assertion, db.read(query.mocked(rows, clocks)))
+            compared = Comparison(assertion, db.read(sql))
         except QueryError as error:
-            refusals.append(str(error))
-        if not mocker.has_inferred_dates:
-            break
-    cause, remedy = f"The query failed: {refusals[0]}", ""
-    if len({each.partition("\n")[0] for each in refusals}) > 1:
-        cause += f"\nWith the mocks' dates as text: {refusals[1]}"
+            refusals[sql] = guess, str(error)
+            continue
+        if query.own_functions:
+            cause = f"The query calls {listing(query.own_functions)}, inside which no table is mocked."
+            warnings.append(assertion.place.problem(cause, warning=True))
+        return compared
+    (_, first), *others = refusals.values()
+    cause, remedy = f"The query failed: {first}", ""
+    for guess, refusal in others:
+        if refusal.partition("\n")[0] != first.partition("\n")[0]:
+            cause += f"\nWith {guess.value}: {refusal}"
     if _ABOUT_A_COLUMN.search(cause):
-        remedy = "A mock has only the columns that its rows set or its asset declares. `null` will do as a value."
+        remedy = "A mock has only the columns that its rows set. `null` will do as a value."
     elif mocker.untyped:
         remedy = f"Nothing tells the type of {listing(mocker.untyped)}. Give a value in some row, or declare the type."
     raise UrsidError(cause, remedy)

@@ -18,7 +18,9 @@ _MOMENT = re.compile(
 )
 # Arithmetic on floats blurs their last digits, but never as far as a cent.
 _RELATIVE_BLUR, _MOST_BLUR = Decimal("1e-12"), Decimal("1e-4")
-_NEVER_INDEXED = (Family.FLOAT, Family.TIME, Family.JSON)
+_NEVER_INDEXED = (Family.TIME, Family.JSON)
+# No declared decimal that holds money has more places than that.
+_FLOAT_DIGITS, _MONEY_SCALE = range(15, 18), 9
 _REMEMBERED = 65_536
 
 
@@ -80,14 +82,21 @@ def is_same(expected: Any, text: str | None, kind: DataType) -> bool:
     return written == text
 
 
-def readings(value: Any, kind: DataType) -> set[object] | None:
+def readings(value: Any, kind: DataType) -> frozenset[object] | None:
     """Two values that are the same share one of these. None where there is no such short cut."""
-    if value is None or isinstance(value, dict | list) or kind.members or kind.family in _NEVER_INDEXED:
+    if isinstance(value, dict | list) or kind.members or kind.family in _NEVER_INDEXED:
         return None
+    if value is None:
+        return frozenset([None])
     text = text_of(value)
     number = Decimal(value) if isinstance(value, bool) else number_in(text)
+    has_fractions = kind.family is Family.FLOAT or (kind.family is Family.DECIMAL and (kind.scale or not kind.size))
+    if has_fractions and number is not None and number.is_finite():
+        # Both ends of its blur, rounded so coarsely that those of two equal numbers meet.
+        digits = 5 if kind.size == 32 else 10
+        return frozenset(f"{float(number) * (1 + side * 0.1 ** (digits + 1)) + 0:.{digits - 1}e}" for side in (-1, 1))
     found: list[object] = [text.lower(), "nan" if number and number.is_nan() else number, moment_in(text)]
-    return {each for each in found if each is not None}
+    return frozenset(each for each in found if each is not None)
 
 
 def _fraction(clock: str) -> Decimal:
@@ -99,12 +108,23 @@ def _is_same_number(expected: Decimal | None, got: Decimal | None, kind: DataTyp
         return False
     if expected.is_nan() or got.is_nan():
         return expected.is_nan() and got.is_nan()
-    if expected == got or kind.family is not Family.FLOAT or not (expected.is_finite() and got.is_finite()):
+    if expected == got or not (expected.is_finite() and got.is_finite()):
         return expected == got
+    if kind.family is not Family.FLOAT:
+        return kind.family is Family.DECIMAL and _is_quotient(expected, got)
     if kind.size == 32 and expected != expected.to_integral_value():
         with suppress(OverflowError):
             return struct.pack("f", expected) == struct.pack("f", got)
     return abs(expected - got) <= min(abs(got) * _RELATIVE_BLUR, _MOST_BLUR)
+
+
+def _is_quotient(expected: Decimal, got: Decimal) -> bool:
+    """Whether it is a long fraction, such as an average, written with all the digits that a float has."""
+    _, digits, exponent = expected.as_tuple()
+    is_long = (
+        len(digits) in _FLOAT_DIGITS and -int(exponent) > _MONEY_SCALE and len(got.as_tuple().digits) > len(digits)
+    )
+    return is_long and abs(expected - got) <= abs(got) * _RELATIVE_BLUR / 100
 
 
 @lru_cache(_REMEMBERED)
