@@ -48,6 +48,7 @@ class StepContext:
     output: StepOutput
     findings: Findings = field(default_factory=Findings)
     started_at: float = field(default_factory=time.time)
+    only_looks: bool = False
 
     @property
     def may_follow_another(self) -> bool:
@@ -74,6 +75,7 @@ class StepContext:
             say=self.output.say,
             schema_prefix=self.environment.schema_prefix,
             alone=self.attempt.step.kind is StepKind.SQL and runs_scripts,
+            only_looks=self.only_looks,
             expected_pinned_ids=self.attempt.pinned_ids,
             findings=self.findings,
             timeout=asset.timeout,

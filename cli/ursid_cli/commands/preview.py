@@ -50,7 +50,7 @@ def preview(
     attempt = Attempt(run.id, run.epoch, run.pipeline.name, step, 1, chosen.name, chosen.schema_prefix)
     printed = StepOutput(LiveMask(workspace.config, settings), lambda lines: print(*lines, sep="\n", file=sys.stderr))
     worker = WorkerContext(workspace.config, open_storage(settings, workspace.root), settings.cache)
-    context = StepContext(attempt, asset_run, workspace.root, worker, chosen, Lease(), printed)
+    context = StepContext(attempt, asset_run, workspace.root, worker, chosen, Lease(), printed, only_looks=True)
     seen = 0
 
     def produce(give: "Callable[[Batch], None]") -> None:

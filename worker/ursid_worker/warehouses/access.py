@@ -35,6 +35,8 @@ class Access:
     alone: bool = False
     # For queries that bring all their own rows. A database that is a file then need not be opened, or be there.
     uses_no_tables: bool = False
+    # For a mere look. A database that is a file, and is not there yet, then stands for an empty one and is not made.
+    only_looks: bool = False
     expected_pinned_ids: Mapping[str, str] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
     # The asset's own, for a warehouse that is connected to over a network.

@@ -257,9 +257,12 @@ def _with_absolute_targets(sql: str, folder: Path) -> str:
 @contextmanager
 def connect(connection: Connection, access: Access) -> Iterator[DuckDB]:
     file = file_of(connection)
-    if access.uses_no_tables:
+    if access.uses_no_tables or (access.only_looks and not Path(file.path).exists()):
         with duckdb.connect(config={"temp_directory": ""}) as empty, access.lease.stoppable(empty.interrupt):
-            yield _InPlaceOfAFile(empty, connection, access)
+            if access.uses_no_tables:
+                yield _InPlaceOfAFile(empty, connection, access)
+            else:
+                yield DuckDB(empty, "memory", Census(), access)
         return
     with file.session(connection, access) as cursor, access.lease.stoppable(cursor.interrupt):
         yield _OnAFile(cursor, file, access)
