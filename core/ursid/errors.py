@@ -25,10 +25,12 @@ class Problem:
     fix: Fix | None = None
     # Its place in a header or a YAML file, from which the range is worked out for those who want one.
     key: tuple[str | int, ...] | None = field(default=None, compare=False, repr=False, metadata={"exclude": True})
+    # The asset that is read and is missing from `depends`, if that is the problem.
+    undeclared: str = field(default="", compare=False, repr=False, metadata={"exclude": True})
 
     def as_json(self, *, is_brief: bool = False) -> dict[str, Any]:
         """A brief one can be stored, and read back with `Problem(**stored)` by any release."""
-        left_out = ("key", "range", "fix") if is_brief else ("key",)
+        left_out = ("key", "undeclared", *(("range", "fix") if is_brief else ()))
         return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     @property

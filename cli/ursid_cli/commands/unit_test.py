@@ -54,7 +54,8 @@ def unit_test(
             outcomes = list(ending)
             counts = Counter(each.status for each in outcomes)
             totals = {"passed": counts["passed"], "failed": counts["failed"], "errors": counts["error"]}
-            print_json(totals | {"problems": [*map(asdict, choice.problems)], "tests": [*map(asdict, outcomes)]})
+            tests = [asdict(each) | {"problems": [one.as_json() for one in each.problems]} for each in outcomes]
+            print_json(totals | {"problems": [each.as_json() for each in choice.problems], "tests": tests})
         else:
             show_problems(choice.problems)
             report = UnitTestReport()

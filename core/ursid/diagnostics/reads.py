@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ursid.analysis.sql_analysis import AssetFinder
@@ -30,7 +31,7 @@ def undeclared_reads(
     for name, connection in reads:
         other = pipeline.connection_of(pipeline.by_name[name])
         if name not in below and not (other and connection and other != connection):
-            yield _problem(study, name, finder, root)
+            yield replace(_problem(study, name, finder, root), undeclared=name)
 
 
 def _problem(study: Study, name: str, finder: AssetFinder, root: Path) -> Problem:
