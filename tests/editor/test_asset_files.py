@@ -224,9 +224,7 @@ def test_deleting_takes_an_assets_own_files_and_is_undone_as_one(duck):
     duck.write("assets/broken.sql", "/* @bruin\n[\n@bruin */")
     before = contents(duck)
 
-    kept = do(duck, delete_asset, "s.a", remove_depends=False, preview=True)
-    assert kept.files == ["assets/s.a.asset.yml"]
-    assert any("gone: `reader`" in note for note in kept.notes)
+    assert do(duck, delete_asset, "s.a", preview=True).files == ["assets/s.a.asset.yml", "assets/reader.sql"]
     change = do(duck, delete_asset, "s.own")
     assert change.files == ["assets/s.own.asset.yml", "assets/s.own.csv", "assets/reader.sql"]
     assert "assets/reader.sql:6" in change.notes[-1]

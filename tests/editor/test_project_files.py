@@ -34,6 +34,10 @@ def write(root, **contents):
         (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+def delete(files, file):
+    return files.commit(Change(f"Delete {file}", (FileChange(file, files.version(file), is_deleted=True),)))
+
+
 def contents(root):
     found = (path for path in root.rglob("*") if path.is_file() and ".ursid" not in path.parts)
     return {str(path.relative_to(root)): path.read_text() for path in found}
@@ -111,14 +115,14 @@ def test_nothing_private_and_nothing_outside_is_touched(root, tmp_path):
         (root / name).symlink_to(target)
     os.link(tmp_path / "twin", root / "hard")
     os.mkfifo(root / "pipe")
-    files = ProjectFiles(root, root / "conf/mine.yml", [root / "vars.txt"])
+    files = ProjectFiles(root, root / "conf/mine.yml", lambda: [root / "vars.txt"])
     assert files.list() == ["ok.sql"]
     others = ["out", "up/outside", "up/new", "to_env", "git/config", "git/hooks/new", "loop", "hard", "pipe", "tables"]
     others += ["../outside", str(tmp_path / "outside"), "a/../ok.sql", ".", "a\0", "copy.txt", "CONF/Mine.yml", "conf"]
     for file in (*named, *others):
         for attempt in (
             files.read,
-            files.delete,
+            lambda file: delete(files, file),
             lambda file: files.save(file, "y", None),
             lambda file: files.apply([Edit(file, START, "y")]),
             lambda file: files.commit(Change("", (FileChange("ok.sql", files.version("ok.sql"), moves_to=file),))),
@@ -169,8 +173,8 @@ def test_deleting_is_undone_after_a_restart_and_never_over_a_newer_file(root):
     write(root, **{"deep/a": b"\xff\r\n", "real": "x"})
     (root / "deep/a").chmod(0o700)
     (root / "link").symlink_to("real")
-    first = ProjectFiles(root).delete("deep/a")
-    ProjectFiles(root).delete("link")
+    first = delete(ProjectFiles(root), "deep/a")
+    delete(ProjectFiles(root), "link")
     assert contents(root) == {"real": "x"}
 
     files = ProjectFiles(root)

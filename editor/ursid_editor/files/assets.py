@@ -7,7 +7,7 @@ They go by the saved files. With `preview`, nothing is written: the caller can s
 import re
 
 from ursid.editing.header import get_key, remove_dependency
-from ursid.errors import ProjectError, UrsidError, errors_in, first_few, listing
+from ursid.errors import ProjectError, UrsidError, errors_in, first_few
 from ursid.project.asset import Asset
 from ursid.ranges import edited
 from ursid_editor.files.changes import NO_FILE, Change, FileChange
@@ -64,9 +64,7 @@ def rename_asset(
     return change if preview else files.commit(change)
 
 
-def delete_asset(
-    files: ProjectFiles, pipeline: OpenPipeline, asset: str, *, remove_depends: bool = True, preview: bool = False
-) -> Change:
+def delete_asset(files: ProjectFiles, pipeline: OpenPipeline, asset: str, *, preview: bool = False) -> Change:
     """With the files that only it uses. One whose header cannot be read is given by its file."""
     plan = Plan(saved := SavedPipeline(files, pipeline))
     if not saved.find(asset) and any(each.file == asset for each in saved.loaded.problems):
@@ -81,21 +79,19 @@ def delete_asset(
         plan.delete(file)
     if not any(each.name == old.name for each in others):
         plan.notes += [_stays(old)] if old.is_materialized else []
-        _without_dependents(plan, old, others, remove_depends=remove_depends)
+        _without_dependents(plan, old, others)
         _note_mentions(plan, old)
     change = plan.change(f"Delete {old.name}")
     return change if preview else files.commit(change)
 
 
-def _without_dependents(plan: Plan, old: Asset, others: list[Asset], *, remove_depends: bool) -> None:
+def _without_dependents(plan: Plan, old: Asset, others: list[Asset]) -> None:
     names = [name for name in (old.name, old.uri) if name]
     dependents = [each for each in others if any((link.asset or link.uri) in names for link in each.depends)]
     for file in (each.origin.file for each in dependents):
-        if (text := plan.text_of(file)) and remove_depends:
+        if text := plan.text_of(file):
             plan.write(file, edited(text, remove_dependency(file, text, *names)))
     _note_dependents(plan, old)
-    if dependents and not remove_depends:
-        plan.notes.append(f"These will depend on an asset that is gone: {listing(each.name for each in dependents)}.")
 
 
 def _stays(asset: Asset) -> str:

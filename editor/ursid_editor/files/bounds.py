@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -26,15 +26,21 @@ class Forbidden(UrsidError):
 
 
 class Bounds:
-    def __init__(self, root: Path, config_file: Path | None, private: Iterable[Path] = ()) -> None:
+    def __init__(self, root: Path, config_file: Path | None, private: Callable[[], Iterable[Path]]) -> None:
         self.root = root.resolve()
         self._config_file = (config_file or self.root / CONFIG_NAME).absolute()
-        self._named = {self._config_file, *(path.absolute() for path in private)}
+        self._named, self._private = {self._config_file}, private
         self._config_stamp: object = None
 
     def entry(self, file: str) -> Path:
         """The file itself, even if it is a link. Raises `Forbidden` unless what it leads to is allowed too."""
-        return self._checked(file, self._hidden())
+        entry = self.place(file)
+        _check_content(file, entry)
+        return entry
+
+    def place(self, file: str) -> Path:
+        """As `entry`, going by its name and its links alone."""
+        return self._place(file, self._hidden())
 
     def target(self, file: str) -> Path:
         """Where its content lies."""
@@ -44,10 +50,10 @@ class Bounds:
         hidden = self._hidden()
         for file in files:
             with suppress(Forbidden):
-                self._checked(file, hidden)
+                _check_content(file, self._place(file, hidden))
                 yield file
 
-    def _checked(self, file: str, hidden: set[str]) -> Path:
+    def _place(self, file: str, hidden: set[str]) -> Path:
         if not _is_plain(file):
             raise Forbidden(f"{file!r} is not the name of a file in the project.", "Give its path from the root.")
         entry = Path(os.path.realpath((self.root / file).parent), file.rpartition("/")[2])
@@ -58,7 +64,6 @@ class Bounds:
             is_hidden = any(is_within(name, each) for each in hidden)
             if is_hidden or has_private_name(name) or _KEPT_BY_TOOLS.search(name) or _DATABASE.search(name):
                 raise _private(file)
-        _check_content(file, target)
         return entry
 
     def _hidden(self) -> set[str]:
@@ -69,7 +74,9 @@ class Bounds:
                 # None is forgotten, since a config file that is half edited names none.
                 self._named |= set(files_named_in(Config.read(self._config_file, self.root)))
         linked = (path for path in self.root.glob(".*") if has_private_name(path.name) or path.name == ".git")
-        places = (Path(os.path.realpath(path)) for path in (*self._named, *linked, state_place(self.root)))
+        places = (
+            Path(os.path.realpath(path)) for path in (*self._named, *self._private(), *linked, state_place(self.root))
+        )
         return {folded(relative(path, self.root)) for path in places if self.root in path.parents}
 
 
@@ -82,15 +89,15 @@ def _is_plain(file: str) -> bool:
     return not re.search(r"[\x00-\x1f\\\ud800-\udfff]", file) and not {"", ".", ".."} & set(file.split("/"))
 
 
-def _check_content(file: str, target: Path) -> None:
+def _check_content(file: str, path: Path) -> None:
     try:
-        status = target.stat()
+        status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Forbidden("This is not a plain file.", file=file)
         if status.st_nlink > 1:
             cause = "This file is a hard link, so it may also be a private file or one outside the project."
             raise Forbidden(cause, "Put a copy in its place, or open it in another editor.", file)
-        if _is_private(target, stamp_of(target)):
+        if _is_private(path, stamp_of(path)):
             raise _private(file)
     except FileNotFoundError:
         return

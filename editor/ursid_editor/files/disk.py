@@ -68,6 +68,13 @@ def put_back(copy: Path, path: Path) -> None:
         put(path, copy_of(copy))
 
 
+def make_private(folder: Path) -> None:
+    """For copies of files that the machine's other users may not be able to read."""
+    folder.mkdir(0o700, exist_ok=True)
+    if folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
+
+
 def remove_spares(folder: Path) -> None:
     """Those of a process that died."""
     for spare in folder.glob(_SPARE.format("*")):

@@ -20,6 +20,7 @@ from ursid_editor.files.bounds import Bounds
 from ursid_editor.files.disk import (
     Content,
     copy_of,
+    make_private,
     put,
     put_back,
     remove_empty_folders,
@@ -76,6 +77,7 @@ class Journal:
     def commit(self, title: str, swaps: Sequence[Swap]) -> Record:
         """Raises `Outdated` or `OSError` with every file as it was."""
         self.recover()
+        make_private(self._folder)
         self._forget_old_ones()
         folder, files = self._folder / f"{time.time_ns()}-{secrets.token_hex(4)}", {}
         with ExitStack() as stack:

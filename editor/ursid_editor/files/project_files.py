@@ -7,7 +7,7 @@ version it began from.
 import builtins
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -34,8 +34,10 @@ class Missing(UrsidError):
 
 
 class ProjectFiles:
-    def __init__(self, root: Path, config_file: Path | None = None, private: Iterable[Path] = ()) -> None:
-        """`private` has any other files to leave alone, such as that of `--env-file`."""
+    def __init__(
+        self, root: Path, config_file: Path | None = None, private: Callable[[], Iterable[Path]] = tuple
+    ) -> None:
+        """`private` gives any other files to leave alone, such as that of `--env-file`."""
         self._bounds, self._lock = Bounds(root, config_file, private), threading.Lock()
         self.root, self._journal = self._bounds.root, Journal(self._bounds)
         if self._journal.has_unfinished:
@@ -50,6 +52,10 @@ class ProjectFiles:
 
     def allows(self, file: str) -> bool:
         return any(self._bounds.allowed([file]))
+
+    def check_name(self, file: str) -> None:
+        """Raises `Forbidden` for a file that is left alone whatever it holds."""
+        self._bounds.place(file)
 
     def exists(self, file: str) -> bool:
         return self._bounds.target(file).exists()
@@ -77,21 +83,14 @@ class ProjectFiles:
                 spare.replace(swap.path)
             return version_of(swap.content.data or b"")
 
-    def apply(self, edits: Iterable[Edit], versions: Mapping[str, str] | None = None, title: str = "") -> Change:
+    def apply(self, edits: Iterable[Edit], versions: Mapping[str, str] | None = None) -> Change:
         """All of them or none. `versions` has those of the texts that the edits were made for."""
         edits, parts = list(edits), []
         for file in dict.fromkeys(edit.file for edit in edits):
             old, version = self.read(file) if self.exists(file) else (None, NO_FILE)
             new = edited(old or "", (edit for edit in edits if edit.file == file))
             parts.append(FileChange(file, (versions or {}).get(file, version), old, new))
-        return self.commit(Change(title or f"Edit {', '.join(part.file for part in parts)}", tuple(parts)))
-
-    def delete(self, file: str, version: str | None = None) -> Change:
-        """A link goes, and the file behind it stays."""
-        if not self.exists(file):
-            raise Missing("There is no such file.", file=file)
-        part = FileChange(file, version or self.version(file), is_deleted=True)
-        return self.commit(Change(f"Delete {file}", (part,)))
+        return self.commit(Change(f"Edit {', '.join(part.file for part in parts)}", tuple(parts)))
 
     def commit(self, change: Change) -> Change:
         """Makes all of it or none, and gives it back with the id that undoes it."""

@@ -83,7 +83,8 @@ def command(
     pipeline, choices = pipeline_at(session.project, file), session.choices
     workspace = pipeline.workspace
     flags = {
-        "environment": asset.environment if asset.environment in workspace.config.environments else "",
+        "environment": choices.environment
+        or (asset.environment if asset.environment in workspace.config.environments else ""),
         "variant": pipeline.run.pipeline.variant,
         "start-date": choices.start_date,
         "end-date": choices.end_date,

@@ -14,7 +14,7 @@ from ursid_editor.web.buffers import BothChanged
 from ursid_editor.web.session import NotFound, Session
 
 # One for each subject, each with a `router`.
-_SUBJECTS = (
+SUBJECTS = (
     asset_actions,
     graph,
     properties,
@@ -42,7 +42,7 @@ def editor_app(session: Session, keys: Keys) -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(REFUSED, refuse))
     app.state.session, app.state.history = session, []
     app.add_middleware(Gate, keys)
-    for module in _SUBJECTS:
+    for module in SUBJECTS:
         app.include_router(module.router, prefix="/api")
     app.mount("/static", StaticFiles(directory=_STATIC))
     # The operations page's look and parts.

@@ -2,14 +2,18 @@
 
 import hashlib
 import json
-import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from ursid.errors import UrsidError
 from ursid.frozen import frozen
 from ursid.links import state_place
 from ursid.settings import state_folder
+from ursid_editor.files.disk import Content, make_private, put
 
 
 @frozen
@@ -27,6 +31,21 @@ class Drafts:
 
     def __init__(self, root: Path) -> None:
         self._root, self._folder = root, state_place(root) / "drafts"
+        self._lock = FileLock(self._folder / "lock", timeout=30)
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Within it no other editor changes a draft."""
+        try:
+            state_folder(self._root)
+            make_private(self._folder)
+            with self._lock:
+                yield
+        except Timeout:
+            raise UrsidError("Another editor is still writing this project's files.", "Try again.") from None
+        except OSError as error:
+            cause = f"Unsaved text cannot be kept in {self._folder}: {error.strerror}."
+            raise UrsidError(cause, "Check the disk and the folder's permissions.") from None
 
     def all(self) -> list[Draft]:
         return sorted(filter(None, map(_read, self._folder.glob("*.json"))), key=lambda each: each.file)
@@ -35,20 +54,20 @@ class Drafts:
         return _read(self._path(file))
 
     def keep(self, draft: Draft) -> None:
-        state_folder(self._root)
-        self._folder.mkdir(exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=self._folder, delete=False) as written:
-            json.dump(asdict(draft), written)
-        Path(written.name).replace(self._path(draft.file))
+        with self.changing():
+            put(self._path(draft.file), Content(json.dumps(asdict(draft)).encode()))
 
-    def drop(self, file: str) -> None:
-        self._path(file).unlink(missing_ok=True)
+    def drop(self, draft: Draft) -> None:
+        """Unless another editor has changed it since it was read."""
+        with self.changing():
+            if self.of(draft.file) == draft:
+                self._path(draft.file).unlink()
 
     def _path(self, file: str) -> Path:
         return self._folder / f"{hashlib.sha256(file.encode(errors='replace')).hexdigest()[:32]}.json"
 
 
 def _read(path: Path) -> Draft | None:
-    with suppress(FileNotFoundError, ValueError, TypeError):
+    with suppress(OSError, ValueError, TypeError):
         return Draft(**json.loads(path.read_bytes()))
     return None

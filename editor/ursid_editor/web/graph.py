@@ -13,7 +13,7 @@ from ursid.project.graph import reach
 from ursid.project.project_graph import AssetId, ProjectGraph, has_links
 from ursid.ranges import Edit
 from ursid_editor.project.open_project import OpenPipeline, OpenProject
-from ursid_editor.web.buffers import Buffers
+from ursid_editor.web.buffers import Buffer, Buffers
 from ursid_editor.web.nodes import Assets, Node
 from ursid_editor.web.session import NotFound, TheBuffers, TheProject, pipeline_at
 
@@ -72,18 +72,18 @@ def connect(edge: Edge, project: TheProject, buffers: TheBuffers) -> Earlier:
             if not ((upstream := project.asset_in(edge.upstream)) and upstream.uri):
                 raise UrsidError(f"`{name}` is in another pipeline, and has no `uri`.", "Give it one.", edge.upstream)
             name = upstream.uri
-        text = buffers.read(edge.file).text
-        return _apply(buffers, edge.file, text, add_dependency(edge.file, text, name, is_uri=theirs is not home))
+        before = buffers.read(edge.file)
+        return _apply(buffers, before, add_dependency(edge.file, before.text, name, is_uri=theirs is not home))
 
 
 @router.post("/disconnect")
 def disconnect(edge: Edge, project: TheProject, buffers: TheBuffers) -> Earlier:
     with project.lock:
-        home, text = pipeline_at(project, edge.file), buffers.read(edge.file).text
+        home, before = pipeline_at(project, edge.file), buffers.read(edge.file)
         upstream = project.asset_in(edge.upstream)
         names = [Assets(project, home).names.get(edge.upstream), upstream.uri if upstream else ""]
-        if edits := remove_dependency(edge.file, text, *(list(filter(None, names)) or [edge.upstream])):
-            return _apply(buffers, edge.file, text, edits)
+        if edits := remove_dependency(edge.file, before.text, *(list(filter(None, names)) or [edge.upstream])):
+            return _apply(buffers, before, edits)
     remedy = "It may come from `default` in pipeline.yml, or from a template. Change it there."
     raise UrsidError("This dependency is not written in the asset's header.", remedy, edge.file)
 
@@ -93,12 +93,12 @@ def undo(earlier: Earlier, project: TheProject, buffers: TheBuffers) -> None:
     with project.lock:
         if (now := buffers.read(earlier.file)).revision != earlier.revision:
             raise UrsidError("The file has changed since.", "Undo it in the code editor.", earlier.file)
-        buffers.apply(edits_between(earlier.file, now.text, earlier.text))
+        buffers.apply(edits_between(earlier.file, now.text, earlier.text), now)
 
 
-def _apply(buffers: Buffers, file: str, text: str, edits: list[Edit]) -> Earlier:
-    buffers.apply(edits)
-    return Earlier(file=file, text=text, revision=buffers.read(file).revision)
+def _apply(buffers: Buffers, before: Buffer, edits: list[Edit]) -> Earlier:
+    buffers.apply(edits, before)
+    return Earlier(file=before.file, text=before.text, revision=buffers.read(before.file).revision)
 
 
 def _refuse_a_circle(project: OpenProject, home: OpenPipeline, name: str, theirs: OpenPipeline, upstream: str) -> None:

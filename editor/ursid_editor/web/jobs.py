@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Literal
 
 from ursid_editor.web.signals import Signal
+from ursid_worker.python.processes import Lifeline
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -42,15 +43,16 @@ class Job:
         status = 1
         try:
             status = self._run(folder, mask, tell)
-        except OSError as error:
-            self.lines.append(f"error: The command could not be run: {error.strerror}.")
+        # A command line cannot hold every character.
+        except (OSError, ValueError) as error:
+            self.lines.append(mask(f"error: The command could not be run: {error}."))
         finally:
             self.ended_at = time.time()
             self.state = "succeeded" if status == 0 else "cancelled" if self.is_cancelled else "failed"
 
     def _run(self, folder: Path, mask: Callable[[str], str], tell: Callable[[], None]) -> int:
         variables = {name: value for name, value in os.environ.items() if name not in _FLAG_VARIABLES}
-        with tempfile.TemporaryFile() as result:
+        with tempfile.TemporaryFile() as result, Lifeline() as lifeline:
             with self._lock:
                 if self.is_cancelled:
                     return 1
@@ -63,7 +65,10 @@ class Job:
                     stdout=result if self._gives_json else subprocess.PIPE,
                     stderr=subprocess.PIPE if self._gives_json else subprocess.STDOUT,
                     start_new_session=True,
+                    pass_fds=[lifeline.descriptor],
                 )
+                # Or else it would go on writing, unseen, if the editor were killed.
+                lifeline.tie(process.pid)
                 self.state, self.started_at = "running", time.time()
             tell()
             reader = threading.Thread(target=self._read, args=[process.stdout or process.stderr, mask, tell])
@@ -109,9 +114,11 @@ class Jobs:
         self.changes, self._folder, self._mask = Signal(), folder, mask
         self._thread, self._open = ThreadPoolExecutor(1, "jobs"), set[Job]()
 
-    def start(self, job: Job, then: Callable[[], None]) -> None:
+    def start(self, job: Job, first: Callable[[], None], then: Callable[[], None]) -> None:
         def work() -> None:
             try:
+                if not job.is_cancelled:
+                    first()
                 job.run(self._folder, self._mask, self.changes.send)
                 then()
             finally:

@@ -13,7 +13,6 @@ from ursid_coordinator.ledger.overview import Overview
 from ursid_coordinator.ledger.states import BuildState
 from ursid_editor.project.open_project import OpenPipeline, OpenProject
 
-_UNDECLARED_READ = re.compile(r"reads `([^`]+)`, which is missing from `depends`")
 _MOST_SPANS = 3
 
 
@@ -75,7 +74,7 @@ class Assets:
         errors = len(errors_in(found))
         if not asset:
             return Node(file, name, pipeline, errors=errors, warnings=len(found) - errors, is_broken=True)
-        reads = (match[1] for each in found if (match := _UNDECLARED_READ.search(each.cause)))
+        reads = (each.undeclared for each in found if each.undeclared)
         return Node(
             file,
             name,

@@ -1,6 +1,7 @@
 """Routes about the project as a whole: its pipelines and files, and the window, variables and environment."""
 
 import hashlib
+import re
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -95,6 +96,8 @@ def choose(choices: Choices, session: TheSession, pipeline: str = "") -> None:
 
 
 def refuse_if_wrong(choices: Choices, session: Session, pipeline: str = "") -> None:
+    if re.search(r"[\0\ud800-\udfff]", "".join([choices.variant, *choices.variables])):
+        raise UrsidError("A variable or the variant has a character that a command line cannot hold.", "Remove it.")
     new_request(choices.start_date, choices.end_date)
     if choices.environment:
         Config.read(session.config_file, session.root).environment(choices.environment)

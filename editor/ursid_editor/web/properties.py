@@ -117,10 +117,10 @@ def read_properties(file: str, session: TheSession) -> Properties | None:
 def change_properties(asked: Changes, session: TheSession) -> Properties | None:
     """Makes all of the changes, or none."""
     with session.project.lock:
-        text = before = session.buffers.read(asked.file).text
+        text = (before := session.buffers.read(asked.file)).text
         for change in asked.changes:
             text = changed(asked.file, text, change)
-        session.buffers.apply(edits_between(asked.file, before, text))
+        session.buffers.apply(edits_between(asked.file, before.text, text), before)
         return read_properties(asked.file, session)
 
 

@@ -53,7 +53,10 @@ def read_problems(session: TheSession, file: str = "") -> dict[str, list[Problem
 @router.post("/fix")
 def apply_fix(chosen: ChosenFix, session: TheSession) -> None:
     """It is worked out again, since edits to a text that has changed meanwhile would land in the wrong place."""
+    session.files.check_name(chosen.file)
     with session.project.lock:
+        # The watcher may not have told of an outside change yet.
+        session.buffers.changed_on_disk([chosen.file])
         problems = session.project.problems_in(chosen.file)
         nearest = sorted(problems, key=lambda each: abs((each.line or 1) - chosen.line))
         if not (fix := next((each.fix for each in nearest if each.fix and each.fix.title == chosen.title), None)):

@@ -1,5 +1,6 @@
 """Routes that start an action on an asset, follow it and cancel it."""
 
+from functools import partial
 from itertools import count
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from ursid_editor.project.watching import RUN_STORE
 from ursid_editor.web.actions import Action, Runnable, command, require_runnable, runnable
 from ursid_editor.web.jobs import Job
 from ursid_editor.web.results import Result, Started
-from ursid_editor.web.session import Choices, NotFound, TheSession
+from ursid_editor.web.session import Choices, NotFound, TheSession, pipeline_at
 
 router = APIRouter()
 
@@ -78,10 +79,12 @@ def start_job(asked: Asked, session: TheSession, history: TheHistory) -> int:
         job = Job(arguments, gives_json=action is not Action.MATERIALIZE)
         for each in earlier:
             each.job.cancel()
-        started = Started(next(_ids), action, file, asset.name, asset.environment, job, session.hide_secrets)
+        started = Started(next(_ids), action, file, asset.name, asset.environment, job, session.mask)
         old = [each for each in history[:-_RESULTS_KEPT] if each.job.is_over]
         history[:] = [*(each for each in history if each not in (*earlier, *old)), started]
-        session.jobs.start(job, then=lambda: session.changed_on_disk({RUN_STORE}))
+        # A run reads all of these itself, and masks them.
+        names = () if action is Action.MATERIALIZE else pipeline_at(session.project, file).run.pipeline.connections
+        session.jobs.start(job, partial(session.fetch_secrets, names), partial(session.changed_on_disk, {RUN_STORE}))
     return started.id
 
 
@@ -106,7 +109,7 @@ def start_a_pipeline(session: TheSession) -> None:
     if pipelines_below(session.root):
         raise UrsidError("This project has a pipeline already.", "`ursid init FOLDER` adds another.")
     job = Job(["init", str(session.place if session.place.is_dir() else session.place.parent)])
-    job.run(session.root, session.hide_secrets, tell=lambda: None)
+    job.run(session.root, session.mask, tell=lambda: None)
     if job.state != "succeeded":
         raise UrsidError("\n".join(job.lines).removeprefix("error: "))
     # There is a config file now.

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,9 @@ from fastapi import Depends, Request
 from pydantic import BaseModel
 
 from ursid.config import Config
-from ursid.errors import Problem, UrsidError
-from ursid.masking import Mask, known_secrets
+from ursid.errors import Problem, TransientError, UrsidError
+from ursid.masking import LiveMask, Mask, known_secrets
+from ursid.private_files import files_named_in
 from ursid.project.layout import find_config, pipelines_below, relative
 from ursid.settings import Settings
 from ursid_editor.files.project_files import ProjectFiles
@@ -43,8 +45,10 @@ class Session:
         """`place` is the path that the command was given."""
         self.root, self.place, self.given_config_file, self.env_file = root, place, config_file, env_file
         self.changes, self._lock = Signal(), threading.RLock()
-        self._secrets, self.mask = set[str](), Mask([])
-        self.jobs = Jobs(root, self.hide_secrets)
+        self._secrets, self._mask = set[str](), Mask([])
+        self._backends_mask = LiveMask(Config.read(None, root), Settings.read(broker=""))
+        self._private = {env_file} if env_file else set()
+        self.jobs = Jobs(root, self.mask)
         self.choose(choices)
 
     def choose(self, choices: Choices) -> None:
@@ -55,10 +59,10 @@ class Session:
             )
             # A request that still has the earlier project must exclude those that have this one.
             project.lock = self._lock
-            files = ProjectFiles(self.root, self.config_file, [self.env_file] if self.env_file else [])
+            self._learn_secrets()
+            files = ProjectFiles(self.root, self.config_file, lambda: self._private)
             self.buffers = Buffers(project, files, self.changes.send)
             self.project, self.files, self.choices = project, files, choices
-            self._learn_secrets()
         self.changes.send()
 
     @property
@@ -69,9 +73,22 @@ class Session:
         self._learn_secrets()
         self.buffers.changed_on_disk(files)
 
-    def hide_secrets(self, text: str) -> str:
-        """With the mask of the moment, for those who keep the function."""
-        return self.mask(text)
+    def mask(self, text: str) -> str:
+        return self._backends_mask(self._mask(text))
+
+    def fetch_secrets(self, names: Iterable[str]) -> None:
+        """So that they are masked. A backend is never listed, and what a child reads from it stays unknown here."""
+        with suppress(UrsidError):
+            if (secrets := Config.read(None, self.root).secrets) is None:
+                return
+            for name in names:
+                try:
+                    secrets.fresh(name)
+                except TransientError:
+                    # The backend is away, and each other name would wait as long.
+                    return
+                except UrsidError:
+                    continue
 
     def masked(self, problem: Problem) -> Problem:
         return replace(problem, cause=self.mask(problem.cause), remedy=self.mask(problem.remedy))
@@ -82,8 +99,11 @@ class Session:
             # Within one repository, each pipeline may have a config file of its own.
             for file in {self.config_file, *map(find_config, pipelines_below(self.root))}:
                 with suppress(UrsidError):
-                    self._secrets |= set(known_secrets(Config.read(file, self.root), Settings.read(broker="")))
-            self.mask = Mask(self._secrets)
+                    config = Config.read(file, self.root)
+                    self._secrets |= set(known_secrets(config, Settings.read(broker="")))
+                    # A new set, since other threads go through it.
+                    self._private = self._private | set(files_named_in(config))
+            self._mask = Mask(self._secrets)
 
 
 class MaskedLog(logging.Formatter):
