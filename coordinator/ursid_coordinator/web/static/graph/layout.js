@@ -147,8 +147,25 @@ function bySweeps(assets, width, height) {
 
 const placesOf = ({ nodes, edges }) => [...new Set([...nodes.values(), ...edges.flatMap(({ stops }) => stops)])];
 
+/** Assets without an edge go in rows below the others. Between those, one would look as if it were connected. */
+function laidOut(assets, width, height) {
+  const names = new Set(assets.map(([name]) => name));
+  const linked = new Set(assets.flatMap(([to, upstream]) => upstream.flatMap((at) => (names.has(at) ? [at, to] : []))));
+  const rest = linked.size ? assets.filter(([name]) => linked.has(name)) : assets;
+  const graph = (rest.length > LARGE ? bySweeps : byDagre)(rest, width, height);
+  const columns = [...new Set([...graph.nodes.values()].map(({ x }) => x))].sort((a, b) => a - b);
+  const bottom = Math.max(...placesOf(graph).map(({ y }) => y));
+  [...names]
+    .filter((name) => !graph.nodes.has(name))
+    .forEach((name, at) => {
+      const row = Math.floor(at / columns.length) + 1;
+      graph.nodes.set(name, { x: columns[at % columns.length], y: bottom + row * (height + BETWEEN_ASSETS) });
+    });
+  return graph;
+}
+
 onmessage = ({ data: { assets, width, height } }) => {
-  const { nodes, edges } = (assets.length > LARGE ? bySweeps : byDagre)(assets, width, height);
+  const { nodes, edges } = laidOut(assets, width, height);
   const places = placesOf({ nodes, edges });
   const top = Math.min(...places.map(({ y }) => y)) - height / 2;
   for (const place of places) place.y -= top;

@@ -84,7 +84,9 @@ async function complete(file, context) {
       sortText: String(index).padStart(6, "0"),
     };
   });
-  return { from, options };
+  // After a whole name, Enter is to begin a new line.
+  const isWhole = !context.explicit && options.some(({ apply }) => apply === doc.sliceString(from, context.pos));
+  return isWhole ? null : { from, options };
 }
 
 async function hover(file, { state: { doc } }, offset) {

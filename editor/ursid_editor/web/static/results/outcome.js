@@ -32,10 +32,11 @@ function Log({ result: { command, lines, lines_left_out } }) {
   `;
 }
 
-function summary({ action, data }) {
+function summary({ action, data }, ranCode) {
   if (!data) return "";
   if (action === "test") return testSummary(data);
-  return `${data.has_more ? "The first " : ""}${count(data.rows.length, "row")}, nothing written`;
+  const effects = ranCode ? "no table written, but the code's side effects have happened" : "nothing written";
+  return `${data.has_more ? "The first " : ""}${count(data.rows.length, "row")}, ${effects}`;
 }
 
 function Content({ result }) {
@@ -55,7 +56,7 @@ function Content({ result }) {
   `;
 }
 
-export function Outcome({ result, children }) {
+export function Outcome({ result, ranCode, children }) {
   const { state, environment, started_at, ended_at } = result;
   const times = started_at ? [clock(started_at), !isLive(result) && duration(ended_at - started_at)] : [];
   return html`
@@ -63,7 +64,7 @@ export function Outcome({ result, children }) {
     <footer class="outcome">
       <span role="status" aria-label="Outcome"><${Badge} state=${state} /></span>
       <span class="muted" title=${result.command}>
-        ${[summary(result), environment, ...times].filter(Boolean).join(" · ")}</span>
+        ${[summary(result, ranCode), environment, ...times].filter(Boolean).join(" · ")}</span>
       ${isLive(result) ? html`<${Cancel} result=${result} />` : children}
     </footer>
   `;

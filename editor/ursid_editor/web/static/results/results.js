@@ -18,6 +18,8 @@ const ICONS = { inspect: "eye", materialize: "play", test: "flask" };
 const SIDE_EFFECTS =
   "Inspect writes no table, but it runs this code. Its side effects do happen, such as calls to services.";
 
+const runsCode = (asset) => asset?.kind === "python" && asset.gives_rows;
+
 /** The file's last result of each action, and whatever else is under way. */
 function useResults(file) {
   const [results, hold] = useState([]);
@@ -68,14 +70,8 @@ function Notes({ action, asset, result, elsewhere }) {
         )
       }
       ${
-        action === "inspect" &&
-        asset?.kind === "python" &&
-        asset.gives_rows &&
-        strip(
-          "warning",
-          html`<p>
-        ${SIDE_EFFECTS}</p>`,
-        )
+        // Once there are rows, they need the room.
+        action === "inspect" && runsCode(asset) && !result?.data && strip("warning", html`<p>${SIDE_EFFECTS}</p>`)
       }
       ${
         lacksUpstreams &&
@@ -124,7 +120,7 @@ export function Results({ isOpen }) {
       <${Notes} action=${tab} asset=${asset} result=${result} elsewhere=${elsewhere} />
       ${
         result
-          ? html`<${Outcome} result=${result}>${refresh}<//>`
+          ? html`<${Outcome} result=${result} ranCode=${runsCode(asset)}>${refresh}<//>`
           : html`<${Invitation} action=${tab}
         asset=${asset} />`
       }
