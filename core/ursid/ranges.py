@@ -5,6 +5,9 @@ from typing import Self
 
 from ursid.frozen import frozen
 
+# Two offsets in a text.
+Span = tuple[int, int]
+
 
 @frozen
 class Range:
@@ -19,7 +22,7 @@ class Range:
     def between(cls, text: str, start: int, stop: int) -> Self:
         return cls(*_position(text, start), *_position(text, stop))
 
-    def offsets(self, text: str) -> tuple[int, int]:
+    def offsets(self, text: str) -> Span:
         return offset_of(text, self.line, self.column), offset_of(text, self.end_line, self.end_column)
 
 

@@ -11,9 +11,12 @@ from ursid_editor.files.project_files import Conflict, ProjectFiles
 from ursid_editor.project.open_project import OpenProject
 
 
-def do(project, action, *arguments, **options):
-    pipeline = OpenProject(project.root).pipeline_of("pipeline.yml")
-    return action(ProjectFiles(project.root), pipeline, *arguments, **options)
+def plan(project, action, *arguments):
+    return action(ProjectFiles(project.root), OpenProject(project.root).pipeline_of("pipeline.yml"), *arguments)
+
+
+def do(project, action, *arguments):
+    return ProjectFiles(project.root).commit(plan(project, action, *arguments))
 
 
 def contents(project):
@@ -48,8 +51,10 @@ def test_templates_suit_each_warehouse(duck):
     for platform in PLATFORMS:
         duck.write("pipeline.yml", f"name: p\ndefault_connections: {{{platform.connection_type}: w}}")
         files, empty = ProjectFiles(duck.root), OpenProject(duck.root).pipeline_of("pipeline.yml")
-        made = [add_asset(files, empty, kind, f"s.{kind}_one") for kind in ("sql", "seed", "sensor", "python")]
-        made.append(add_asset(files, empty, "sql", "s.below", "s.seed_one"))
+        made = [
+            files.commit(add_asset(files, empty, kind, f"s.{kind}_one")) for kind in ("sql", "seed", "sensor", "python")
+        ]
+        made.append(files.commit(add_asset(files, empty, "sql", "s.below", "s.seed_one")))
         (opened,) = OpenProject(duck.root).pipelines
         pipeline = opened.run.pipeline
         assert not opened.loaded.problems
@@ -139,7 +144,7 @@ def test_a_rename_changes_every_reference_and_nothing_else(duck):
     duck.write("assets/s/orders.sql", sql("select 1"))
     before = contents(duck)
 
-    change = do(duck, rename_asset, "s.orders", "m.sales", preview=True)
+    change = plan(duck, rename_asset, "s.orders", "m.sales")
     assert contents(duck) == before
     assert "The table `s.orders` stays in the warehouse" in change.notes[0]
     assert "assets/code.py:6" in change.notes[1]
@@ -224,7 +229,7 @@ def test_deleting_takes_an_assets_own_files_and_is_undone_as_one(duck):
     duck.write("assets/broken.sql", "/* @bruin\n[\n@bruin */")
     before = contents(duck)
 
-    assert do(duck, delete_asset, "s.a", preview=True).files == ["assets/s.a.asset.yml", "assets/reader.sql"]
+    assert plan(duck, delete_asset, "s.a").files == ["assets/s.a.asset.yml", "assets/reader.sql"]
     change = do(duck, delete_asset, "s.own")
     assert change.files == ["assets/s.own.asset.yml", "assets/s.own.csv", "assets/reader.sql"]
     assert "assets/reader.sql:6" in change.notes[-1]

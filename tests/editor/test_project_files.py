@@ -135,7 +135,7 @@ def test_an_edit_of_several_files_is_made_whole_or_not_at_all(root, monkeypatch)
     write(root, a="a", b="b")
     files, edits = ProjectFiles(root), [Edit(file, START, "+") for file in ("a", "deep/new", "b")]
     with pytest.raises(Conflict):
-        files.apply(edits, {"b": "older"})
+        files.commit(Change("Edit", (FileChange("a", files.version("a"), new="+"), FileChange("b", "older", new="+"))))
     replace = Path.replace
 
     def failing(self, target):

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ursid.analysis.brought_packages import is_well_known, may_bring
-from ursid.analysis.python_places import conditional_nodes, range_of, text_of
+from ursid.analysis.python_places import conditional_nodes, range_of
 from ursid.editing.distributions import known_distribution
 from ursid.editing.packages import add_package, how_to_add
 from ursid.errors import Problem
 from ursid.project.asset import Asset
+from ursid.project.documents import text_of
 from ursid.project.layout import relative
 from ursid.project.python_code import Module, PythonCode
 from ursid.project.requirements import Requirements, package_name
@@ -59,10 +60,10 @@ def missing_packages(asset: Asset, code: PythonCode) -> Iterator[Problem]:
                 yield Problem(
                     f"`{shown}` is imported, but the requirements do not list it.",
                     how_to_add(requirements, asset, dotted),
-                    relative(module.path, requirements.root),
+                    file := relative(module.path, requirements.root),
                     node.lineno,
                     "warning",
-                    range_of(text_of(module), node),
+                    range_of(text_of(requirements.root, file), node),
                     add_package(requirements, asset, dotted),
                 )
 

@@ -1,10 +1,7 @@
 """Places in Python code."""
 
 import ast
-from contextlib import suppress
 
-from ursid.errors import UrsidError
-from ursid.project.documents import read_text
 from ursid.project.python_code import Module
 from ursid.ranges import Range
 
@@ -20,13 +17,6 @@ def conditional_nodes(module: Module) -> set[ast.AST]:
         if not _CONDITIONS.isdisjoint(names):
             found.update(ast.walk(node))
     return found
-
-
-def text_of(module: Module) -> str:
-    """Empty for a file that is not UTF-8, which Python allows."""
-    with suppress(UrsidError):
-        return read_text(module.path, module.path.name)
-    return ""
 
 
 def range_of(text: str, node: ast.stmt | ast.expr | ast.alias) -> Range | None:

@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
+from pathlib import Path
 
 from ursid.analysis.missing_packages import missing_packages
-from ursid.analysis.python_places import conditional_nodes, range_of, text_of
+from ursid.analysis.python_places import conditional_nodes, range_of
 from ursid.errors import Problem, did_you_mean
 from ursid.project.asset import Asset
+from ursid.project.documents import text_of
 from ursid.project.layout import relative
 from ursid.project.python_code import Module, PythonCode
 from ursid.ranges import Edit, Fix, Range
@@ -31,7 +33,7 @@ def python_problems(asset: Asset, code: PythonCode) -> Iterator[Problem]:
     version = tuple(map(int, code.requirements.python_for(asset).split(".")))
     own = code.modules[root / asset.origin.code_file]
     for module in code.modules.values():
-        file, text = relative(module.path, root), text_of(module)
+        text = text_of(root, file := relative(module.path, root))
         if problem := _syntax_problem(file, text, version):
             # The asset may never get to the line that imports another module.
             yield problem if module is own else replace(problem, severity="warning")
@@ -39,7 +41,7 @@ def python_problems(asset: Asset, code: PythonCode) -> Iterator[Problem]:
             undefined = _undefined_names(module, file, text).items()
             yield from (problem for name, problem in undefined if not _may_be_set_from_outside(name, code))
     if asset.is_staged and own.is_readable:
-        yield from _missing_entry(asset, own)
+        yield from _missing_entry(asset, own, root)
     yield from missing_packages(asset, code)
 
 
@@ -83,10 +85,10 @@ def _may_be_set_from_outside(name: str, code: PythonCode) -> bool:
     return is_set or any(map(_reaches_into_modules, modules))
 
 
-def _missing_entry(asset: Asset, module: Module) -> Iterator[Problem]:
+def _missing_entry(asset: Asset, module: Module, root: Path) -> Iterator[Problem]:
     if _may_define_entry(module) or _binds_unseen(module):
         return
-    file, text = asset.origin.code_file, text_of(module)
+    text = text_of(root, file := asset.origin.code_file)
     cause = "An asset with `materialization` needs a function materialize() that returns its rows."
     functions = {each.name: each for each in module.tree.body if isinstance(each, ast.FunctionDef)}
     for name in get_close_matches("materialize", functions.keys() - set(module.words), n=1, cutoff=0.8):

@@ -4,19 +4,16 @@ A run needs neither, so those who find a problem note only its key or its line. 
 """
 
 import re
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import yaml
 
-from ursid.diagnostics.words import Span, line_span, name_in_tags, word_in
+from ursid.diagnostics.words import line_span, name_in_tags, word_in
 from ursid.editing.nodes import Node
 from ursid.editing.places import entry_at, nearest_range
 from ursid.editing.regions import region_in
-from ursid.errors import Problem, UrsidError
-from ursid.project.documents import read_text
-from ursid.ranges import Edit, Fix, Range
+from ursid.errors import Problem
+from ursid.ranges import Edit, Fix, Range, Span
 
 _QUOTED = re.compile(r"`([^`\n]+)`")
 _MEANT = re.compile(r"(?:Did you mean|^Write) `([^`\s]+)`[?.]")
@@ -26,13 +23,6 @@ _UNDEFINED = re.compile(
     r"|(?:No \w+ named|Encountered unknown tag) '(?P<other>\w+)')"
 )
 _TOML_LINE = re.compile(r"not valid TOML: .*\(at line (\d+)")
-
-
-def text_of(root: Path, file: str) -> str:
-    """Empty for a file that cannot be read."""
-    with suppress(UrsidError):
-        return read_text(root / file, file)
-    return ""
 
 
 def placed(problem: Problem, text: str, *, may_fix: bool = True) -> Problem:

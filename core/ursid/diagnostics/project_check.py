@@ -8,10 +8,11 @@ from pathlib import Path
 from ursid.analysis.project_problems import link_problems
 from ursid.config import Config
 from ursid.diagnostics.pipeline_check import PipelineCheck, SeenColumns
-from ursid.diagnostics.placing import placed, text_of
+from ursid.diagnostics.placing import placed
 from ursid.diagnostics.readings import Reading
 from ursid.errors import Problem, UrsidError
 from ursid.frozen import frozen
+from ursid.project.documents import text_of
 from ursid.project.layout import CONFIG_NAME, find_config, relative
 from ursid.project.variables import declared_overrides
 from ursid.requesting import new_request

@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ursid.analysis.sql_analysis import AssetFinder
-from ursid.diagnostics.placing import text_of
 from ursid.diagnostics.studies import Study
-from ursid.diagnostics.words import Span, word_in
+from ursid.diagnostics.words import word_in
 from ursid.editing.header import add_dependency
 from ursid.errors import Problem, UrsidError
 from ursid.project.asset import Asset, Kind
+from ursid.project.documents import text_of
 from ursid.project.graph import Graph, reach
 from ursid.project.headers import CLOSER
 from ursid.project.pipeline import Pipeline
-from ursid.ranges import Fix, Range
+from ursid.ranges import Fix, Range, Span
 from ursid.sqltext import words_of
 from ursid.templating.tags import tags_in, without_tags
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ursid.analysis.modified import Baseline
 from ursid.diagnostics.pipeline_check import PipelineCheck, SeenColumns
-from ursid.diagnostics.placing import text_of
 from ursid.diagnostics.project_check import Flags, ProjectCheck
 from ursid.errors import Problem, UrsidError, errors_in
 from ursid.frozen import frozen
+from ursid.project.documents import text_of
 from ursid.project.graph import reach
 from ursid.project.layout import find_pipelines, find_root, is_within
 

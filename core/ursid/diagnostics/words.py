@@ -2,10 +2,8 @@
 
 import re
 
-from ursid.ranges import offset_of
+from ursid.ranges import Span, offset_of
 from ursid.templating.tags import tags_in
-
-Span = tuple[int, int]
 
 
 def line_span(text: str, line: int) -> Span:

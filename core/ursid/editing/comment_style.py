@@ -6,8 +6,9 @@ from typing import Any
 
 from ursid.editing.regions import CommentLine, Region, region_in
 from ursid.editing.short_forms import bare_key
-from ursid.editing.values import Unsafe, named
+from ursid.editing.values import Unsafe
 from ursid.project.definition import as_list
+from ursid.project.documents import key_of
 from ursid.project.headers import LIST_KEYS
 
 Keys = tuple[str, ...]
@@ -44,7 +45,7 @@ def _item(item: Any, path: Keys) -> str:
 def _text(value: Any, path: Keys) -> str:
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
     if isinstance(value, dict | list) or len(f"{text}.".splitlines()) > 1:
-        raise Unsafe(f"a header of `@bruin.` comments cannot hold such a value for `{named(path)}`")
+        raise Unsafe(f"a header of `@bruin.` comments cannot hold such a value for `{key_of(path)}`")
     return text
 
 

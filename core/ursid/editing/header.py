@@ -14,10 +14,10 @@ from ursid.editing import comment_style
 from ursid.editing.differences import edits_between
 from ursid.editing.regions import Region, region_in
 from ursid.editing.reshaping import Reshaping
-from ursid.editing.values import ABSENT, Unsafe, is_same, named, read_header, value_at, with_value
+from ursid.editing.values import ABSENT, Unsafe, is_same, read_header, value_at, with_value
 from ursid.errors import UrsidError
 from ursid.project.definition import as_list
-from ursid.project.documents import KeyPath, line_of
+from ursid.project.documents import KeyPath, key_of, line_of
 from ursid.project.headers import Header
 from ursid.ranges import Edit
 
@@ -111,7 +111,7 @@ def _changed(file: str, text: str, path: KeyPath, change: Callable[[Data], Data]
         if region.comments:
             remedy = "Write the header as YAML between `@bruin` markers, or change it in the file's text."
         line = line_of(header.document.lines, path)
-        raise UrsidError(f"`{named(path)}` cannot be changed from here: {reason}.", remedy, file, line) from None
+        raise UrsidError(f"`{key_of(path)}` cannot be changed from here: {reason}.", remedy, file, line) from None
     return edits_between(file, text, new)
 
 

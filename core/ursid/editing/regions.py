@@ -7,9 +7,7 @@ from pathlib import PurePosixPath
 from ursid.editing.nodes import Entry, Node, compose, scalar
 from ursid.frozen import frozen
 from ursid.project.documents import KeyPath
-from ursid.project.headers import CLOSER, LIST_KEYS, header_form
-
-CODE_SUFFIXES = (".sql", ".py")
+from ursid.project.headers import CLOSER, CODE_SUFFIXES, LIST_KEYS, header_form
 
 
 @frozen

@@ -9,8 +9,8 @@ from ursid.editing.nodes import Entry, Node
 from ursid.editing.regions import Region, region_in
 from ursid.editing.short_forms import bare_key, holds_list
 from ursid.editing.spelling import Spelling
-from ursid.editing.values import Unsafe, is_same, named, read_header, value_at
-from ursid.project.documents import KeyPath
+from ursid.editing.values import Unsafe, is_same, read_header, value_at
+from ursid.project.documents import KeyPath, key_of
 
 # A new key goes after those that headers usually have before it. Any other goes last.
 _ORDER = "name asset uri type description owner connection tags depends materialization strategy incremental_key"
@@ -62,7 +62,7 @@ class Reshaping:
                 self._insert(node, _place_for(key, node), key, value)
         for key in (each for each in current if each not in wanted):
             if not (entry := (node := self._node(path)).own(key)):
-                raise Unsafe(f"`{named((*path, key))}` comes from another map, by `<<`")
+                raise Unsafe(f"`{key_of((*path, key))}` comes from another map, by `<<`")
             self._remove(node, node.entries.index(entry))
 
     def _become_list(self, current: list[Any], wanted: list[Any], path: KeyPath) -> None:
@@ -103,7 +103,7 @@ class Reshaping:
 
     def _entry(self, path: KeyPath) -> Entry:
         if not (entry := self._node(path[:-1]).own(path[-1])):
-            raise Unsafe(f"`{named(path)}` is written in a way that Ursid cannot follow")
+            raise Unsafe(f"`{key_of(path)}` is written in a way that Ursid cannot follow")
         return entry
 
 

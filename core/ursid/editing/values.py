@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ursid.editing.regions import CODE_SUFFIXES, suffix_of
+from ursid.editing.regions import suffix_of
 from ursid.editing.short_forms import bare_key, holds_list
 from ursid.errors import UrsidError
-from ursid.project.documents import KeyPath, parse_yaml
-from ursid.project.headers import Header, find_header
+from ursid.project.documents import KeyPath, key_of, parse_yaml
+from ursid.project.headers import CODE_SUFFIXES, Header, find_header
 
 # Stands for a key or an item that is not there.
 ABSENT: Any = object()
@@ -52,9 +52,9 @@ def with_value(data: Any, path: KeyPath, value: Any, above: KeyPath = ()) -> Any
     outer = _spelled_out(data, above, key)
     kind: type = list if isinstance(key, int) else dict
     if not issubclass(type(outer), kind):
-        raise Unsafe(f"`{named(above)}` is not a {'list' if isinstance(key, int) else 'map'}")
+        raise Unsafe(f"`{key_of(above)}` is not a {'list' if isinstance(key, int) else 'map'}")
     if isinstance(key, int) and not 0 <= key < len(outer) + (len(path) == 1):
-        raise Unsafe(f"`{named(above)}` has no item {key + 1}")
+        raise Unsafe(f"`{key_of(above)}` has no item {key + 1}")
     inner = with_value(value_at(outer, (key,)), path[1:], value, here)
     # What a removal leaves empty goes too, unless an empty list may mean something there.
     is_gone = inner is ABSENT or (value is ABSENT and (inner == {} or (inner == [] and holds_list(here))))
@@ -74,7 +74,3 @@ def _spelled_out(data: Any, path: KeyPath, key: str | int) -> Any:
     if isinstance(key, int):
         return [data] if holds_list(path) and not isinstance(data, list) else data
     return {bare_key(path): data} if bare_key(path) and not isinstance(data, dict | list) else data
-
-
-def named(path: KeyPath) -> str:
-    return ".".join(key for key in path if isinstance(key, str))

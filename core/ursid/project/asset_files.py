@@ -13,7 +13,7 @@ from ursid.project.asset import Asset, Kind, Origin, kind_of
 from ursid.project.defaults import with_default_hooks, with_defaults
 from ursid.project.documents import MAX_BYTES, Document, line_of, read_text, read_yaml, unreadable
 from ursid.project.glossary import Glossary
-from ursid.project.headers import Header, find_header
+from ursid.project.headers import CODE_SUFFIXES, Header, find_header
 from ursid.project.keys_in_use import asset_key_problems
 from ursid.project.layout import relative
 from ursid.project.unsaved import unsaved_bytes
@@ -30,7 +30,6 @@ _INGESTR_TEMPLATES = (
 )
 _INGESTR_STRATEGIES = {"replace": "create+replace", "none": "create+replace", "scd2": "scd2_by_column"}
 _INGESTR_OPTIONS = ("incremental_key", "partition_by", "cluster_by")
-_CODE_SUFFIXES = (".sql", ".py")
 _MARKER = re.compile(rb"(?<!\w)@bruin")
 # A file that is neither SQL nor Python may be a large seed, and a header would be at its top.
 _TOP_BYTES = 4096
@@ -75,12 +74,12 @@ class AssetReader:
             return Outcome(None, error.problems, self._likely_names(path), code=code)
         except OSError as error:
             # A data file is for its own asset to complain of.
-            if path.suffix.lower() not in (*_CODE_SUFFIXES, ".yml", ".yaml"):
+            if path.suffix.lower() not in (*CODE_SUFFIXES, ".yml", ".yaml"):
                 return Outcome()
             return Outcome(None, unreadable(error, relative(path, self.root)).problems, self._likely_names(path))
 
     def _passed_over(self, path: Path) -> Problem | None:
-        text = _opening(path, MAX_BYTES if path.suffix.lower() in _CODE_SUFFIXES else _TOP_BYTES)
+        text = _opening(path, MAX_BYTES if path.suffix.lower() in CODE_SUFFIXES else _TOP_BYTES)
         if not (marker := _MARKER.search(text)):
             return None
         cause, line = "This file mentions `@bruin`, but makes no asset.", text.count(b"\n", 0, marker.start()) + 1
@@ -89,7 +88,7 @@ class AssetReader:
 
     def _header_of(self, path: Path) -> Header | None:
         file, suffix = relative(path, self.root), path.suffix.lower()
-        if suffix in _CODE_SUFFIXES:
+        if suffix in CODE_SUFFIXES:
             return find_header(read_text(path, file), file, suffix) if b"@bruin" in _opening(path) else None
         if _YAML_ASSET.search(path.name):
             return Header(read_yaml(path, file), "")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import field
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,11 @@ def dotted(path: Iterable[str | int]) -> str:
     return ".".join(map(str, path))
 
 
+def key_of(path: KeyPath) -> str:
+    """As the tables of keys spell it: without positions in lists."""
+    return dotted(part for part in path if isinstance(part, str))
+
+
 def line_of(lines: dict[str, int], path: KeyPath) -> int:
     """The line of a key, or of the nearest key around it that the file spells out."""
     for size in range(len(path), -1, -1):
@@ -99,6 +105,13 @@ def read_text(path: Path, file: str) -> str:
 
 def unreadable(error: OSError, file: str) -> UrsidError:
     return UrsidError(f"The file cannot be read: {error.strerror}.", file=file)
+
+
+def text_of(root: Path, file: str) -> str:
+    """Empty for a file that cannot be read."""
+    with suppress(UrsidError):
+        return read_text(root / file, file)
+    return ""
 
 
 def read_yaml(path: Path, file: str) -> Document:

@@ -7,6 +7,7 @@ from ursid.errors import UrsidError
 from ursid.frozen import frozen
 from ursid.project.documents import Document, dotted, parse_yaml
 
+CODE_SUFFIXES = (".sql", ".py")
 LIST_KEYS = {"depends", "tags", "domains", "secrets", "checks", "cluster_by"}
 
 

@@ -76,14 +76,11 @@ def _is_asset_type(name: str) -> bool:
 
 def _misnamed_connection_types(document: Document, pipeline: Pipeline) -> Iterator[Problem]:
     given = pipeline.settings.default_connections
-    unnamed = (asset for asset in pipeline.assets if not asset.connection)
-    in_use = {(asset.platform, pipeline.connection_of(asset)) for asset in unnamed}
-    for platform in PLATFORMS:
+    for platform in (each for each in PLATFORMS if each.connection_type not in given):
         fallback = platform.default_connection
-        if platform.connection_type in given or (platform, fallback) not in in_use:
-            continue
         spellings = (platform.connection_type, platform.name, platform.prefix, fallback.removesuffix("-default"))
         for key, name in given.items():
-            if name != fallback and near_miss(key, spellings):
+            unnamed = (each for each in pipeline.assets if each.platform is platform and not each.connection)
+            if name != fallback and near_miss(key, spellings) and fallback in map(pipeline.connection_of, unnamed):
                 cause = f"`{key}` is not a type of connection, so assets would use `{fallback}`."
                 yield document.problem(("default_connections", key), cause, f"Write `{platform.connection_type}`.")

@@ -9,7 +9,6 @@ Nothing is worked out until it is asked for, and a new instance redoes only what
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property
@@ -17,8 +16,8 @@ from pathlib import Path
 
 from ursid.asset_in_run import AssetInRun
 from ursid.editing.places import nearest_range
-from ursid.errors import Problem, UrsidError
-from ursid.project.documents import read_text
+from ursid.errors import Problem
+from ursid.project.documents import text_of
 from ursid.runs import RunSpec
 from ursid.typecheck.carrying import Carrying
 from ursid.typecheck.header import header_findings
@@ -84,6 +83,4 @@ class TypeCheck:
         return self._placings[name]
 
     def _text(self, file: str) -> str:
-        with suppress(UrsidError):
-            return self._context.copy().run(read_text, self._root / file, file)
-        return ""
+        return self._context.copy().run(text_of, self._root, file)

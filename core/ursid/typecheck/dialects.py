@@ -12,7 +12,7 @@ _IMPLICIT_NAMES = _words("""
     current_path current_timezone current_user_id current_aws_account current_namespace current_date current_time
     current_timestamp current_datetime localtime localtimestamp sysdate systimestamp utc_date utc_time utc_timestamp
     default unknown all identitycol rowguidcol
-    alias
+    alias row_to_json to_json to_jsonb
 """)
 # Keywords only as a function's argument: parts of dates, and the names of types, forms and modes.
 _ARGUMENT_WORDS = _words("""

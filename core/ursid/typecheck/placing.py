@@ -8,15 +8,13 @@ from sqlglot import exp
 from ursid.asset_in_run import AssetInRun
 from ursid.editing.places import nearest_range, value_range
 from ursid.errors import Problem
-from ursid.ranges import Edit, Fix, Range
+from ursid.ranges import Edit, Fix, Range, Span
 from ursid.statements import Statement
 from ursid.templating.source_map import SourceMap
 from ursid.typecheck.header import HeaderFinding
 from ursid.typecheck.relations import PLAIN_NAME
 from ursid.typecheck.scopes import Finding
 from ursid.typecheck.spelling import spelled
-
-Span = tuple[int, int]
 
 
 class Placing:

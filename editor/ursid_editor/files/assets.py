@@ -1,7 +1,7 @@
 """Adding, renaming and deleting assets, each as one change that can be undone.
 
-They go by the saved files. With `preview`, nothing is written: the caller can show the change, see that none of its
-`files` has unsaved text, and give it to `ProjectFiles.commit`, which refuses it if any has changed meanwhile.
+They go by the saved files, and write nothing. The caller can show the change, see that none of its `files` has
+unsaved text, and give it to `ProjectFiles.commit`, which refuses it if any has changed meanwhile.
 """
 
 import re
@@ -21,9 +21,7 @@ from ursid_editor.files.templates import NewKind, template, warehouse_for
 from ursid_editor.project.open_project import OpenPipeline
 
 
-def add_asset(
-    files: ProjectFiles, pipeline: OpenPipeline, kind: NewKind, name: str, upstream: str = "", *, preview: bool = False
-) -> Change:
+def add_asset(files: ProjectFiles, pipeline: OpenPipeline, kind: NewKind, name: str, upstream: str = "") -> Change:
     """With an `upstream`, given by its file or its name, the new asset depends on that and reads its table."""
     saved, name = SavedPipeline(files, pipeline), name.strip()
     above = saved.asset(upstream) if upstream else None
@@ -38,13 +36,10 @@ def add_asset(
     if name not in loaded.pipeline.by_name:
         raise UrsidError(f"Ursid would not look for an asset at {file}.", "Choose another name.")
     parts = tuple(FileChange(each, NO_FILE, new=text) for each, text in texts.items())
-    change = Change(f"Add {name}", parts, file=file)
-    return change if preview else files.commit(change)
+    return Change(f"Add {name}", parts, file=file)
 
 
-def rename_asset(
-    files: ProjectFiles, pipeline: OpenPipeline, asset: str, name: str, *, preview: bool = False
-) -> Change:
+def rename_asset(files: ProjectFiles, pipeline: OpenPipeline, asset: str, name: str) -> Change:
     """The asset is given by its file or its name. All that refers to it follows, in other pipelines too."""
     plan, name = Plan(saved := SavedPipeline(files, pipeline)), name.strip()
     old = saved.asset(asset)
@@ -60,17 +55,15 @@ def rename_asset(
         _note_dependents(plan, old)
     file = give_name(plan, old, name)
     _note_mentions(plan, old)
-    change = plan.change(f"Rename {old.name} to {name}", file)
-    return change if preview else files.commit(change)
+    return plan.change(f"Rename {old.name} to {name}", file)
 
 
-def delete_asset(files: ProjectFiles, pipeline: OpenPipeline, asset: str, *, preview: bool = False) -> Change:
+def delete_asset(files: ProjectFiles, pipeline: OpenPipeline, asset: str) -> Change:
     """With the files that only it uses. One whose header cannot be read is given by its file."""
     plan = Plan(saved := SavedPipeline(files, pipeline))
     if not saved.find(asset) and any(each.file == asset for each in saved.loaded.problems):
         plan.delete(asset)
-        change = plan.change(f"Delete {asset}")
-        return change if preview else files.commit(change)
+        return plan.change(f"Delete {asset}")
     old = saved.asset(asset)
     others = [each for each in saved.pipeline.assets if each is not old]
     in_use = {each.origin.code_file for each in others}
@@ -81,8 +74,7 @@ def delete_asset(files: ProjectFiles, pipeline: OpenPipeline, asset: str, *, pre
         plan.notes += [_stays(old)] if old.is_materialized else []
         _without_dependents(plan, old, others)
         _note_mentions(plan, old)
-    change = plan.change(f"Delete {old.name}")
-    return change if preview else files.commit(change)
+    return plan.change(f"Delete {old.name}")
 
 
 def _without_dependents(plan: Plan, old: Asset, others: list[Asset]) -> None:

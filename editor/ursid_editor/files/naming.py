@@ -1,16 +1,14 @@
 """The names that a new or a renamed asset may have."""
 
 import re
-from functools import cache
-
-from sqlglot import Dialect
 
 from ursid.errors import UrsidError
-from ursid.platforms import BIGQUERY, DUCKDB, Platform
+from ursid.platforms import BIGQUERY, Platform
 from ursid.project.loading import LoadedPipeline
+from ursid.typecheck.relations import PLAIN_NAME
+from ursid.typecheck.spelling import reserved_words
 from ursid_editor.files.bounds import folded
 
-_PART = re.compile(r"[^\W\d]\w*")
 # As Google's projects have them.
 _WITH_HYPHENS = re.compile(r"[^\W\d]\w*(-\w+)*")
 # Postgres would cut a longer one.
@@ -20,7 +18,7 @@ _MOST_BYTES = 63
 def check_name(name: str, loaded: LoadedPipeline, platform: Platform | None) -> None:
     """It must be free, and SQL must take it without quotes. `platform` is where its table will be, if it has one."""
     parts = name.split(".")
-    shapes = [_WITH_HYPHENS if len(parts) == 3 and platform is BIGQUERY else _PART, _PART, _PART]
+    shapes = [_WITH_HYPHENS if len(parts) == 3 and platform is BIGQUERY else PLAIN_NAME, PLAIN_NAME, PLAIN_NAME]
     if len(parts) > 3 or not all(shape.fullmatch(part) for shape, part in zip(shapes, parts, strict=False)):
         remedy = "Write it like `shop.orders`: letters, digits and underscores, with no digit first."
         raise UrsidError(f"`{name}` cannot be an asset's name." if name else "An asset needs a name.", remedy)
@@ -42,16 +40,9 @@ def in_sql(name: str, platform: Platform) -> str:
     parts = (part.strip().strip('"`[]') for part in name.split("."))
     quote = platform.syntax.quote_name
     return ".".join(
-        part if _PART.fullmatch(part) and not _is_reserved(part, platform) else quote(part) for part in parts
+        part if PLAIN_NAME.fullmatch(part) and not _is_reserved(part, platform) else quote(part) for part in parts
     )
 
 
 def _is_reserved(word: str, platform: Platform) -> bool:
-    return word.lower() in _reserved_words(platform.dialect) and word.lower() != platform.default_schema
-
-
-@cache
-def _reserved_words(dialect: str) -> set[str]:
-    """Where sqlglot has no list, DuckDB's stands in, which is close to the standard's."""
-    own, usual = (Dialect.get_or_raise(each).generator_class.RESERVED_KEYWORDS for each in (dialect, DUCKDB.dialect))
-    return {word.lower() for word in own or usual}
+    return word.lower() in reserved_words(platform.dialect) and word.lower() != platform.default_schema

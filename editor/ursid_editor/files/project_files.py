@@ -7,7 +7,7 @@ version it began from.
 import builtins
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -83,13 +83,13 @@ class ProjectFiles:
                 spare.replace(swap.path)
             return version_of(swap.content.data or b"")
 
-    def apply(self, edits: Iterable[Edit], versions: Mapping[str, str] | None = None) -> Change:
-        """All of them or none. `versions` has those of the texts that the edits were made for."""
+    def apply(self, edits: Iterable[Edit]) -> Change:
+        """All of them or none."""
         edits, parts = list(edits), []
         for file in dict.fromkeys(edit.file for edit in edits):
             old, version = self.read(file) if self.exists(file) else (None, NO_FILE)
             new = edited(old or "", (edit for edit in edits if edit.file == file))
-            parts.append(FileChange(file, (versions or {}).get(file, version), old, new))
+            parts.append(FileChange(file, version, old, new))
         return self.commit(Change(f"Edit {', '.join(part.file for part in parts)}", tuple(parts)))
 
     def commit(self, change: Change) -> Change:

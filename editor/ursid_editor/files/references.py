@@ -10,12 +10,11 @@ from sqlglot import exp
 from ursid.analysis.sql_analysis import finder_of
 from ursid.editing.header import get_key, set_keys
 from ursid.editing.regions import region_in, suffix_of
-from ursid.editing.values import named
 from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid.platforms import DUCKDB
 from ursid.project.asset import Asset, Kind
-from ursid.project.documents import KeyPath
+from ursid.project.documents import KeyPath, key_of
 from ursid.project.layout import relative
 from ursid.project.pipeline import Pipeline
 from ursid.project.project_graph import with_the_others
@@ -26,10 +25,10 @@ from ursid.templating.tags import without_tags
 from ursid_editor.files.plans import Plan
 from ursid_editor.files.sql_renaming import TableRenaming
 from ursid_editor.language.header_roles import ASSET_KEYS
+from ursid_editor.language.reading.parts import QUERY_KEYS
 from ursid_editor.language.reading.python_queries import queries_in
 
-_SQL_KEYS = {"parameters.query", "custom_checks.query", "columns.merge_sql", "materialization.incremental_predicate"}
-_SQL_KEYS |= {f"hooks.{moment}{key}" for moment in ("pre", "post") for key in ("", ".query")}
+_SQL_KEYS = {*QUERY_KEYS, "columns.merge_sql", "materialization.incremental_predicate"}
 _THIS = re.compile(r"\{\{-?\s*this\b|BRUIN_THIS|context\.(asset_name|this)\b")
 # The second argument of an SDK's `query`, after the quotes that close the first.
 _CONNECTION = re.compile(r"""['"]+\s*,\s*(?:connection\s*=\s*)?['"]([^'"]+)""")
@@ -105,7 +104,7 @@ class References:
             return
         values = []
         for path, value in _texts_in(get_key(file, text, ()), ()):
-            key, new = named(path).removeprefix("default."), value
+            key, new = key_of(path).removeprefix("default."), value
             if key in ("depends", "depends.asset"):
                 new = self._new_name if value == self._asset.name and pipeline is self._home else value
             elif self._table and is_reader and (key in ASSET_KEYS or key == "parameters.destination_table"):
@@ -131,9 +130,9 @@ class References:
         with suppress(UrsidError):
             for path in PythonCode(asset, root).modules:
                 if text := self._mentioning(file := relative(path, root)):
-                    self._plan.write(file, self._with_queries_renamed(text, is_reader=is_reader))
+                    self._plan.write(file, self._with_queries_rekey_of(text, is_reader=is_reader))
 
-    def _with_queries_renamed(self, text: str, *, is_reader: bool) -> str:
+    def _with_queries_rekey_of(self, text: str, *, is_reader: bool) -> str:
         assert self._table
         for start, sql in reversed(list(queries_in(text))):
             written, rest = text[start : start + len(sql)], text[start + len(sql) :]

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 
+from ursid.project.documents import key_of
 from ursid.templating.compiling import sandbox
 from ursid.typecheck.schemas import KnownColumn
 from ursid_editor.language import help_texts
@@ -20,7 +21,6 @@ from ursid_editor.language.columns import (
 )
 from ursid_editor.language.documents import Document, Table
 from ursid_editor.language.mentions import Bound, BuiltIn, Setting, Subquery, Symbol, Variable
-from ursid_editor.language.reading.parts import key_of
 
 _MOST_COLUMNS = 50
 _LONGEST_VALUE = 400

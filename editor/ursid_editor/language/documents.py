@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any, Self
 
 from ursid.asset_in_run import AssetInRun
-from ursid.editing.regions import CODE_SUFFIXES, suffix_of
+from ursid.editing.regions import suffix_of
 from ursid.platforms import DUCKDB, Platform
 from ursid.project.asset import Asset, Origin
+from ursid.project.headers import CODE_SUFFIXES
 from ursid.project.layout import is_source, is_within
 from ursid.ranges import Range
 from ursid.sqltext import Token

@@ -1,8 +1,7 @@
 """The keys whose values name an asset or a column."""
 
-from ursid.project.documents import KeyPath
+from ursid.project.documents import KeyPath, key_of
 from ursid_editor.language.documents import Document, Table
-from ursid_editor.language.reading.parts import key_of
 
 ASSET_KEYS = {
     *("depends", "depends.asset", "columns.foreign_key.table", "columns.upstreams.table", "parameters.table"),

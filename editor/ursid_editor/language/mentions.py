@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from ursid.frozen import frozen
-from ursid.project.documents import KeyPath
+from ursid.project.documents import KeyPath, key_of
 from ursid.sqltext import Token
 from ursid_editor.language.columns import Column, QueryColumn, column_of, resolved, source_called, table_of
 from ursid_editor.language.documents import Document, Table
 from ursid_editor.language.header_roles import ASSET_KEYS, COLUMN_KEYS, ROW_KEYS, table_meant
-from ursid_editor.language.reading.parts import key_of
 from ursid_editor.language.reading.python_queries import variables_in
 from ursid_editor.language.reading.sql_outline import Select, Source
 from ursid_editor.language.reading.templates import Binding, TemplateWord, words_in

@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ursid.diagnostics.pipeline_check import PipelineCheck
-from ursid.diagnostics.placing import placed, text_of
+from ursid.diagnostics.placing import placed
 from ursid.diagnostics.project_check import Flags, ProjectCheck
 from ursid.errors import Problem
 from ursid.file_stamps import stamp_of
 from ursid.project.asset import Asset
+from ursid.project.documents import text_of
 from ursid.project.layout import find_root, is_within, pipelines_below, relative
 from ursid.project.unsaved import is_file, overlaid
 from ursid.runs import RunSpec

@@ -74,7 +74,7 @@ class Deletion:
 def add(asked: NewAsset, session: TheSession) -> Outcome:
     with session.project.lock:
         pipeline = pipeline_at(session.project, asked.pipeline)
-        change = add_asset(session.files, pipeline, asked.kind, asked.name, asked.upstream, preview=True)
+        change = add_asset(session.files, pipeline, asked.kind, asked.name, asked.upstream)
         _refuse_unsaved(session, change.files)
         return _commit(session, change)
 
@@ -83,9 +83,7 @@ def add(asked: NewAsset, session: TheSession) -> Outcome:
 def rename(asked: Renaming, session: TheSession) -> Outcome:
     with session.project.lock:
         pipeline = pipeline_at(session.project, asked.file)
-        planned = _planned(
-            session, asked.file, lambda: rename_asset(session.files, pipeline, asked.file, asked.name, preview=True)
-        )
+        planned = _planned(session, asked.file, lambda: rename_asset(session.files, pipeline, asked.file, asked.name))
         if not isinstance(planned, Change):
             return planned
         if asked.seen and asked.seen != _outcome(planned).digest:
@@ -97,7 +95,7 @@ def rename(asked: Renaming, session: TheSession) -> Outcome:
 def delete(asked: OfAsset, session: TheSession) -> Outcome:
     with session.project.lock:
         pipeline = pipeline_at(session.project, asked.file)
-        planned = _planned(session, asked.file, lambda: delete_asset(session.files, pipeline, asked.file, preview=True))
+        planned = _planned(session, asked.file, lambda: delete_asset(session.files, pipeline, asked.file))
         return _commit(session, planned) if isinstance(planned, Change) else planned
 
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
 
+from ursid.errors import UrsidError
 from ursid_editor.web.signals import Signal
 from ursid_worker.python.processes import Lifeline
 
@@ -39,10 +40,16 @@ class Job:
     def is_over(self) -> bool:
         return self.state not in ("queued", "running")
 
-    def run(self, folder: Path, mask: Callable[[str], str], tell: Callable[[], None]) -> None:
+    def run(
+        self, folder: Path, mask: Callable[[str], str], tell: Callable[[], None], first: Callable[[], object] = tuple
+    ) -> None:
         status = 1
         try:
+            if not self.is_cancelled:
+                first()
             status = self._run(folder, mask, tell)
+        except UrsidError as error:
+            self.lines.append(mask(f"error: {error}"))
         # A command line cannot hold every character.
         except (OSError, ValueError) as error:
             self.lines.append(mask(f"error: The command could not be run: {error}."))
@@ -117,9 +124,7 @@ class Jobs:
     def start(self, job: Job, first: Callable[[], None], then: Callable[[], None]) -> None:
         def work() -> None:
             try:
-                if not job.is_cancelled:
-                    first()
-                job.run(self._folder, self._mask, self.changes.send)
+                job.run(self._folder, self._mask, self.changes.send, first)
                 then()
             finally:
                 self._open.discard(job)

@@ -77,18 +77,17 @@ class Session:
         return self._backends_mask(self._mask(text))
 
     def fetch_secrets(self, names: Iterable[str]) -> None:
-        """So that they are masked. A backend is never listed, and what a child reads from it stays unknown here."""
-        with suppress(UrsidError):
-            if (secrets := Config.read(None, self.root).secrets) is None:
-                return
-            for name in names:
-                try:
-                    secrets.fresh(name)
-                except TransientError:
-                    # The backend is away, and each other name would wait as long.
-                    return
-                except UrsidError:
-                    continue
+        """So that they are masked, since what a child reads stays unknown here. Raises while the backend is away."""
+        if (secrets := Config.read(None, self.root).secrets) is None:
+            return
+        for name in names:
+            try:
+                secrets.fresh(name)
+            except TransientError:
+                raise
+            except UrsidError:
+                # The child cannot read it either.
+                continue
 
     def masked(self, problem: Problem) -> Problem:
         return replace(problem, cause=self.mask(problem.cause), remedy=self.mask(problem.remedy))

@@ -144,7 +144,13 @@ def test_inspect_makes_no_database_masks_a_backends_secrets_and_dies_with_the_ed
     with secret_stores.Front(Authority(tmp_path)) as front:
         (store := secret_stores.Doppler(front)).keep(duck.warehouse.name, "duckdb", path="new/made.duckdb")
         store.keep("api-key", "generic", value=API_KEY)
+        front.statuses += [503] * 100
         with editing(duck, **store.variables) as editor:
+            # Rows that could not be masked are never asked for.
+            id = editor.post("/jobs", action="inspect", file="assets/s.t.sql")
+            assert not result_of(editor, "assets/s.t.sql", id, "failed")["started_at"]
+            front.statuses.clear()
+
             id = editor.post("/jobs", action="inspect", file="assets/s.t.sql")
             assert result_of(editor, "assets/s.t.sql", id, "succeeded")["data"]["rows"] == [["***"]]
             assert not (duck.root / "new").exists()

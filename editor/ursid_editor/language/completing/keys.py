@@ -5,7 +5,7 @@ from ursid.key_roles import Deciding, Harmless, Keys, harmless
 from ursid.platforms import BY_CONNECTION_TYPE, BY_PREFIX
 from ursid.project import keys
 from ursid.project.asset import Kind, Strategy, kind_of
-from ursid.project.documents import KeyPath
+from ursid.project.documents import KeyPath, key_of
 from ursid.project.keys_in_use import keys_for
 from ursid.ranges import Range
 from ursid_editor.answers import Completion
@@ -14,7 +14,6 @@ from ursid_editor.language.columns import columns_of
 from ursid_editor.language.completing.templates import variables
 from ursid_editor.language.documents import Document
 from ursid_editor.language.header_roles import ROW_KEYS, table_meant
-from ursid_editor.language.reading.parts import key_of
 
 _SCHEMA = harmless("type default description enum items minimum maximum")
 _TESTS: Keys = {

@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 from ursid.editing.regions import suffix_of
 from ursid.platforms import BY_NAME
 from ursid.project.asset import KINDS, Kind
-from ursid.project.documents import KeyPath
+from ursid.project.documents import KeyPath, key_of
 from ursid.project.layout import is_source
 from ursid.ranges import Range
 from ursid_editor.answers import Completion
@@ -19,7 +19,6 @@ from ursid_editor.language.completing.sql import asset_completions
 from ursid_editor.language.describing import as_text, facts_of
 from ursid_editor.language.documents import Document
 from ursid_editor.language.header_roles import ASSET_KEYS, COLUMN_KEYS, table_meant
-from ursid_editor.language.reading.parts import key_of
 
 _SWITCHES = """enabled catchup blocking primary_key update_on_merge nullable success failure enforce_schema full_refresh
     full_refresh_restricted refresh_restricted require_partition_filter partition_key_immutable"""

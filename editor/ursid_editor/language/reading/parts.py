@@ -3,7 +3,7 @@
 from functools import cached_property, lru_cache
 
 from ursid.editing.regions import Region, region_in, suffix_of
-from ursid.project.documents import KeyPath, dotted
+from ursid.project.documents import key_of
 from ursid.project.headers import CLOSER
 from ursid.sqltext import Syntax
 from ursid.templating.tags import Tag, tags_in, without_tags
@@ -12,13 +12,8 @@ from ursid_editor.language.reading.sql_outline import SqlOutline
 from ursid_editor.language.reading.templates import Binding, bindings_in
 from ursid_editor.language.reading.yaml_outline import Scalar, scalars_in
 
-_SQL_KEYS = {"custom_checks.query", "parameters.query"}
-_SQL_KEYS |= {f"hooks.{when}{key}" for when in ("pre", "post") for key in ("", ".query")}
-
-
-def key_of(path: KeyPath) -> str:
-    """As the tables of keys spell it: without positions in lists."""
-    return dotted(part for part in path if isinstance(part, str))
+QUERY_KEYS = {"custom_checks.query", "parameters.query"}
+QUERY_KEYS |= {f"hooks.{when}{key}" for when in ("pre", "post") for key in ("", ".query")}
 
 
 class Parts:
@@ -72,7 +67,7 @@ class Parts:
     @cached_property
     def outlines(self) -> list[SqlOutline]:
         """The body, the queries in the header, and those in Python."""
-        queries = (each for each in self.scalars if key_of(each.path).removeprefix("default.") in _SQL_KEYS)
+        queries = (each for each in self.scalars if key_of(each.path).removeprefix("default.") in QUERY_KEYS)
         texts = [(each.start, without_tags(each.text)) for each in queries if each.role != "key"]
         texts += queries_in(self._text) if self.is_python else ()
         return [self.body, *(self._outline(*each) for each in texts)]
