@@ -15,7 +15,8 @@ from rig import TOKEN, Project, backfill_of, served, servers, warehouses
 from ursid.windows import Window
 from ursid_coordinator.store import summaries
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.runs import DAY, RunStore
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import DAY
 from ursid_coordinator.store.transactions import Transaction
 
 # As many as a coordinator with 256 slots has open at the most.

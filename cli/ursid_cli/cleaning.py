@@ -12,7 +12,8 @@ from ursid.settings import Settings, state_folder
 from ursid.storage import Storage, Stored
 from ursid_coordinator.retention import surplus_in
 from ursid_coordinator.store.ledger import LedgerCopy
-from ursid_coordinator.store.runs import DAY, RunStore
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import DAY
 from ursid_worker.cache import UNUSED_SECONDS, remove_if_unused, stale_entries
 
 _COMPACTING_SECONDS = 0.05

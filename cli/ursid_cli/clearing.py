@@ -16,8 +16,8 @@ from ursid.names import TableName
 from ursid.platforms import BY_CONNECTION_TYPE, MAYBE_SECRETS
 from ursid.project.project_graph import with_the_others
 from ursid.settings import Settings
+from ursid_cli.terminal.json_output import print_json
 from ursid_cli.terminal.problems import show_problems
-from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import Display, plain
 from ursid_cli.terminal.wording import counted
 from ursid_coordinator.store.copies import Copies

@@ -16,8 +16,9 @@ from ursid_coordinator.provenance import has_uncommitted_changes
 from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.store.handovers import PATIENCE_SECONDS, Handover, Question, asking
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import RunStore, Trigger
+from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.store.servers import Offer, live_offers
+from ursid_coordinator.store.stored_runs import Trigger
 
 _POLL_SECONDS = 0.05
 

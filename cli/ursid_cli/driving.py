@@ -29,7 +29,8 @@ from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.store.actions import cancellation
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import Status, StoredRun, Trigger
 
 _CLEARING_SECONDS = 2
 _POLL_SECONDS = 0.25

@@ -27,7 +27,8 @@ from ursid_coordinator.planning.preflight import checked_plan
 from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.pinned_resources import KnownResources
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import Status, StoredRun, Trigger
 from ursid_coordinator.surveying import Surveyor
 
 # The flags that say how a run is carried out, and so may change when it is continued.

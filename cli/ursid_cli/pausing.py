@@ -12,9 +12,10 @@ from ursid_cli.identity import user_at_host
 from ursid_cli.terminal.transcript import plain
 from ursid_coordinator.store.activity import scopes_on_record
 from ursid_coordinator.store.pauses import Pauses, Scope
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun
+from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.store.series import runs_of_series
 from ursid_coordinator.store.servers import live_offers
+from ursid_coordinator.store.stored_runs import Status, StoredRun
 
 # A shorter part of an id could as well be a misspelt name.
 _SHORTEST_ID = 8

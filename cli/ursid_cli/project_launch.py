@@ -14,8 +14,9 @@ from ursid_cli.series import SeriesLauncher
 from ursid_cli.series_preflight import SeriesPreflight
 from ursid_cli.terminal.series_report import SeriesReport
 from ursid_cli.terminal.streams import go_on_if_output_fails
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun
+from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.store.series import runs_of_series
+from ursid_coordinator.store.stored_runs import Status, StoredRun
 
 _MOST_RUNS_SEARCHED = 200
 

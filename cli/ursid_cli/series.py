@@ -13,8 +13,9 @@ from ursid_cli.signals import stop_requests
 from ursid_cli.terminal.problems import show_problems
 from ursid_cli.terminal.series_report import SeriesReport
 from ursid_coordinator.planning.stages import Leg, LegOrder, legs_of, narrowed
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun
+from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.store.series import unfinished_assets
+from ursid_coordinator.store.stored_runs import Status, StoredRun
 
 
 class SeriesLauncher:

@@ -27,7 +27,7 @@ from ursid_coordinator.planning.plan import Done, Plan, Unfinished, Unfolded
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.journal import Journal
 from ursid_coordinator.store.locks import RunLocks
-from ursid_coordinator.store.runs import DAY, Status
+from ursid_coordinator.store.stored_runs import DAY, Status
 from ursid_coordinator.surveying import Surveyor
 from ursid_coordinator.waits import Waits
 

@@ -23,7 +23,8 @@ from ursid_coordinator.planning.agenda import Action, Agenda, account
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.holds import Holds, RunHolds
-from ursid_coordinator.store.runs import RunStore, Trigger
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import Trigger
 from ursid_coordinator.surveying import Surveyor
 from ursid_coordinator.waits import POLL_SECONDS, Waits, lacking_upstream
 

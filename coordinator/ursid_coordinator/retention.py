@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from ursid.errors import UrsidError
 from ursid.runs import RECEIPT_DAYS, snapshot_key
 from ursid.storage import Storage, Stored
-from ursid_coordinator.store.runs import DAY, RunStore, Status
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import DAY, Status
 
 
 @dataclass

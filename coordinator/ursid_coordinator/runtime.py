@@ -23,7 +23,7 @@ from ursid_coordinator.planning.preflight import with_refills
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.ledger import LedgerCopy
 from ursid_coordinator.store.pinned_resources import KnownResources
-from ursid_coordinator.store.runs import Status, StoredRun
+from ursid_coordinator.store.stored_runs import Status, StoredRun
 from ursid_coordinator.surveying import Surveyor
 
 Threads = Callable[["Runtime", Workload, Config, Path], Dispatcher]

@@ -22,9 +22,10 @@ from ursid_coordinator.store.ledger import LedgerCopy, add_entries
 from ursid_coordinator.store.locks import RunLocks
 from ursid_coordinator.store.pinned_resources import KnownResources, PinnedResource
 from ursid_coordinator.store.queueing import QueuedRun, TakenOver
-from ursid_coordinator.store.runs import RunStore, Status, Trigger
+from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.store.schema import attempts, steps
 from ursid_coordinator.store.servers import Offer, announce, live_offers
+from ursid_coordinator.store.stored_runs import Status, Trigger
 from ursid_coordinator.store.ticks import Tick, Ticks
 
 ODD = "it's :now, 100% %(x)s \\ é"

@@ -20,7 +20,8 @@ from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.journal import Journal
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import RunStore, Status, Trigger
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import Status, Trigger
 
 REQUEST = new_request(environment="default", start_date="2024-01-01", end_date="2024-03-31", partition="daily")
 WINDOWS = REQUEST.windows()

@@ -15,7 +15,7 @@ from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.holds import RunHolds
 from ursid_coordinator.store.places import Stake, share_out, trade_places
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import Trigger
+from ursid_coordinator.store.stored_runs import Trigger
 
 NARROW = {"secrets": [{"key": "api-key"}]}
 

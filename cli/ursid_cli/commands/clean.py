@@ -71,7 +71,7 @@ def _remove_leftovers(
     from ursid.settings import Settings
     from ursid.storage import open_storage
     from ursid_cli.cleaning import Leftovers
-    from ursid_cli.terminal.tables import print_json
+    from ursid_cli.terminal.json_output import print_json
     from ursid_cli.terminal.wording import counted, size
 
     settings, root = Settings.read("", storage, state), find_root(Path.cwd())

@@ -11,7 +11,8 @@ from ursid_cli import options
 from ursid_cli.run_store import opened_store
 
 if TYPE_CHECKING:
-    from ursid_coordinator.store.runs import RunStore, StoredRun
+    from ursid_coordinator.store.runs import RunStore
+    from ursid_coordinator.store.stored_runs import StoredRun
 
 _POLL_SECONDS = 0.25
 _RUN_HELP = "A run's id, or a part of it that no other has."
@@ -113,7 +114,7 @@ def logs(
 def cancel(run: Annotated[str, Argument(metavar="RUN", help=_RUN_HELP)], state: options.StateUrl = None) -> None:
     """Stop a run, wherever it was started. What it has committed stays, and `--continue` does the rest."""
     from ursid_cli.identity import user_at_host
-    from ursid_coordinator.store.runs import Status
+    from ursid_coordinator.store.stored_runs import Status
 
     with opened_store(state) as store:
         found = store.find(run)

@@ -21,7 +21,7 @@ def render(
     output: options.Output = options.Format.PLAIN,
 ) -> None:
     """Show the SQL that an asset would run."""
-    from ursid_cli.terminal.tables import print_json
+    from ursid_cli.terminal.json_output import print_json
     from ursid_worker.writing.showing import shown_sql
 
     flags = {"full_refresh": full_refresh, "apply_interval_modifiers": apply_interval_modifiers}

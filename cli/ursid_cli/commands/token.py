@@ -44,7 +44,7 @@ def create(
 ) -> None:
     """Make a token, and show it once."""
     from ursid_cli.identity import user_at_host
-    from ursid_cli.terminal.tables import print_json
+    from ursid_cli.terminal.json_output import print_json
 
     with _tokens(state, checks_for_a_server=output is not options.Format.JSON) as tokens:
         made = tokens.create(name, role, user_at_host())
@@ -58,7 +58,8 @@ def create(
 @token.command("list")
 def show(state: options.StateUrl = None, output: options.Output = options.Format.PLAIN) -> None:
     """List the tokens, and the people who are signed in."""
-    from ursid_cli.terminal.tables import print_json, print_table
+    from ursid_cli.terminal.json_output import print_json
+    from ursid_cli.terminal.tables import print_table
 
     with _tokens(state) as tokens:
         grants = tokens.all()

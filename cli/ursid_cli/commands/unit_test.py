@@ -40,8 +40,8 @@ def unit_test(
     from ursid.unit_testing.choosing import choose_tests
     from ursid.unit_testing.planning import Dates
     from ursid.workspace import load_env_file
+    from ursid_cli.terminal.json_output import print_json
     from ursid_cli.terminal.problems import show_problems
-    from ursid_cli.terminal.tables import print_json
     from ursid_cli.terminal.unit_tests import UnitTestReport
     from ursid_worker.handover import handed_over
     from ursid_worker.lease import Lease

@@ -30,8 +30,8 @@ def validate(
     from ursid.diagnostics.project_check import Flags
     from ursid.diagnostics.verdict import Scope, verdict_on
     from ursid.workspace import absolute
+    from ursid_cli.terminal.json_output import print_json
     from ursid_cli.terminal.problems import show_problems
-    from ursid_cli.terminal.tables import print_json
     from ursid_cli.terminal.wording import counted
     from ursid_coordinator.seen_columns import seen_columns
 

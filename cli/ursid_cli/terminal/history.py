@@ -9,18 +9,20 @@ import typer
 
 from ursid.runs import RECEIPT_DAYS
 from ursid.windows import short_time
+from ursid_cli.terminal.json_output import print_json
 from ursid_cli.terminal.provenance import provenance_lines, show_sql, sql_as_data
 from ursid_cli.terminal.report import in_its_colour
-from ursid_cli.terminal.tables import print_json, print_table
+from ursid_cli.terminal.tables import print_table
 from ursid_cli.terminal.transcript import Display, plain
 from ursid_cli.terminal.wording import backfill_span, duration
 from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.epochs import epochs_of
 from ursid_coordinator.store.pauses import Pauses
-from ursid_coordinator.store.runs import LogEntry, RunStore, Status, StoredRun, StoredStep
+from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.store.sent_sql import SqlReader
 from ursid_coordinator.store.servers import Offer
+from ursid_coordinator.store.stored_runs import LogEntry, Status, StoredRun, StoredStep
 
 _MOST_STEPS = 100
 

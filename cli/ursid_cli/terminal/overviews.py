@@ -12,8 +12,8 @@ from ursid.ledger import spans
 from ursid.ledger.spans import Span, moment_of
 from ursid.project.deadlines import Deadline
 from ursid.runs import RunSpec
+from ursid_cli.terminal.json_output import print_json
 from ursid_cli.terminal.problems import colour
-from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import plain
 from ursid_coordinator.ledger.lateness import Lateness
 from ursid_coordinator.ledger.overview import Overview

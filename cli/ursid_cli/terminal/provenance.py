@@ -10,8 +10,8 @@ import typer
 from ursid.sent_sql import as_script
 from ursid_cli.terminal.transcript import plain
 from ursid_coordinator.store.epochs import Epoch
-from ursid_coordinator.store.runs import StoredStep
 from ursid_coordinator.store.sent_sql import SentSql, SqlReader
+from ursid_coordinator.store.stored_runs import StoredStep
 
 _HASH_LENGTH = 12
 

@@ -23,7 +23,7 @@ from ursid_coordinator.events import Output, Planned
 from ursid_coordinator.planning.agenda import Action
 from ursid_coordinator.planning.plan import Plan, Unfolded
 from ursid_coordinator.states import State
-from ursid_coordinator.store.runs import Status
+from ursid_coordinator.store.stored_runs import Status
 
 if TYPE_CHECKING:
     from ursid_cli.terminal.live import Picture

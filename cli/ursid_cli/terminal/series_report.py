@@ -9,12 +9,12 @@ from dataclasses import replace
 from ursid.errors import UrsidError, first_few
 from ursid.project.project_graph import AssetId
 from ursid.runs import Series
+from ursid_cli.terminal.json_output import print_json
 from ursid_cli.terminal.report import in_its_colour
-from ursid_cli.terminal.tables import print_json
 from ursid_cli.terminal.transcript import Display
 from ursid_cli.terminal.wording import counted, duration
 from ursid_coordinator.planning.stages import Leg
-from ursid_coordinator.store.runs import Status
+from ursid_coordinator.store.stored_runs import Status
 
 
 class SeriesReport:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 import typer
 
 from ursid.frozen import frozen
+from ursid_cli.terminal.json_output import print_json
 from ursid_cli.terminal.problems import colour
-from ursid_cli.terminal.tables import print_json
 
 if TYPE_CHECKING:
     from ursid_cli.terminal.live import LiveView, Picture

@@ -11,8 +11,9 @@ from ursid_coordinator.serving.served_pipelines import ServedPipeline, is_meant_
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.pauses import Pauses, pause_over
 from ursid_coordinator.store.queueing import TakenOver
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun, Trigger
+from ursid_coordinator.store.runs import RunStore
 from ursid_coordinator.store.series import unmet_run
+from ursid_coordinator.store.stored_runs import Status, StoredRun, Trigger
 
 # Runs that were asked for may share no asset with those that are going, so a few more of them get to try.
 _SPARE_PLACES = 4

@@ -13,7 +13,8 @@ from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.alerts import Why
 from ursid_coordinator.store.pauses import Pauses, Scope
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun, StoredStep
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import Status, StoredRun, StoredStep
 
 _RUNS_TO_SEARCH = 200
 _MOST_STEPS = 500

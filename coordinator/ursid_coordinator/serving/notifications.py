@@ -10,7 +10,8 @@ from ursid_coordinator.serving.run_news import RunNews
 from ursid_coordinator.serving.sending import RESEND_SECONDS, Couriers
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, ServedPipelines, served_pipeline_of
 from ursid_coordinator.store.outcomes import outcomes
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import Status, StoredRun
 
 log = logging.getLogger("ursid.serve")
 

@@ -9,7 +9,7 @@ from ursid.messages import StepKind
 from ursid_coordinator.refusals import refusing_checks
 from ursid_coordinator.serving.messages import Links, Message, few_names, some_of
 from ursid_coordinator.states import State
-from ursid_coordinator.store.runs import Status, StoredRun, StoredStep
+from ursid_coordinator.store.stored_runs import Status, StoredRun, StoredStep
 
 # An asset, and one of its checks or nothing.
 _Subject = tuple[str, str]

@@ -15,7 +15,8 @@ from ursid_coordinator.serving.clock import WatchedClock
 from ursid_coordinator.serving.served_pipelines import ServedPipeline, problems_in, served_pipeline_of
 from ursid_coordinator.store.pauses import Pause, Pauses, Scope, pause_over
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import UNFINISHED, RunStore, Status, StoredRun, Trigger
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import UNFINISHED, Status, StoredRun, Trigger
 from ursid_coordinator.store.ticks import Ticks
 
 # So that one pipeline's long history does not hold the others up.

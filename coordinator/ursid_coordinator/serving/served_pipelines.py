@@ -25,7 +25,7 @@ from ursid_coordinator.planning.preflight import examine
 from ursid_coordinator.runtime import Runtime
 from ursid_coordinator.serving.releases import EnvFile, Releases
 from ursid_coordinator.store.pauses import Scope
-from ursid_coordinator.store.runs import StoredRun
+from ursid_coordinator.store.stored_runs import StoredRun
 
 # What breaks a pipeline can lie outside the files that are watched, as a seed can.
 # A secret may come to lead to another warehouse, which no file shows.

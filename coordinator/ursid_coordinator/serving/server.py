@@ -26,7 +26,8 @@ from ursid_coordinator.serving.watched import WatchList
 from ursid_coordinator.serving.watching import Watcher
 from ursid_coordinator.store.alerts import Watches
 from ursid_coordinator.store.pauses import Scope
-from ursid_coordinator.store.runs import DAY, RunStore
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import DAY
 
 DRAIN_SECONDS = 20
 _ROUND_SECONDS = 0.25

@@ -29,7 +29,8 @@ from ursid_coordinator.serving.served_pipelines import (
 from ursid_coordinator.store.claims import Claim
 from ursid_coordinator.store.handovers import handover_of
 from ursid_coordinator.store.queueing import TakenOver
-from ursid_coordinator.store.runs import RunStore, Status, StoredRun
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import Status, StoredRun
 from ursid_coordinator.surveying import Surveyor
 
 _OUTAGE_PAUSE = 2

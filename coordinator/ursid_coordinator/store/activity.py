@@ -8,9 +8,10 @@ from ursid_coordinator.planning.agenda import is_of_an_account
 from ursid_coordinator.states import OUT_OF_REACH, State
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.pauses import Pauses, Scope
-from ursid_coordinator.store.runs import IS_ALIVE, RunStore, Status, StoredRun, at_most
+from ursid_coordinator.store.runs import IS_ALIVE, RunStore, at_most
 from ursid_coordinator.store.series import unmet_run
 from ursid_coordinator.store.servers import live_offers
+from ursid_coordinator.store.stored_runs import Status, StoredRun
 
 _STEPS_ASKED = 200
 _AND_STEP = "AS attempts LEFT JOIN ursid_steps AS steps ON steps.run = attempts.run AND steps.id = step"

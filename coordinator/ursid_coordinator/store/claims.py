@@ -15,8 +15,9 @@ from ursid_coordinator.events import Interrupted, Paused
 from ursid_coordinator.store.actions import cancellation, read_actions
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.queueing import QueuedRun, TakenOver
-from ursid_coordinator.store.runs import IS_ALIVE, IS_UNFINISHED, Status, StoredRun, request_cancellation
+from ursid_coordinator.store.runs import IS_ALIVE, IS_UNFINISHED, request_cancellation
 from ursid_coordinator.store.schema import holds, logs, runs
+from ursid_coordinator.store.stored_runs import Status, StoredRun
 from ursid_coordinator.store.transactions import Transaction, storable
 
 T = TypeVar("T")

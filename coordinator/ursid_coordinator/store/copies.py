@@ -16,7 +16,8 @@ from ursid_coordinator.ledger.tables import TrackedTable
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.definitions import spec_of
 from ursid_coordinator.store.ledger import LedgerCopy
-from ursid_coordinator.store.runs import RunStore, StoredRun
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import StoredRun
 
 _CREATION = re.compile(r"create (or replace )?(table|view) ")
 

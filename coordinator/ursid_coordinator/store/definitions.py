@@ -8,8 +8,8 @@ from functools import lru_cache
 from ursid.project.pipeline import Pipeline
 from ursid.runs import RunSpec
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.runs import StoredRun
 from ursid_coordinator.store.schema import definitions
+from ursid_coordinator.store.stored_runs import StoredRun
 from ursid_coordinator.store.transactions import Transaction
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ursid_coordinator.states import ENDED
 from ursid_coordinator.store.claims import Claim
-from ursid_coordinator.store.runs import HAS_ENDED, IS_ALIVE, Status
+from ursid_coordinator.store.runs import HAS_ENDED, IS_ALIVE
 from ursid_coordinator.store.schema import holds
+from ursid_coordinator.store.stored_runs import Status
 from ursid_coordinator.store.transactions import Transaction
 
 

@@ -8,8 +8,8 @@ from ursid.errors import UrsidError
 from ursid.runs import RECEIPT_DAYS
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import DAY
 from ursid_coordinator.store.schema import requests
+from ursid_coordinator.store.stored_runs import DAY
 from ursid_coordinator.store.transactions import Transaction
 
 

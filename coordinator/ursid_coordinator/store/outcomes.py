@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from ursid_coordinator.states import State
 from ursid_coordinator.store.database import Database
-from ursid_coordinator.store.runs import StoredRun, StoredStep
+from ursid_coordinator.store.stored_runs import StoredRun, StoredStep
 
 
 def outcomes(database: Database, run: StoredRun, assets: Collection[str]) -> Iterator[tuple[StoredStep, bool | None]]:

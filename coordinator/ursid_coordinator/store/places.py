@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ursid_coordinator.store.claims import Claim
-from ursid_coordinator.store.runs import IS_ALIVE, IS_UNFINISHED, Trigger
+from ursid_coordinator.store.runs import IS_ALIVE, IS_UNFINISHED
 from ursid_coordinator.store.schema import places
+from ursid_coordinator.store.stored_runs import Trigger
 from ursid_coordinator.store.transactions import Transaction
 
 _WITH_RUN = "FROM ursid_runs AS runs WHERE runs.id = ursid_places.run AND runs.epoch = ursid_places.epoch"

@@ -12,8 +12,9 @@ from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.store.actions import record_action
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.handovers import Handover, keep_handover
-from ursid_coordinator.store.runs import IS_ALIVE, Status, Trigger
+from ursid_coordinator.store.runs import IS_ALIVE
 from ursid_coordinator.store.schema import runs
+from ursid_coordinator.store.stored_runs import Status, Trigger
 from ursid_coordinator.store.transactions import Transaction
 
 

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from ursid.ledger.spans import Span, overlap
 from ursid.runs import RunRequest
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import IS_ALIVE, Status
+from ursid_coordinator.store.runs import IS_ALIVE
+from ursid_coordinator.store.stored_runs import Status
 from ursid_coordinator.store.transactions import Transaction
 
 

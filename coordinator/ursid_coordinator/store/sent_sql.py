@@ -11,7 +11,7 @@ from ursid.messages import AttemptId, Lost, Outcome, StepKind, Withdrawn
 from ursid.sent_sql import SentStatement
 from ursid_coordinator.store.database import Database
 from ursid_coordinator.store.deltas import delta_from, restored
-from ursid_coordinator.store.runs import StoredStep
+from ursid_coordinator.store.stored_runs import StoredStep
 
 _DIGEST_BYTES = 6
 

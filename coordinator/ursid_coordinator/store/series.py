@@ -6,7 +6,8 @@ from ursid.messages import StepKind
 from ursid.project.checks import checks_of
 from ursid.project.pipeline import Pipeline
 from ursid.runs import Series
-from ursid_coordinator.store.runs import DAY, RunStore, Status, StoredRun, StoredStep
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import DAY, Status, StoredRun, StoredStep
 
 
 def runs_of_series(store: RunStore, series: Series) -> list[StoredRun]:

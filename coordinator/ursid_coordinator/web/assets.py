@@ -20,7 +20,8 @@ from ursid_coordinator.serving.inventory import Inventory
 from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import running_steps
 from ursid_coordinator.store.ledger import LedgerCopy
-from ursid_coordinator.store.runs import RunStore, StoredRun, StoredStep
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import StoredRun, StoredStep
 from ursid_coordinator.web.backend import Backend, TheBackend
 from ursid_coordinator.web.calendars import calendar_of, history_of
 from ursid_coordinator.web.ledger_models import (

@@ -16,7 +16,8 @@ from ursid_coordinator.serving.served_pipelines import ServedPipeline
 from ursid_coordinator.serving.server import Server
 from ursid_coordinator.store.idempotency import queue_once
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import RunStore, StoredRun
+from ursid_coordinator.store.runs import RunStore
+from ursid_coordinator.store.stored_runs import StoredRun
 from ursid_coordinator.web.fleet import Fleet
 
 

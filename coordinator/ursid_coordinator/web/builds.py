@@ -14,7 +14,7 @@ from ursid.runs import Series, Stage, new_run_id
 from ursid_coordinator.deciding.situation import Occasion
 from ursid_coordinator.planning.stages import LegOrder, busy_spans, legs_of, stages_of
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import Trigger
+from ursid_coordinator.store.stored_runs import Trigger
 from ursid_coordinator.store.tokens import Caller
 from ursid_coordinator.web.backend import Backend, ExpectedPlan, IdempotencyKey, TheBackend
 from ursid_coordinator.web.callers import TheCaller

@@ -18,7 +18,7 @@ from ursid_coordinator.opening import GLANCE_SECONDS
 from ursid_coordinator.store.queueing import QueuedRun
 from ursid_coordinator.store.rivals import rival_of
 from ursid_coordinator.store.roles import Role
-from ursid_coordinator.store.runs import Trigger
+from ursid_coordinator.store.stored_runs import Trigger
 from ursid_coordinator.store.tokens import Caller
 from ursid_coordinator.store.transactions import Transaction
 from ursid_coordinator.web.backend import Backend

@@ -15,7 +15,7 @@ from ursid_coordinator.serving.served_pipelines import ServedPipeline
 from ursid_coordinator.states import State
 from ursid_coordinator.store.activity import attempts_ended
 from ursid_coordinator.store.pauses import Pauses, pause_over
-from ursid_coordinator.store.runs import UNFINISHED, Status
+from ursid_coordinator.store.stored_runs import UNFINISHED, Status
 from ursid_coordinator.web.alerts import served_watches
 from ursid_coordinator.web.backend import Backend
 

@@ -10,7 +10,7 @@ from ursid.runs import OnFailure, SensorMode
 from ursid_coordinator.states import State
 from ursid_coordinator.store.actions import RunAction
 from ursid_coordinator.store.pauses import Pause
-from ursid_coordinator.store.runs import Status, StoredRun, Trigger
+from ursid_coordinator.store.stored_runs import Status, StoredRun, Trigger
 
 
 class Model(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, from_attributes=True):

@@ -20,7 +20,7 @@ from ursid_coordinator.planning.explaining import explain
 from ursid_coordinator.planning.plan import Plan
 from ursid_coordinator.planning.preflight import checked_plan
 from ursid_coordinator.serving.served_pipelines import ServedPipeline
-from ursid_coordinator.store.runs import StoredRun
+from ursid_coordinator.store.stored_runs import StoredRun
 from ursid_coordinator.surveying import Surveyor
 from ursid_coordinator.web.backend import Backend, Conflict
 from ursid_coordinator.web.ledger_models import PlannedAsset, RunPlan, TimeSpan

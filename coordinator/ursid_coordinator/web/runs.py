@@ -10,7 +10,7 @@ from ursid_coordinator.serving.served_pipelines import ELSEWHERE, is_meant_for, 
 from ursid_coordinator.store.activity import notice_of
 from ursid_coordinator.store.epochs import epochs_of
 from ursid_coordinator.store.queueing import QueuedRun
-from ursid_coordinator.store.runs import Status, StoredRun, Trigger
+from ursid_coordinator.store.stored_runs import Status, StoredRun, Trigger
 from ursid_coordinator.store.tokens import Caller
 from ursid_coordinator.web.backend import Backend, Conflict, ExpectedPlan, IdempotencyKey, TheBackend, TheRun
 from ursid_coordinator.web.callers import TheCaller

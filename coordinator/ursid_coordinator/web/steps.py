@@ -14,8 +14,8 @@ from ursid_coordinator.cells import partly_run
 from ursid_coordinator.states import State
 from ursid_coordinator.store import activity, summaries
 from ursid_coordinator.store.definitions import spec_of
-from ursid_coordinator.store.runs import Status
 from ursid_coordinator.store.sent_sql import SqlReader
+from ursid_coordinator.store.stored_runs import Status
 from ursid_coordinator.web.backend import NotFound, TheBackend, TheRun
 from ursid_coordinator.web.models import AssetNode, Attempt, AttemptDetail, Grid, LogEntry, Step, StepDetail, Timeline
 from ursid_coordinator.web.pipelines import graph_of
