@@ -85,7 +85,9 @@ def test_flower_shows_tasks_with_their_real_outcomes_workers_and_queues(pg, tmp_
         expected = {(f"sample {asset}", state) for asset, state in states.items()}
         # A task that is out of the queue and not yet claimed can be sent again, and then its copy is revoked.
         eventually(lambda: {each for each in steps() if each[1] != "REVOKED"} == expected)
-        bad = next(each for each in flower("tasks").values() if "s.bad" in each["args"])
+        bad = next(
+            each for each in flower("tasks").values() if (each["args"], each["state"]) == ("sample s.bad", "FAILURE")
+        )
         assert (bad["name"], "2024-05-06" in bad["kwargs"], "oops" in bad["exception"]) == ("ursid.sql", True, True)
         started = children(server.command.process.pid)
         server.command.process.kill()
