@@ -1,6 +1,7 @@
 """What only a cluster does."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -133,12 +134,22 @@ def test_one_worker_owns_a_duckdb_file_and_one_with_another_file_is_refused(tmp_
         assert "returned 1, not 0" in project.fails("--new-duckdb-file")
 
 
-def test_a_duckdb_file_that_is_open_elsewhere_is_waited_for(duck):
+def test_a_duckdb_file_that_is_open_elsewhere_is_waited_for_and_not_read_meanwhile(duck):
     duck.sql("s.t", "select 1 as n")
-    with eventually(duck.warehouse._connect) as held, duck.started("run") as run:
-        run.await_text("which another process has open")
-        held.close()
-        run.ends()
+    with eventually(duck.warehouse._connect) as held:
+        os.utime(duck.warehouse.path, (0, 1))
+        with duck.started("run") as run:
+            run.await_text("which another process has open")
+            # A header that is read now may be out of date by the time of the lock.
+            assert duck.warehouse.path.stat().st_atime == 0
+            held.close()
+            run.ends()
+
+
+def test_duckdb_spills_beside_its_file(duck):
+    duck.sql("s.t", "select current_setting('temp_directory') as folder")
+    duck.run()
+    assert duck.warehouse.column("from s.t") == [f"{duck.warehouse.path}.tmp"]
 
 
 def test_a_cluster_without_storage_or_redis_says_so(duck, redis):

@@ -105,9 +105,9 @@ class DuckDB(Warehouse):
         self.connection = {"name": self.name, "path": str(self.path)}
 
     def _connect(self):
-        # A worker keeps the file for a second after its last step.
+        # A worker keeps the file for a second after its last step. The prefix has DuckDB lock it before it reads.
         with suppress(duckdb.IOException):
-            return duckdb.connect(self.path)
+            return duckdb.connect(f"duckdb:{self.path}")
 
     def sql(self, text):
         with eventually(self._connect) as db:

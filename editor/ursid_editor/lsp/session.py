@@ -103,9 +103,10 @@ class Session:
         return path in self._open
 
     def text_of(self, path: Path) -> ClientText:
-        """For a file that is not open, as the client would read it."""
-        if opened := self._open.get(path):
-            return opened[1]
+        return opened[1] if (opened := self._open.get(path)) else self._saved_text_of(path)
+
+    def _saved_text_of(self, path: Path) -> ClientText:
+        """As the client would read it."""
         with suppress(OSError):
             if path.is_file():
                 with path.open("rb") as file:
@@ -126,9 +127,10 @@ class Session:
         return self._checkers[root]
 
     def _tell(self, root: Path, file: str, text: ClientText | None, problems: list[Problem]) -> None:
+        """Without a text, the problems are the saved file's, even if the client has opened it since."""
         uri = self.uri_of(path := root / file)
         # The client may since have opened it by another way.
         if (before := self._told_at.pop(path, uri)) != uri and path_of(before) != path_of(uri):
-            self._publish(before, self.text_of(path), [])
+            self._publish(before, self._saved_text_of(path), [])
         self._told_at |= {path: uri} if problems else {}
-        self._publish(uri, text or self.text_of(path), problems)
+        self._publish(uri, text or self._saved_text_of(path), problems)

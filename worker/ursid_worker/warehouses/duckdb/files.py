@@ -30,7 +30,7 @@ _NEW_FILES = {"storage_compatibility_version": "v1.0.0"}
 
 class DuckDBFile:
     def __init__(self, path: str) -> None:
-        self.path = path
+        self.path, self._is_in_memory = path, path.startswith(":memory:")
         self.table_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.census = Census()
         # The name of its database, once it has been opened.
@@ -109,7 +109,7 @@ class DuckDBFile:
 
     def _close(self) -> None:
         # An in-memory database would take its tables with it.
-        if self._database and not self.path.startswith(":memory:"):
+        if self._database and not self._is_in_memory:
             self._database.close()
             self._database, self._id, self.census = None, "", Census()
 
@@ -123,7 +123,7 @@ class DuckDBFile:
         deadline, told = time.monotonic() + PATIENCE_SECONDS, False
         while True:
             try:
-                database = duckdb.connect(self.path, read_only=self._read_only, config=dict(_NEW_FILES))
+                database = self._connect()
             except duckdb.Error as error:
                 if "lock on file" not in str(error):
                     raise connection.error(f"cannot be opened: {error}".rstrip(".")) from None
@@ -138,6 +138,16 @@ class DuckDBFile:
                 threading.Thread(target=self._close_when_idle, args=[database], name="idle", daemon=True).start()
                 return database
 
+    def _connect(self) -> "DuckDBPyConnection":
+        import duckdb
+
+        if self._is_in_memory:
+            return duckdb.connect(self.path, self._read_only, dict(_NEW_FILES))
+        # Left to detect the file's type, DuckDB 2.0 reads the header before it has the lock, and then goes by that one.
+        # What another process had checkpointed in between would be lost. The prefix would get into the spill folder.
+        settings = _NEW_FILES | {"temp_directory": f"{self.path}.tmp"}
+        return duckdb.connect(f"duckdb:{self.path}", self._read_only, dict(settings))
+
     def _close_when_idle(self, database: "DuckDBPyConnection") -> None:
         while True:
             time.sleep(_POLL_SECONDS)
@@ -150,7 +160,7 @@ class DuckDBFile:
 
     def _check_id(self, database: "DuckDBPyConnection", connection: Connection, access: Access) -> None:
         """On a cluster, makes sure that this is the file that the pipeline has been writing to."""
-        if connection.name not in access.expected_pinned_ids or self._read_only or self.path.startswith(":memory:"):
+        if connection.name not in access.expected_pinned_ids or self._read_only or self._is_in_memory:
             return
         if not self._id:
             if not database.execute(f"FROM duckdb_tables() WHERE table_name = '{_ID_TABLE}'").fetchall():
