@@ -20,7 +20,8 @@ CAPABLE = types.ClientCapabilities(
     text_document=types.TextDocumentClientCapabilities(
         hover=types.HoverClientCapabilities(content_format=MARKDOWN),
         completion=types.CompletionClientCapabilities(
-            completion_item=types.ClientCompletionItemOptions(documentation_format=MARKDOWN)
+            completion_item=types.ClientCompletionItemOptions(documentation_format=MARKDOWN),
+            completion_list=types.CompletionListCapabilities(item_defaults=["editRange"]),
         ),
     ),
 )
@@ -116,6 +117,9 @@ class Editor:
     def complete_at(self, file, position):
         asked = types.CompletionParams(self._named(file), position)
         found = self.request(types.TEXT_DOCUMENT_COMPLETION, asked)
+        for each in found.items if found else ():
+            text = each.text_edit_text or each.label
+            each.text_edit = each.text_edit or types.TextEdit(found.item_defaults.edit_range, text)
         return {each.label: each for each in found.items} if found else {}
 
     def hover(self, file, text):

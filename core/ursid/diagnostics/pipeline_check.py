@@ -41,7 +41,7 @@ class PipelineCheck:
         """`studies` are by file. Those that still hold are used, and the others replaced."""
         self.workspace, self.loaded, self.run, self.pipeline = workspace, loaded, run, loaded.pipeline
         self._seen, self._studies, self._holding = seen, studies, dict[str, Study]()
-        self._connections = connections
+        self._connections, self._type_problems = connections, dict[str, list[Problem]]()
 
     @cached_property
     def types(self) -> TypeCheck:
@@ -164,7 +164,9 @@ class PipelineCheck:
     def type_problems(self, assets: Collection[Asset]) -> Iterator[Problem]:
         for asset in assets:
             if self.pipeline.by_name[asset.name] is asset and self._study(asset).is_enabled:
-                yield from self.types.problems(asset.name)
+                if asset.name not in self._type_problems:
+                    self._type_problems[asset.name] = list(self.types.problems(asset.name))
+                yield from self._type_problems[asset.name]
 
     def _study(self, asset: Asset) -> Study:
         if not (study := self._holding.get(file := asset.origin.file)):

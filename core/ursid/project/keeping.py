@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from ursid.errors import Problem
 from ursid.file_stamps import Stamp, stamp_of
 
 T = TypeVar("T")
@@ -13,6 +14,8 @@ class Kept(Generic[T]):
     def __init__(self) -> None:
         self._entries: dict[str, tuple[T, dict[str, Stamp]]] = {}
         self._basis: object = None
+        # The folder's files and what kept any from being listed, until the disk changes.
+        self.listing: tuple[list[Path], list[Problem]] | None = None
 
     def rest_on(self, basis: object) -> None:
         """All is forgotten when that differs from the last time."""
@@ -33,7 +36,7 @@ class Kept(Generic[T]):
 
     def forget_changed(self) -> bool:
         """A watcher may name only the folder that was moved, or the file behind a link."""
-        entries = self._entries.items()
+        entries, self.listing = self._entries.items(), None
         return self._drop(
             [key for key, (_, read) in entries if any(stamp_of(Path(each)) != read[each] for each in read)]
         )

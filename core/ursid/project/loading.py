@@ -52,12 +52,12 @@ def load_pipeline(
     reader = AssetReader(root, file.parent / "assets", settings.default, values, Glossary.find(root, file.parent))
     if not is_folder(reader.folder):
         problems.append(document.problem((), "There is no assets/ folder beside this file.", "Create it."))
+    paths, unlisted = listing = (kept and kept.listing) or _listing(reader.folder, root)
     if kept:
+        kept.listing = listing
         # As text, since 1, 1.0 and true are equal.
         kept.rest_on(repr(reader))
-    unlisted: list[OSError] = []
-    paths = _files_in(reader.folder, unlisted.append)
-    problems += (_closed_folder(Path(each.filename), root) for each in unlisted if isinstance(each, PermissionError))
+    problems += unlisted
     outcomes = [kept.get(each, reader.outcome, Outcome.also_read) if kept else reader.outcome(each) for each in paths]
     assets = [each.asset for each in outcomes if each.asset]
     problems += (problem for each in outcomes for problem in each.problems)
@@ -71,6 +71,12 @@ def load_pipeline(
         file=document.file, settings=settings, variant=variant, variables=variables, macros=macros, assets=assets
     )
     return LoadedPipeline(root, pipeline, [*problems, *default_problems(document, pipeline)], broken, tested)
+
+
+def _listing(folder: Path, root: Path) -> tuple[list[Path], list[Problem]]:
+    errors: list[OSError] = []
+    paths = _files_in(folder, errors.append)
+    return paths, [_closed_folder(Path(each.filename), root) for each in errors if isinstance(each, PermissionError)]
 
 
 def _closed_folder(folder: Path, root: Path) -> Problem:

@@ -64,15 +64,27 @@ def completion_list(found: list[Completion], text: ClientText, client: types.Cli
         ends = {"start": theirs.start, "end": theirs.end}
         return {name: {"line": each.line, "character": each.character} for name, each in ends.items()}
 
+    # One range for the whole list is half as much for the client to decode.
+    takes_one_range = "editRange" in (
+        capability(client, "text_document.completion.completion_list.item_defaults") or ()
+    )
+    shared = found[0].range if found and takes_one_range else None
+
+    def edit(each: Completion) -> dict[str, Any]:
+        if each.range != shared:
+            return {"textEdit": {"range": replaced(each.range), "newText": each.text or each.label}}
+        return {"textEditText": each.text} if each.text else {}
+
     def item(rank: int, each: Completion) -> dict[str, Any]:
         kind, words = _markup(each.documentation, formats)
         return {
             "label": each.label,
             "kind": _KINDS[each.kind].value,
             "sortText": f"{rank:05}",
-            "textEdit": {"range": replaced(each.range), "newText": each.text or each.label},
+            **edit(each),
             **({"detail": each.detail} if each.detail else {}),
             **({"documentation": {"kind": kind.value, "value": words} if formats else words} if words else {}),
         }
 
-    return SimpleNamespace(isIncomplete=False, items=[item(*each) for each in enumerate(found)])
+    defaults = {"itemDefaults": {"editRange": replaced(shared)}} if shared else {}
+    return SimpleNamespace(isIncomplete=False, items=[item(*each) for each in enumerate(found)], **defaults)

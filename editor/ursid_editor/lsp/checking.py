@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -13,6 +14,8 @@ from ursid_editor.project.watching import watch
 
 # The other files are looked at once the typing has paused for this long.
 _PAUSE_SECONDS = 0.3
+# A client asks for completions just after a change, and they should not have to share the processor with its check.
+_HEAD_START_SECONDS = 0.025
 
 # A file, the client's text that it was checked with if it is open, and its problems.
 Publish = Callable[[str, ClientText | None, list[Problem]], None]
@@ -113,9 +116,11 @@ class Checker:
             return bool(self._news.wait_for(condition, seconds))
 
     def _check(self, file: str) -> None:
-        # The completion that the same keystroke asks for needs this part too, and then goes ahead of the rest.
+        due = time.monotonic() + _HEAD_START_SECONDS
+        # Completions need this part too.
         with self._last_in_line():
             self.project.pipeline_of(file)
+        time.sleep(max(due - time.monotonic(), 0))
         with self._last_in_line():
             self._tell(file, self.project.problems_in(file))
 

@@ -107,6 +107,10 @@ def test_a_plain_client_that_comes_through_a_link_with_no_folder(tmp_path):
         assert editor.offered.position_encoding == "utf-8"
         editor.type(REPORT, sql("select 'é😀', fullname from s.clean"))
         assert span(*editor.diagnostics(REPORT)) == (5, 17, 25)
+        at = editor.type(REPORT, sql("select 1 from s.‸"))
+        asked = types.CompletionParams(types.TextDocumentIdentifier(editor.uri(REPORT)), at)
+        offered = editor.request(types.TEXT_DOCUMENT_COMPLETION, asked)
+        assert (offered.item_defaults, span(offered.items[0].text_edit)) == (None, (5, 14, 16))
         on_people = sql("select 1 from s.pe‸ople")
         assert editor.definitions(REPORT, on_people)[0].uri == editor.uri("assets/s/people.asset.yml")
         assert "missing" in (said := editor.hover(REPORT, on_people))
