@@ -15,9 +15,15 @@ const THIS_TAB = crypto.randomUUID();
 const buffers = new Map();
 const keyOf = (file) => `unsent ${store.project.id} ${file}`;
 
-let turn = Promise.resolve();
-/** One request at a time, so that no answer is older than the one before it. */
-const inTurn = (work) => (turn = turn.then(work, work));
+function queue() {
+  let last = Promise.resolve();
+  return (work) => (last = last.then(work, work));
+}
+
+/** One request for a buffer at a time, so that no answer is older than the one before it. */
+const inTurn = queue();
+/** Changes are sent in the order in which they were made. */
+const afterEarlierChanges = queue();
 
 export const bufferOf = (file) => buffers.get(file);
 
@@ -120,12 +126,16 @@ export async function save(file) {
 }
 
 /** A POST that reads or changes files. The server first gets what has been typed, and the page follows afterwards. */
-export async function change(path, body) {
-  await flush();
-  const answer = await post(path, body);
-  await Promise.all([refresh(), store.file && inTurn(() => load(store.file))]);
-  return answer;
-}
+export const change = (path, body) =>
+  afterEarlierChanges(async () => {
+    await flush();
+    const answer = await post(path, body);
+    await Promise.all([refresh(), store.file && inTurn(() => load(store.file))]);
+    return answer;
+  });
+
+/** Resolves when the server has all that has been typed, and every change so far. */
+export const settled = () => afterEarlierChanges(flush);
 
 /** `Edit`s to the current texts. A file with unsaved text stays unsaved, and any other is written. */
 export const applyEdits = (edits) => change("buffer/edits", edits);

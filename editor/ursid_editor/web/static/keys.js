@@ -4,6 +4,8 @@ import { html } from "/shared/preact.js";
 
 const IS_MAC = /Mac/.test(navigator.platform);
 
+export const holdsMod = (event) => (IS_MAC ? event.metaKey : event.ctrlKey);
+
 /** By name: the keys, and what they do. The code editor binds its own. */
 export const SHORTCUTS = {
   save: ["Mod S", "Save"],
@@ -33,13 +35,16 @@ export const withKeys = (title, name) => `${title} (${keysOf(name).join("+")})`;
 /** Takes functions by the names of shortcuts. It hears a key before the code editor does. */
 export function bindKeys(actions) {
   function press(event) {
-    const held = [(IS_MAC ? event.metaKey : event.ctrlKey) && "Mod", event.altKey && "Alt", event.shiftKey && "Shift"];
+    const held = [holdsMod(event) && "Mod", event.altKey && "Alt", event.shiftKey && "Shift"];
     const pressed = [...held, event.key].filter(Boolean).join(" ").toLowerCase();
     const name = Object.keys(actions).find((name) => SHORTCUTS[name][0].toLowerCase() === pressed);
     if (!name) return;
     event.preventDefault();
     event.stopPropagation();
-    if (!event.repeat && !document.querySelector("dialog[open]")) actions[name]();
+    if (event.repeat || document.querySelector("dialog[open]")) return;
+    // So that a field can first hand in what is typed in it.
+    event.target.dispatchEvent(new Event("shortcut"));
+    actions[name]();
   }
   addEventListener("keydown", press, true);
   return () => removeEventListener("keydown", press, true);

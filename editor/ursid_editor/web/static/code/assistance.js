@@ -4,6 +4,7 @@ import { get, post, withQuery } from "/shared/api.js";
 import { Prose } from "/shared/parts/feedback.js";
 import { html } from "/shared/preact.js";
 import { change, flush } from "../buffers.js";
+import { holdsMod } from "../keys.js";
 import { complain, notify, open, store, update } from "../store.js";
 import * as cm from "../vendor/codemirror.js";
 import { asNode, markdownNode } from "./markdown.js";
@@ -30,6 +31,8 @@ async function ask(path, file, doc, offset) {
   return post(path, { file, ...positionOf(doc, offset) });
 }
 
+export const labelOfFix = ({ fix }) => fix.title.replaceAll("`", "");
+
 export const applyFix = ({ file, line, fix: { title } }) =>
   change("fix", { file, line: line ?? 1, title }).then(() => notify(`Done: ${title}`), complain);
 
@@ -39,7 +42,7 @@ const diagnosticOf = (doc, problem) => ({
   message: problem.cause,
   renderMessage: () =>
     asNode(html`<p><${Prose} text=${problem.cause} /></p><p class="muted"><${Prose} text=${problem.remedy} /></p>`),
-  actions: problem.fix ? [{ name: problem.fix.title.replaceAll("`", ""), apply: () => applyFix(problem) }] : [],
+  actions: problem.fix ? [{ name: labelOfFix(problem), apply: () => applyFix(problem) }] : [],
 });
 
 export async function showProblems(view, file) {
@@ -56,11 +59,10 @@ export async function showProblems(view, file) {
   update({ problems: { ...store.problems, [file]: problems } });
 }
 
-function fixNearest(file, { state }) {
+function fixOnLine(file, { state }) {
   const { line } = positionOf(state.doc, state.selection.main.head);
-  const distance = (problem) => Math.abs(problem.range.line - line);
-  const [nearest] = (store.problems[file] ?? []).filter(({ fix }) => fix).sort((a, b) => distance(a) - distance(b));
-  if (nearest && distance(nearest) === 0) applyFix(nearest);
+  const problem = store.problems[file]?.find(({ fix, range }) => fix && range.line === line);
+  if (problem) applyFix(problem);
   else notify("No problem on this line has a fix.");
   return true;
 }
@@ -110,8 +112,7 @@ async function findPlaces(kind, file, { state }, offset = state.selection.main.h
 export function assistance(file) {
   const find = (kind) => (view, offset) => (findPlaces(kind, file, view, offset).catch(complain), true);
   function mousedown(event, view) {
-    const isMac = /Mac/.test(navigator.platform);
-    if (event.button !== 0 || !(isMac ? event.metaKey : event.ctrlKey)) return false;
+    if (event.button !== 0 || !holdsMod(event)) return false;
     return find("definitions")(view, view.posAtCoords(event, false));
   }
   return [
@@ -122,7 +123,7 @@ export function assistance(file) {
     cm.keymap.of([
       { key: "F12", run: (view) => find("definitions")(view), shift: (view) => find("references")(view) },
       { key: "F8", run: cm.nextDiagnostic },
-      { key: "Mod-.", run: (view) => fixNearest(file, view) },
+      { key: "Mod-.", run: (view) => fixOnLine(file, view) },
       { key: "Tab", run: cm.acceptCompletion },
     ]),
   ];

@@ -5,14 +5,19 @@ import { Tool } from "/shared/parts/controls.js";
 import { Callout, Empty, Loading, Problems, Prose } from "/shared/parts/feedback.js";
 import { Icon } from "/shared/parts/icons.js";
 import { html } from "/shared/preact.js";
-import { bufferOf, conflictOf, isUnsaved, putBack, save, setText } from "../buffers.js";
+import { bufferOf, conflictOf, isUnsaved, putBack, save, setText, settled } from "../buffers.js";
 import { Keys, withKeys } from "../keys.js";
 import { complain, folderOf, nameOf, notify, store, useStore } from "../store.js";
-import { applyFix } from "./assistance.js";
+import { applyFix, labelOfFix } from "./assistance.js";
 import { Conflict } from "./conflict.js";
 import { Editor } from "./editor.js";
 
-export const saveOpenFile = () => store.file && isUnsaved(store.file) && save(store.file).catch(complain);
+export function saveOpenFile() {
+  const { file } = store;
+  settled()
+    .then(() => file && isUnsaved(file) && save(file))
+    .catch(complain);
+}
 
 function revert({ file, text, base }) {
   setText(file, base ?? "");
@@ -24,7 +29,7 @@ const addsPackage = ({ fix }) => fix?.edits.every(({ file }) => /(requirements[^
 const MissingPackage = (problem) => html`
   <div class="strip" role="status" aria-label="Missing package"><${Callout} state="warning"><div class="with-action">
     <p><${Prose} text=${problem.cause} /></p>
-    <button onClick=${() => applyFix(problem)}><${Icon} name="plus" />${problem.fix.title.replaceAll("`", "")}</button>
+    <button onClick=${() => applyFix(problem)}><${Icon} name="plus" />${labelOfFix(problem)}</button>
   </div><//></div>
 `;
 

@@ -46,7 +46,7 @@ function useChoice(actual) {
   return [held ? held.value : actual, choose];
 }
 
-/** It is written when it is left, or on Enter. A `bare` one has its label for screen readers only. */
+/** It is written when it is left, on Enter, or on a shortcut. A `bare` one has its label for screen readers only. */
 export function Text({ path, label, hint, bare, lines, options, isPlain, required, ...more }) {
   const [header, id] = [useHeader(), useId()];
   const actual = header.value(path);
@@ -76,10 +76,9 @@ export function Text({ path, label, hint, bare, lines, options, isPlain, require
   latest.current = commit;
   useEffect(() => () => void latest.current(), []);
 
-  function pressKey(event) {
-    const { key, ctrlKey, metaKey } = event;
+  function pressKey({ key }) {
     if (key === "Escape") type();
-    if ((key === "Enter" && !lines) || ((ctrlKey || metaKey) && ["Enter", "s"].includes(key))) commit();
+    if (key === "Enter" && !lines) commit();
   }
 
   return html`
@@ -88,7 +87,7 @@ export function Text({ path, label, hint, bare, lines, options, isPlain, require
         list=${options?.length ? `${id}-options` : undefined} autocomplete="off" spellcheck=${false}
         readonly=${typeof actual === "object"} data-default=${header.isDefault(path) && typed === undefined}
         onInput=${(event) => (type(event.target.value), isPick(event) && commit())} onBlur=${commit}
-        onKeyDown=${pressKey} ...${more} />
+        onshortcut=${commit} onKeyDown=${pressKey} ...${more} />
       <${Options} id=${`${id}-options`} options=${options} />
     <//>
   `;

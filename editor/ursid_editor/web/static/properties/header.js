@@ -23,10 +23,6 @@ const at = (data, path) =>
     data,
   );
 
-let turn = Promise.resolve();
-/** Changes are sent in the order in which they were made. */
-const inTurn = (work) => (turn = turn.then(work, work));
-
 /** `header` is null for a file that holds no asset. A `refusal` is why the last change was not made. */
 export function useHeaderOf(file) {
   const answer = useProjectData("properties", { file });
@@ -37,25 +33,22 @@ export function useHeaderOf(file) {
   useLayoutEffect(() => void (pending.current || setData(answer.data)), [answer.data]);
 
   /** Resolves to whether the changes were made. */
-  function send(...changes) {
+  async function send(...changes) {
     pending.current++;
-    return inTurn(async () => {
-      try {
-        const after = await change("properties", { file: data.file, changes });
-        // A renamed item keeps its row, and the changes that wait behind this one find it.
-        for (const { path, value } of changes)
-          if (path.at(-1) === "name" && path.at(-2)?.name) path.at(-2).name = value;
-        setData(after);
-        setRefusal();
-        return true;
-      } catch (error) {
-        if (store.file === file) setRefusal(problemsOf(error));
-        else complain(error);
-        return false;
-      } finally {
-        pending.current--;
-      }
-    });
+    try {
+      const after = await change("properties", { file: data.file, changes });
+      // A renamed item keeps its row, and the changes that wait behind this one find it.
+      for (const { path, value } of changes) if (path.at(-1) === "name" && path.at(-2)?.name) path.at(-2).name = value;
+      setData(after);
+      setRefusal();
+      return true;
+    } catch (error) {
+      if (store.file === file) setRefusal(problemsOf(error));
+      else complain(error);
+      return false;
+    } finally {
+      pending.current--;
+    }
   }
 
   /** The change that gives a key this value. A key that would only repeat what holds without it is removed. */

@@ -3,7 +3,7 @@
 import { Empty, Prose } from "/shared/parts/feedback.js";
 import { StateIcon } from "/shared/parts/icons.js";
 import { html } from "/shared/preact.js";
-import { applyFix } from "../code/assistance.js";
+import { applyFix, labelOfFix } from "../code/assistance.js";
 import { open, store } from "../store.js";
 
 const MOST_SHOWN = 300;
@@ -20,7 +20,7 @@ function Problem(problem) {
         <span><${Prose} text=${cause} /> <span class="muted"><${Prose} text=${remedy} /></span></span>
         <small class="mono">${file}${line && `:${line}`}</small>
       </button>
-      ${fix && html`<button class="fix" onClick=${() => applyFix(problem)}>${fix.title.replaceAll("`", "")}</button>`}
+      ${fix && html`<button class="fix" onClick=${() => applyFix(problem)}>${labelOfFix(problem)}</button>`}
     </li>
   `;
 }

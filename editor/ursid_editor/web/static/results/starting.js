@@ -5,7 +5,7 @@ import { count, span } from "/shared/format.js";
 import { Check, Dialog } from "/shared/parts/dialog.js";
 import { Callout, Prose } from "/shared/parts/feedback.js";
 import { html } from "/shared/preact.js";
-import { flush, isUnsaved, save, unsavedFiles } from "../buffers.js";
+import { isUnsaved, save, settled, unsavedFiles } from "../buffers.js";
 import { complain, notify, showDialog, store, update } from "../store.js";
 
 export const VERBS = { inspect: "Inspect", materialize: "Materialize", test: "Test" };
@@ -58,8 +58,9 @@ function Preflight({ action, asset, others, unbuilt, asks, fullRefresh, begin, o
 }
 
 async function prepare(action, { withUpstreams, fullRefresh = false }) {
-  const { file, project } = store;
-  await flush();
+  const { file } = store;
+  await settled();
+  const { project } = store;
   const asset = file && (await get(withQuery("runnable", { file })));
   if (!asset) return notify("Open an asset first. If this is one, mend its header.");
   update({ tab: action, reveal: { pane: "results" } });
