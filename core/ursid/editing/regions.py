@@ -88,6 +88,19 @@ def region_in(file: str, text: str) -> Region | None:
     return Region(text, lines[0].whole[0], lines[-1].whole[1], comments=lines) if lines else None
 
 
+def without_header(file: str, text: str) -> str:
+    """Of the same length. A header is a comment, but one that may hold what looks like a comment's end."""
+    if not (header := region_in(file, text)):
+        return text
+    spans = [line.whole for line in header.comments]
+    if not spans:
+        closer = CLOSER.search(text, header.stop)
+        spans = [(text.rfind(header.opener, 0, header.start), closer.end() if closer else len(text))]
+    for start, stop in spans:
+        text = text[:start] + " " * (stop - start) + text[stop:]
+    return text
+
+
 def _comment_line(found: re.Match[str]) -> CommentLine:
     name = _trimmed(found.start(1), found[1])
     return CommentLine(found.span(), _parts(name, ".") or (name,), _trimmed(found.start(2), found[2]))

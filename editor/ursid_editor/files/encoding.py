@@ -8,7 +8,7 @@ from ursid.editing.differences import changed_runs
 from ursid.errors import UrsidError
 from ursid.project.documents import MAX_BYTES
 
-_LINE_END = re.compile(r"\r\n?|\n")
+LINE_END = re.compile(r"\r\n?|\n")
 
 
 def as_text(content: bytes, file: str) -> str:
@@ -32,7 +32,7 @@ def as_bytes(text: str, like: bytes, file: str) -> bytes:
     if found := re.search(r"[\0\ud800-\udfff]", text):
         line = text.count("\n", 0, found.start()) + 1
         raise UrsidError("This line has a character that a text file cannot hold.", "Remove it.", file, line)
-    ends = Counter(_LINE_END.findall(old) or ["\n"])
+    ends = Counter(LINE_END.findall(old) or ["\n"])
     mixed = _with_ends_of(old, text) if len(ends) > 1 else ""
     # A `\r` before an empty line's `\n` would be one line end.
     written = mixed if _normalized(mixed) == text else text.replace("\n", ends.most_common(1)[0][0])
@@ -47,16 +47,16 @@ def _is_from_powershell(content: bytes, file: str) -> bool:
 
 def _with_ends_of(old: str, text: str) -> str:
     """A new line ends as the one that it replaces, or else as the one above it."""
-    ends, lines = _LINE_END.findall(old), text.split("\n")
+    ends, lines = LINE_END.findall(old), text.split("\n")
     kept = [*ends, ends[-1]]
-    for start, stop, first, last in reversed(list(changed_runs(_LINE_END.split(old), lines))):
+    for start, stop, first, last in reversed(list(changed_runs(LINE_END.split(old), lines))):
         models = (max(0, min(start + offset, stop - 1, len(ends) - 1)) for offset in range(last - first))
         kept[start:stop] = [ends[each] for each in models]
     return "".join(line + end for line, end in zip(lines, [*kept[:-1], ""], strict=True))
 
 
 def _normalized(text: str) -> str:
-    return _LINE_END.sub("\n", text)
+    return LINE_END.sub("\n", text)
 
 
 def _check_size(content: bytes, file: str) -> None:

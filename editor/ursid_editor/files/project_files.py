@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from ursid.errors import UrsidError
 from ursid.project.documents import MAX_BYTES
@@ -24,6 +24,7 @@ from ursid_editor.files.changes import NO_FILE, Change, Conflict, FileChange
 from ursid_editor.files.disk import Content, copy_of, staged, version_at, version_of
 from ursid_editor.files.encoding import as_bytes, as_text
 from ursid_editor.files.journal import KEPT_DAYS, Journal, Outdated, Record, Swap, check
+from ursid_editor.files.locking import writing_under
 from ursid_editor.files.undoing import reversal
 
 __all__ = ["NO_FILE", "Conflict", "Forbidden", "Missing", "ProjectFiles"]
@@ -164,14 +165,11 @@ class ProjectFiles:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        """One writer at a time, among all the editors that have this project open."""
         try:
-            with self._lock, FileLock(state_folder(self.root) / "files.lock", timeout=30):
+            with self._lock, writing_under(FileLock(state_folder(self.root) / "files.lock")):
                 yield
         except Outdated as outdated:
             raise self._conflict(relative(outdated.path, self.root)) from None
-        except Timeout:
-            raise UrsidError("Another editor is still writing this project's files.", "Try again.") from None
         except OSError as error:
             raise UrsidError(
                 f"Nothing was written: {error.strerror}.", "Check the disk and the folder's permissions."

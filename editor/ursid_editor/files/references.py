@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from ursid.analysis.sql_analysis import finder_of
 from ursid.editing.header import get_key, set_keys
-from ursid.editing.regions import region_in, suffix_of
+from ursid.editing.regions import suffix_of, without_header
 from ursid.errors import UrsidError
 from ursid.names import TableName
 from ursid.platforms import DUCKDB
@@ -121,7 +121,7 @@ class References:
 
     def _in_sql(self, file: str) -> None:
         if self._table and (text := self._mentioning(file)):
-            sql = _without_header(file, text)
+            sql = without_header(file, text)
             self._plan.write(file, with_tokens(text, self._table.edits(without_tags(sql), text)))
 
     def _in_python(self, asset: Asset, *, is_reader: bool) -> None:
@@ -146,10 +146,3 @@ def _texts_in(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
         yield path, data
     for key, value in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
         yield from _texts_in(value, (*path, key))
-
-
-def _without_header(file: str, text: str) -> str:
-    """Of the same length. A header is a comment, but one that may hold what looks like a comment's end."""
-    if not (region := region_in(file, text)) or region.comments:
-        return text
-    return region.spliced(region.start, region.stop, " " * (region.stop - region.start))

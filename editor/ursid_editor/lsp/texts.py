@@ -1,14 +1,13 @@
 """A text as the client has it. Ours have no byte order mark, end lines with `\\n`, and count characters from 1."""
 
-import re
 from functools import cached_property
 
 from lsprotocol import types
 
 from ursid.ranges import Range
+from ursid_editor.files.encoding import LINE_END
 
 _MARK = "\N{ZERO WIDTH NO-BREAK SPACE}"
-_LINE_END = re.compile(r"\r\n?|\n")
 # Python's codec for each of the protocol's encodings, and the bytes of one unit.
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
@@ -22,14 +21,14 @@ class ClientText:
 
     @cached_property
     def _lines(self) -> list[str]:
-        return _LINE_END.split(self.raw)
+        return LINE_END.split(self.raw)
 
     @property
     def ours(self) -> str:
         return "\n".join(self._lines).removeprefix(_MARK)
 
     def with_its_line_ends(self, text: str) -> str:
-        return text.replace("\n", found[0]) if (found := _LINE_END.search(self.raw)) else text
+        return text.replace("\n", found[0]) if (found := LINE_END.search(self.raw)) else text
 
     def _hidden(self, index: int) -> int:
         return int(index == 0 and self.raw.startswith(_MARK))
@@ -56,7 +55,7 @@ class ClientText:
 
     def _offset(self, position: types.Position) -> int:
         index, before = self._before(position)
-        return [0, *(each.end() for each in _LINE_END.finditer(self.raw))][index] + len(before)
+        return [0, *(each.end() for each in LINE_END.finditer(self.raw))][index] + len(before)
 
     def _position(self, line: int, column: int) -> types.Position:
         index = min(max(line, 1), len(self._lines)) - 1

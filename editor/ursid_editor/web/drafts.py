@@ -7,13 +7,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from ursid.errors import UrsidError
 from ursid.frozen import frozen
 from ursid.links import state_place
 from ursid.settings import state_folder
 from ursid_editor.files.disk import Content, make_private, put
+from ursid_editor.files.locking import writing_under
 
 
 @frozen
@@ -31,7 +32,7 @@ class Drafts:
 
     def __init__(self, root: Path) -> None:
         self._root, self._folder = root, state_place(root) / "drafts"
-        self._lock = FileLock(self._folder / "lock", timeout=30)
+        self._lock = FileLock(self._folder / "lock")
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -39,10 +40,8 @@ class Drafts:
         try:
             state_folder(self._root)
             make_private(self._folder)
-            with self._lock:
+            with writing_under(self._lock):
                 yield
-        except Timeout:
-            raise UrsidError("Another editor is still writing this project's files.", "Try again.") from None
         except OSError as error:
             cause = f"Unsaved text cannot be kept in {self._folder}: {error.strerror}."
             raise UrsidError(cause, "Check the disk and the folder's permissions.") from None

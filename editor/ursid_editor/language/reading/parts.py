@@ -2,9 +2,8 @@
 
 from functools import cached_property, lru_cache
 
-from ursid.editing.regions import Region, region_in, suffix_of
+from ursid.editing.regions import Region, region_in, suffix_of, without_header
 from ursid.project.documents import key_of
-from ursid.project.headers import CLOSER
 from ursid.sqltext import Syntax
 from ursid.templating.tags import Tag, tags_in, without_tags
 from ursid_editor.language.reading.python_queries import queries_in
@@ -37,19 +36,8 @@ class Parts:
     @cached_property
     def _body(self) -> str:
         """Its own SQL, with the header blanked."""
-        text, header = self._text, self.header
-        if self.is_python or self._suffix not in (".sql", ".py"):
-            return ""
-        if not header:
-            return text
-        if header.comments:
-            spans = [line.whole for line in header.comments]
-        else:
-            closer = CLOSER.search(text, header.stop)
-            spans = [(text.rfind(header.opener, 0, header.start), closer.end() if closer else len(text))]
-        for start, stop in spans:
-            text = text[:start] + " " * (stop - start) + text[stop:]
-        return text
+        is_sql = not self.is_python and self._suffix in (".sql", ".py")
+        return without_header(self._file, self._text) if is_sql else ""
 
     @cached_property
     def tags(self) -> list[Tag]:
