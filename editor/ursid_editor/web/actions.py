@@ -70,9 +70,12 @@ def require_runnable(project: OpenProject, file: str) -> Runnable:
 def _unbuilt(pipeline: OpenPipeline, asset: Asset) -> list[str]:
     if asset.name not in (graph := Graph(pipeline.run.pipeline)).upstream:
         return []
-    never = {name for name, each in pipeline.states.items() if each.state and not each.latest}
-    edges = {name: [each for each in upstream if each in never] for name, upstream in graph.upstream.items()}
-    return sorted(reach(edges, [asset.name]) - {asset.name})
+    states = pipeline.states
+    with_table = {name for name, each in states.items() if each.state}
+    built = {name for name in with_table if states[name].latest}
+    # A sensor or a script has no state, but what it waits for may have.
+    edges = {name: [each for each in upstream if each not in built] for name, upstream in graph.upstream.items()}
+    return sorted((reach(edges, [asset.name]) & with_table) - {asset.name})
 
 
 def command(

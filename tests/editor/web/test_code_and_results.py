@@ -143,3 +143,11 @@ def test_no_text_is_lost_to_the_disk_another_tab_or_a_restart(duck, page):
         expect(lines.last).to_have_text("four mine again here!")
         expect(saving).to_have_text("Unsaved")
         restarted.ask("GET", "/api/project", 401, {"Authorization": f"Bearer {editor.token}"})
+
+
+def test_a_missing_upstream_is_found_behind_a_sensor(duck):
+    duck.sql("s.raw", "select 1 as n")
+    duck.yaml("s.wait", "sensor.table", depends="s.raw", parameters={"table": "s.raw"})
+    duck.sql("s.report", "select 2 as n", depends="s.wait")
+    with editing(duck) as editor:
+        assert editor.get("/runnable", file="assets/s.report.sql")["unbuilt"] == ["s.raw"]
