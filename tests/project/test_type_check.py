@@ -59,6 +59,8 @@ MISTAKES = {
     "select list_transform([1], x -> x + y) as l from s.people": "y",
     "select date_part('year', bornn) as y, month from s.people": "bornn month",
     "select colour from s.people semi join s.teams using (id)": "colour",
+    "select r.nope, r.id_1 from (select p.id, p.* from s.people p) r": "nope",
+    "select v from s.people p, unnest(p.nope) as u(v), lateral unnest(p.gone) as w(x)": "nope gone",
     "select * from s.people union all select * from s.teams": "union",
     "select 1, 2 union select 3, 4 EXCEPT select id from s.teams": "EXCEPT",
     "select id, born from s.people union all select born, id from s.people": "union",

@@ -37,6 +37,8 @@ STRICT_UNIONS = frozenset({"postgres", "bigquery", "trino", "athena"})
 NUMERIC_BOOLEANS = frozenset({"mysql", "tsql", "clickhouse"})
 # Where a column without an alias is named for the function that makes it.
 NAMED_FOR_FUNCTIONS = frozenset({"postgres", "redshift"})
+# Where sqlglot takes the table in `FROM a AS s, s.t` for an array.
+IMPLICIT_UNNESTS = frozenset({"bigquery", "redshift"})
 # Functions that sqlglot does not know to give several columns.
 EXPANDING_FUNCTIONS = frozenset(
     {"inline", "inline_outer", "stack", "json_tuple", "untuple", "unlist", "unnest", "variant_explode", "columns"}

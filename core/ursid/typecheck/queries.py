@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from ursid.platforms import Platform
+from ursid.typecheck.dialects import IMPLICIT_UNNESTS
 from ursid.typecheck.expressions import Expressions
 from ursid.typecheck.names import Names
 from ursid.typecheck.relations import UNKNOWN, Field, Relation
@@ -183,9 +184,10 @@ class Queries:
 
     def _opaque(self, node: exp.Expr, scope: Scope) -> Relation:
         """UNNEST, a table function and their like, which can have more columns than their alias names."""
-        for value in node.expressions if isinstance(node, exp.Unnest) else ():
-            # sqlglot takes the table in `FROM a AS s, s.t` for an array.
-            self._expressions.walk(value, replace(scope), quiet=isinstance(value, exp.Column) and bool(value.table))
+        unnest = node.this if isinstance(node, exp.Lateral) else node
+        for value in unnest.expressions if isinstance(unnest, exp.Unnest) else ():
+            may_be_table = self._dialect in IMPLICIT_UNNESTS and isinstance(value, exp.Column) and bool(value.table)
+            self._expressions.walk(value, replace(scope), quiet=may_be_table)
         alias = node.args.get("alias")
         names = alias.columns if isinstance(alias, exp.TableAlias) else []
         scope.inputs.append(found := Input(node.alias, Relation(tuple(Field(each.name, node=each) for each in names))))

@@ -1,6 +1,7 @@
 """The columns of a table or a query, as the check sees them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -54,10 +55,17 @@ class Relation:
 
     def lacks(self, name: str) -> bool:
         """Whether it surely has no such column."""
-        if not self.is_closed or name.lower() in self.by_name:
+        key, counts = name.lower(), self._counts
+        if not self.is_whole or ANY_NAME in counts or key in self.by_name:
             return False
-        could_be_made_up = not PLAIN_NAME.fullmatch(name) or _NUMBERED.fullmatch(name.lower())
-        return not could_be_made_up or len(self.by_name) == len(self.fields)
+        # The second `id` may have become `id_1` or `t.id`.
+        if any(each in key for each, count in counts.items() if count > 1):
+            return False
+        return MADE_UP_NAME not in counts or bool(PLAIN_NAME.fullmatch(name) and not _NUMBERED.fullmatch(key))
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        return Counter(each.name.lower() for each in self.fields)
 
     def renamed(self, names: Sequence[exp.Expr]) -> "Relation":
         """With new names for its first columns, as in `t(a, b)`."""
