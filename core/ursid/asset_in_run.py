@@ -305,6 +305,10 @@ class AssetInRun:
     def enforced_columns(self) -> list[Column]:
         return self.asset.columns if self.parameter("enforce_schema", as_switch, self.asset.kind is Kind.SEED) else []
 
+    def name_at_source(self, name: str) -> str:
+        renamed = {each.name: each.source_column for each in self.enforced_columns if each.source_column}
+        return renamed[found] if name and (found := match_column(name, renamed)) else name
+
     @property
     def poke_interval(self) -> float:
         return max(0.1, self.parameter("poke_interval", parse_duration, 30))

@@ -1,7 +1,7 @@
 """What Ursid can do about a key of Bruin's format.
 
 A table maps a key's path, without list positions, to its role. A section that has no entries below it can hold
-anything. Tables are joined with `|`, and the later one wins.
+anything. `a.*` stands for the keys that are written as `a.b`. Tables are joined with `|`, and the later one wins.
 """
 
 from ursid.frozen import frozen

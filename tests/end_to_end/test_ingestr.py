@@ -37,6 +37,48 @@ def test_s3_to_postgres_with_the_bucket_in_a_variable(pg, s3):
     assert pg.warehouse.sql("select code, rate from public.rates order by 1") == [("EUR", 1.0825), ("NAD", 0.054)]
 
 
+def test_a_source_column_is_loaded_under_the_declared_name_which_the_keys_use(duck, pg):
+    days = "(1, date '2024-01-02', 'new'), (2, date '2024-01-03', 'later')"
+    pg.warehouse.sql(f"create table orders (id, created, status) as values {days}")
+    duck.configure(more={"postgres": [pg.warehouse.connection]})
+    duck.pipeline()
+    columns = [
+        {"name": "order_id", "source_column": "ID", "type": "text", "primary_key": True, "checks": "unique"},
+        {"name": "day", "source_column": "created"},
+    ]
+    how = {"enforce_schema": True, "incremental_strategy": "merge", "incremental_key": "day"}
+    ingestr(duck, pg.warehouse.name, "public.orders", columns=columns, **how)
+    duck.run(DAY)
+    duck.run(DAY)
+    assert list(duck.warehouse.columns("public.rates")) == ["order_id", "day", "status"]
+    assert duck.warehouse.sql("select order_id, day::text, status from public.rates") == [("1", "2024-01-02", "new")]
+
+
+def test_a_seeds_columns_can_swap_names_and_the_type_check_follows(duck):
+    columns = [{"name": "a", "source_column": "B", "type": "text"}, {"name": "c", "source_column": "a"}]
+    columns += [{"name": "d", "source_column": "not_in_the_file", "type": "text"}]
+    duck.seed("s.t", "a,B,d\n1,007,2\n", columns=columns, materialization={"type": "table", "strategy": "append"})
+    duck.sql("s.report", "select a, c, d from s.t", depends="s.t")
+    duck.ursid("validate --strict")
+    duck.run()
+    assert duck.warehouse.sql("from s.report") == [("007", 1, "2")]
+
+
+@pytest.mark.parametrize(
+    ("names", "said"), [("b", "the rows have such a column already"), ("cd", "`source_column` of both `c` and `d`")]
+)
+def test_a_renaming_that_would_lose_a_column_is_refused(duck, names, said):
+    columns = [{"name": name, "source_column": "a"} for name in names]
+    duck.rows("s.t", [{"a": 1, "b": 2}], columns=columns, parameters={"enforce_schema": True})
+    assert said in duck.fails()
+
+
+def test_an_engine_and_its_settings_are_known_keys(duck):
+    ingestr(duck, "duckdb-default", "s.t", **{"engine": "merge_tree", "engine.index_granularity": 1, "engin.x": 1})
+    said = duck.ursid("validate")
+    assert "`engin.x` is unknown" in said and "1 warning" in said
+
+
 def test_google_cloud_storage_to_bigquery(bq):
     command = [sys.executable, "-m", "gcp_storage_emulator", "start", "-H", "127.0.0.1", "--port", port := free_port()]
     with process(*command, "--in-memory", "--default-bucket", "lake", cwd=bq.root):

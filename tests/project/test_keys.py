@@ -130,7 +130,6 @@ def test_a_pipelines_key_is_an_error_only_if_it_would_have_mattered(duck, settin
         (COPY % "no_inference: true", "no_inference"),
         (COPY % "" + "\ncolumns: [{name: email, mask: hash}]", "mask"),
         ("type: pg.seed\nparameters: {path: a.csv, mask: 'email:hash'}", "mask"),
-        ("type: pg.seed\nparameters: {path: a.csv}\ncolumns: [{name: a, source_column: b}]", "source_column"),
         ("materialization: {type: table, strategy: ddl}\ncolumns: [{name: a, collation: nocase}]", "collation"),
     ],
 )

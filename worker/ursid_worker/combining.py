@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from ursid.errors import UrsidError, listing
 from ursid.names import match_column
 from ursid.project.asset import Column, Strategy
+from ursid.project.columns import given_name, renamings
 from ursid_worker.child.frames import BATCH_ROWS, write_parts
 from ursid_worker.context import StepContext
 from ursid_worker.datatypes import NULL, TEXT, DataType, Family, in_microseconds, parse_type, wider_types
@@ -82,7 +83,7 @@ def declared_types(columns: Sequence[Column], names: Collection[str]) -> dict[st
         inner = kind
         while inner.family is Family.LIST:
             inner = inner.element
-        if (name := match_column(column.name, names)) and inner.family not in _LEFT_AS_GIVEN:
+        if (name := given_name(column, names)) and inner.family not in _LEFT_AS_GIVEN:
             declared[name] = kind
     return declared
 
@@ -91,9 +92,10 @@ def combine(context: StepContext, folder: Path, target: Path, origin: str, enfor
     """Returns the number of rows. `origin` is the file to blame for a bad value."""
     parts = Parts(folder)
     types = _column_types(context, parts, origin, enforced)
-    fields = [_field(name, to_arrow(kind), kind) for name, kind in types.items()]
-    with_texts = _needing_texts(context, parts, types)
-    schema, rows = pa.schema([*fields, *(_field(written_name(name), pa.string(), TEXT) for name in with_texts)]), 0
+    names, with_texts = _new_names(list(types), enforced, origin), _needing_texts(context, parts, types)
+    fields = [_field(names[name], to_arrow(kind), kind) for name, kind in types.items()]
+    fields += (_field(written_name(names[name]), pa.string(), TEXT) for name in with_texts)
+    schema, rows = pa.schema(fields), 0
     has_lengths = any(leaf.family is Family.TEXT and leaf.size for kind in types.values() for leaf in kind.leaves)
     is_ready = [file.suffix for file in parts.files] == [_READY] and not has_lengths
     if is_ready and parts.schemas[0].equals(schema, check_metadata=True):
@@ -114,6 +116,19 @@ def combine(context: StepContext, folder: Path, target: Path, origin: str, enfor
 
     write_file(target, schema, fitted())
     return rows
+
+
+def _new_names(given: list[str], enforced: Sequence[Column], origin: str) -> dict[str, str]:
+    renamed = dict(pairs := renamings(enforced, given))
+    kept = [name for name in given if name not in renamed]
+    for old, new in pairs:
+        if renamed[old] != new:
+            cause = f"`{old}` is the `source_column` of both `{new}` and `{renamed[old]}`."
+            raise UrsidError(cause, "Load it once, and copy it in a SQL asset.", origin)
+        if match_column(new, kept):
+            cause = f"`{old}` is to be called `{new}`, but the rows have such a column already."
+            raise UrsidError(cause, "Give one of them another name.", origin)
+    return {name: renamed.get(name, name) for name in given}
 
 
 def _needing_texts(context: StepContext, parts: Parts, types: dict[str, DataType]) -> list[str]:
@@ -152,7 +167,7 @@ def _column_types(context: StepContext, parts: Parts, origin: str, enforced: Seq
         types[name] = kind = _settled(reduce(_common, kinds), parts, name)
         if kind.family is Family.TEXT and len(families := {each.family for each in kinds} - {Family.NULL}) > 1:
             context.output.warn(f"`{name}` mixes {' and '.join(sorted(families))}, so it is loaded as text.")
-    if seen and (absent := [column.name for column in enforced if not match_column(column.name, seen)]):
+    if seen and (absent := [each.source_column or each.name for each in enforced if not given_name(each, seen)]):
         context.output.warn(f"The header declares {listing(absent)}, but {origin} gives only {listing(seen)}.")
     return types
 

@@ -112,6 +112,8 @@ def _columns(asset: Asset, templates: Templates) -> list[list[Any]]:
         is_date_key = _type(column) == "date" and match_column(how.incremental_key, [column.name])
         if column.type and (is_enforced or is_date_key):
             found.append([column.name, _type(column)])
+        if is_enforced and column.source_column not in ("", column.name):
+            found.append([column.name, "from", column.source_column])
         if how.strategy.matches_keys and (column.update_on_merge or column.merge_sql):
             found.append([column.name, "updated", templates.sql(column.merge_sql)])
     return found

@@ -142,6 +142,7 @@ class Column(Definition):
     short_form = "name"
 
     name: str
+    source_column: str = ""
     type: str = ""
     description: str = ""
     primary_key: bool = False

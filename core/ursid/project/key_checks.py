@@ -19,7 +19,7 @@ def misspelt_keys(document: Document, keys: Keys, at: KeyPath = (), *, strict: b
     top = _value_at(document.data, at)
     for path, section, written in _sections(top, keys, at):
         for key, value in written.items():
-            role = keys.get(_within(section, key)) if "." not in key else None
+            role = keys.get(_within(section, re.sub(r"\..*", ".*", key) if "." in key else key))
             if isinstance(role, Ignored) and value is not None:
                 yield document.problem((*path, key), f"The key `{key}` is ignored.", warning=True)
             elif (not role or isinstance(role, Mistaken)) and (strict or value is not None):
@@ -41,7 +41,7 @@ def refused_keys(document: Document, keys: Keys, at: KeyPath = ()) -> Iterator[P
             role = keys.get(_within(section, key))
             if not isinstance(role, Refused) or _is_idle(value, role.idle_values):
                 continue
-            if not (role.may_repeat_name and value == written.get("name", top.get("name"))):
+            if not (role.may_repeat_name and value == top.get("name")):
                 yield document.problem((*path, key), f"`{key}` is not supported: {role.consequence}.", role.remedy)
 
 

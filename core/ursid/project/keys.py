@@ -126,7 +126,7 @@ SENSOR = deciding("table query bucket_name bucket_key timeout", "parameters") | 
 # Seeds, ingestr assets and Python tables, which Bruin loads with ingestr, so that all take its parameters.
 STAGED: Keys = {
     **deciding("incremental_key full_refresh schema_naming", "parameters"),
-    **harmless("partition_by cluster_by", "parameters"),
+    **harmless("partition_by cluster_by engine engine.*", "parameters"),
     **harmless("sql_backend sql_reflection_level loader_file_format loader_file_size pipelines_dir", "parameters"),
     **all_as(Ignored(), "version staging_bucket staging_dataset", "parameters"),
     "parameters.incremental_strategy": Deciding(idle_values=("replace", "")),
@@ -140,10 +140,7 @@ STAGED: Keys = {
         "columns.mask parameters.mask",
     ),
 }
-ENFORCED_SCHEMA: Keys = {
-    "columns.type": Deciding(),
-    "columns.source_column": Refused("the column would keep its name", "Rename it in SQL.", may_repeat_name=True),
-}
+ENFORCED_SCHEMA = deciding("type source_column", "columns")
 SEED: Keys = {
     **deciding("path file_type encoding decimal_mark", "parameters"),
     **all_as(Refused("the whole file would be loaded"), "sql_limit sql_exclude_columns", "parameters"),

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from ursid.asset_in_run import AssetInRun
 from ursid.errors import UrsidError
 from ursid.file_stamps import Stamp, stamp_of
+from ursid.project.asset import Column
+from ursid.project.columns import renamings
 from ursid.project.csv_layout import CsvTable
 from ursid.project.data_files import decoding, is_packed
 from ursid.project.json_rows import json_rows
@@ -32,19 +35,23 @@ class SeedFile(NamedTuple):
     format: str
     encoding: str
     declared: tuple[str, ...]
+    enforced: Sequence[Column] = ()
 
     @classmethod
     def of(cls, asset_run: AssetInRun, root: Path) -> "SeedFile | None":
         with suppress(UrsidError):
             if path := asset_run.seed_file(root):
-                declared = tuple(each.name for each in asset_run.asset.columns)
+                declared = tuple(asset_run.name_at_source(each.name) for each in asset_run.asset.columns)
                 encoding = str(asset_run.parameters.get("encoding") or "")
-                return cls(path, asset_run.file_format(asset_run.parameter("path", str)), encoding, declared)
+                file_format = asset_run.file_format(asset_run.parameter("path", str))
+                return cls(path, file_format, encoding, declared, asset_run.enforced_columns)
         return None
 
     def columns(self) -> tuple[FileColumn, ...]:
         """None at all if they cannot be told. It is the load that says what is wrong with a file."""
-        return _columns(self, stamp_of(self.path))
+        found = _columns(self._replace(enforced=()), stamp_of(self.path))
+        renamed = dict(renamings(self.enforced, [each.name for each in found]))
+        return tuple(each._replace(name=renamed.get(each.name, each.name)) for each in found)
 
 
 @lru_cache(maxsize=1024)

@@ -85,7 +85,7 @@ asset:
   columns.domains: The parts of the business that it belongs to.
   columns.meta: Free-form notes.
   columns.collation: How its text sorts. Ursid cannot set it.
-  columns.source_column: Its name in the source. Ursid cannot rename it.
+  columns.source_column: Its name in the source, from which a load with `enforce_schema` renames it.
   columns.mask: How Bruin masks it while loading. Ursid cannot.
   columns.checks.name: Which check it is.
   columns.checks.value: The limit, the list or the pattern that the check takes.
@@ -144,6 +144,7 @@ asset:
   unit_tests.expected.ctes: What single CTEs must give, by name.
   parameters: The options of a seed, a sensor, an ingestr asset or a Python table.
   parameters.path: The seed's file, relative to this one, or a URL.
+  parameters.engine: On ClickHouse, the table's engine, such as `replacing_merge_tree`.
   parameters.file_type: The file's format, where its extension does not tell.
   parameters.encoding: The file's encoding, where it is not UTF-8.
   parameters.decimal_mark: Whether the file's numbers have a `.` or a `,`.

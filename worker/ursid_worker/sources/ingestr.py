@@ -84,8 +84,8 @@ def _key_in(context: StepContext, columns: dict[str, DataType]) -> str | None:
     how, path = context.asset.materialization, ("parameters", "incremental_key")
     if not (how.incremental_key and _interval(context)):
         return None
-    if not (key := match_column(how.incremental_key, columns)):
-        raise ProjectError([context.asset.problem(path, f"The source has no column `{how.incremental_key}`.")])
+    if not (key := match_column(wanted := context.asset_run.name_at_source(how.incremental_key), columns)):
+        raise ProjectError([context.asset.problem(path, f"The source has no column `{wanted}`.")])
     if columns[key].family in (*MOMENTS, Family.TEXT, Family.NULL):
         return key
     if how.strategy is Strategy.APPEND:
@@ -102,7 +102,7 @@ def _from_program(context: StepContext, source: Connection, table: str, scratch:
         yield from run_ingestr(context, source, table, (first, last), scratch) if first < last else ()
         return
     for rows in run_ingestr(context, source, table, interval, scratch):
-        name = match_column(key, rows.column_names) if interval and key else None
+        name = match_column(context.asset_run.name_at_source(key), rows.column_names) if interval and key else None
         starts_late = (start := context.asset_run.window.start) != midnight_of(start)
         is_date = name and from_arrow(rows.schema.field(name).type).family is Family.DATE
         # The day has come already, with the window that began it.

@@ -30,7 +30,7 @@ def run_ingestr(
     options |= {
         "progress": "log",
         "schema-naming": "direct",
-        "incremental-key": context.asset.materialization.incremental_key,
+        "incremental-key": context.asset_run.name_at_source(context.asset.materialization.incremental_key),
     }
     if interval:
         options |= {"interval-start": timestamp(interval[0]), "interval-end": timestamp(interval[1])}
