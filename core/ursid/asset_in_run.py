@@ -305,6 +305,12 @@ class AssetInRun:
     def enforced_columns(self) -> list[Column]:
         return self.asset.columns if self.parameter("enforce_schema", as_switch, self.asset.kind is Kind.SEED) else []
 
+    @property
+    def names_at_source(self) -> list[str]:
+        """Of the declared columns. Only those that are enforced are renamed."""
+        renamed = [each.source_column or each.name for each in self.enforced_columns]
+        return renamed or [each.name for each in self.asset.columns]
+
     def name_at_source(self, name: str) -> str:
         renamed = {each.name: each.source_column for each in self.enforced_columns if each.source_column}
         return renamed[found] if name and (found := match_column(name, renamed)) else name

@@ -41,7 +41,7 @@ class SeedFile(NamedTuple):
     def of(cls, asset_run: AssetInRun, root: Path) -> "SeedFile | None":
         with suppress(UrsidError):
             if path := asset_run.seed_file(root):
-                declared = tuple(asset_run.name_at_source(each.name) for each in asset_run.asset.columns)
+                declared = tuple(asset_run.names_at_source)
                 encoding = str(asset_run.parameters.get("encoding") or "")
                 file_format = asset_run.file_format(asset_run.parameter("path", str))
                 return cls(path, file_format, encoding, declared, asset_run.enforced_columns)

@@ -56,7 +56,7 @@ def _rows(context: StepContext, file: Path, form: str, name: str) -> Iterator[An
         with open_bytes(file, name) as opened:
             yield from fastavro.reader(opened)
     elif form == "csv":
-        declared = [context.asset_run.name_at_source(column.name) for column in context.asset.columns]
+        declared = context.asset_run.names_at_source
         # A seed has no other file, so only a table that is kept can make text of a column.
         is_final = context.asset.kind is Kind.SEED and context.asset.materialization.strategy is Strategy.CREATE_REPLACE
         with decoding(file, name, encoding, context.output.say) as open_text:
