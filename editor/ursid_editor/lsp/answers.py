@@ -64,7 +64,7 @@ def completion_list(found: list[Completion], text: ClientText, client: types.Cli
         ends = {"start": theirs.start, "end": theirs.end}
         return {name: {"line": each.line, "character": each.character} for name, each in ends.items()}
 
-    # One range for the whole list is half as much for the client to decode.
+    # One range for the whole list is less for the client to decode.
     takes_one_range = "editRange" in (
         capability(client, "text_document.completion.completion_list.item_defaults") or ()
     )

@@ -95,8 +95,9 @@ class Checker:
         while self._await(lambda: self._unchecked or self._is_over) and not self._is_over:
             with self._news:
                 changed, self._unchecked = self._unchecked, {}
+            due = time.monotonic() + _HEAD_START_SECONDS
             for file in reversed(changed):
-                survive("check a file", self._check, file)
+                survive("check a file", self._check, file, due)
 
     def _follow_the_rest(self) -> None:
         """On a thread of its own, since it may have to wait for the run store."""
@@ -115,8 +116,7 @@ class Checker:
         with self._news:
             return bool(self._news.wait_for(condition, seconds))
 
-    def _check(self, file: str) -> None:
-        due = time.monotonic() + _HEAD_START_SECONDS
+    def _check(self, file: str, due: float) -> None:
         # Completions need this part too.
         with self._last_in_line():
             self.project.pipeline_of(file)
