@@ -19,13 +19,14 @@ select id, cast(total as double) as amount from s.raw
 """
 
 
-def test_a_shortcut_acts_on_what_is_still_being_typed_in_a_field(duck, edit, page):
+@pytest.mark.parametrize(("label", "written"), [("Description", "Typed, and not left"), ("Tags", ["typed"])])
+def test_a_shortcut_acts_on_what_is_still_being_typed_in_a_field(duck, edit, page, label, written):
     duck.write(FILE, ORDERS.replace("from s.raw", "from (select 1 as id, 2 as total)"))
     with edit(FILE):
-        page.locator(".properties").get_by_label("Description").fill("Typed, and not left")
+        page.locator(".properties").get_by_label(label).fill("".join(written))
         page.keyboard.press("Control+Shift+Enter")
         expect(page.get_by_label("Outcome")).to_contain_text("succeeded", ignore_case=True)
-        assert get_key(FILE, (duck.root / FILE).read_text(), ("description",)) == "Typed, and not left"
+        assert get_key(FILE, (duck.root / FILE).read_text(), (label.lower(),)) == written
 
 
 def test_the_panel_edits_the_header(duck, edit, page):

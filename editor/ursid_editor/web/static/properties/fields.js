@@ -122,7 +122,7 @@ export function Toggle({ path, label, of, unsaid = false }) {
   `;
 }
 
-/** Takes one text after another: on Enter, on a pick from its `options`, or, if it is `eager`, when it is left. */
+/** Takes one text after another: on Enter or a pick from its `options`, and if `eager` when left or on a shortcut. */
 export function Adder({ label, options, eager, onAdd, id: given, ...more }) {
   const id = useId();
 
@@ -137,7 +137,8 @@ export function Adder({ label, options, eager, onAdd, id: given, ...more }) {
     <input id=${given} class="adder" aria-label=${given ? undefined : label} placeholder=${label} autocomplete="off"
       spellcheck=${false} list=${options?.length ? id : undefined}
       onKeyDown=${(event) => event.key === "Enter" && add(event)}
-      onInput=${(event) => isPick(event) && add(event)} onBlur=${eager && add} ...${more} />
+      onInput=${(event) => isPick(event) && add(event)} onBlur=${eager && add}
+      onshortcut=${eager && add} ...${more} />
     <${Options} id=${id} options=${options} />
   `;
 }
